@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.22)
+project(kiln VERSION 0.1.0 DESCRIPTION "Compute kernels as C++ lambdas" LANGUAGES C CXX)
+
+option(KILN_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_BUILD_TESTS "Build the tests" OFF)
+option(KILN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(KILN_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+
+# A designated initialiser leaves members out on purpose.
+add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wconversion;-Wno-missing-field-initializers>"
+    "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${KILN_WARNINGS_AS_ERRORS}>>:-Werror>")
+
+file(GLOB_RECURSE kiln_sources CONFIGURE_DEPENDS algorithm/*.cpp jit/*.cpp lang/*.cpp runtime/*.cpp)
+add_library(kiln SHARED ${kiln_sources} ${kiln_libclc_math})
+add_library(kiln::kiln ALIAS kiln)
+set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 VISIBILITY_INLINES_HIDDEN ON)
+target_compile_features(kiln PUBLIC cxx_std_20)
+target_include_directories(kiln
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(kiln
+    PUBLIC Boost::headers
+    PRIVATE kiln_llvm OpenCL::OpenCL TBB::tbb PkgConfig::sleef PkgConfig::xxhash fmt::fmt ${CMAKE_DL_LIBS})
+# The evaluator is the reference for rounding, so no multiply and add of its own may fuse.
+target_compile_options(kiln PRIVATE -ffp-contract=off -fno-semantic-interposition)
+# Compiled kernels and worker threads outlive a dlclose, so the library stays loaded.
+target_link_options(kiln PRIVATE LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
+set_source_files_properties(jit/ptx/ptx.cpp PROPERTIES
+    COMPILE_DEFINITIONS KILN_LIBCLC_BITCODE="${kiln_libclc_math}"
+    OBJECT_DEPENDS ${kiln_libclc_math})
+
+include(cmake/Install.cmake)
+
+if(KILN_BUILD_EXAMPLES)
+    add_subdirectory(examples)
+endif()
+if(KILN_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()
+if(KILN_BUILD_BENCHMARKS)
+    add_subdirectory(bench)
+endif()

@@ -1,0 +1,70 @@
+#include "algorithm/look_back.hpp"
+
+namespace kiln::detail {
+namespace {
+
+using Word = Value<std::uint64_t>;
+constexpr int piece_bits = 32;
+constexpr std::uint64_t piece_mask = 0xffffffff;
+
+}  // namespace
+
+LookBack::LookBack(const Team& team, const Combiner& op, const GlobalPointer<std::uint64_t>& words, const Index& epoch)
+    : team_(team), op_(op), words_(words), own_tag_(2 * epoch),
+      pieces_(static_cast<std::int64_t>(words_per_group(op.type()))) {}
+
+Total LookBack::exchange(const Index& group, const AnyValue& own_total, const Total& initial) const {
+    Total before = initial;
+    if_(group > 0, [&] {
+        publish(group, own_total, false);
+        before = total_before(group);
+    });
+    Total through = before;
+    through.append(own_total);
+    publish(group, through.value, true);
+    return before;
+}
+
+void LookBack::publish(const Index& group, const AnyValue& value, bool is_complete) const {
+    const Word bits = value.to_bits(), tag = (own_tag_ + (is_complete ? 1 : 0)) << piece_bits;
+    if_(team_.lane == 0, [&] {
+        for (std::int64_t k = 0; k < pieces_; ++k)
+            atomic_store(words_[group * pieces_ + k], tag | (bits >> (piece_bits * k) & piece_mask));
+    });
+}
+
+// Pieces with different tags were read while the group was replacing its own total with the complete one.
+LookBack::Published LookBack::peek(const Index& group) const {
+    const Word first = atomic_load(words_[group * pieces_]), tag = first >> piece_bits;
+    Word bits = first & piece_mask;
+    Value<bool> is_there = tag >= own_tag_;
+    for (std::int64_t k = 1; k < pieces_; ++k) {
+        const Word next = atomic_load(words_[group * pieces_ + k]);
+        bits |= next << (piece_bits * k);
+        is_there &= (next >> piece_bits) == tag;
+    }
+    return {is_there, is_there & (tag > own_tag_), AnyValue::from_bits(bits, op_.type())};
+}
+
+// The lanes look at a window of groups, which slides back until it holds a complete value. Group 0's always is one.
+Total LookBack::total_before(const Index& group) const {
+    const int width = static_cast<int>(team_.tiling.width);
+    Total before(op_);
+    Index window = group - width;
+    Value<bool> is_done = false;
+    while_([&] { return !is_done; },
+           [&] {
+               const Published seen = peek(max(window + team_.lane, 0));
+               const Word complete = team_.ballot(seen.is_complete), missing = team_.ballot(!seen.is_there);
+               const Value<int> first_needed = max(63 - countl_zero(complete), 0);
+               if_((missing >> first_needed) == 0, [&] {
+                   const AnyValue needed = team_.from_lane(seen.value, team_.lane + first_needed);
+                   before.prepend(team_.combine_lanes(needed, op_, team_.first_lanes(width - first_needed)));
+                   is_done = complete != 0;
+                   window -= width;
+               });
+           });
+    return before;
+}
+
+}  // namespace kiln::detail

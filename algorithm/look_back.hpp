@@ -1,0 +1,41 @@
+#pragma once
+
+#include "algorithm/team.hpp"
+
+namespace kiln::detail {
+
+/// Decoupled look-back (Merrill and Garland): each group learns the total of all groups before it, within one launch.
+///
+/// A group publishes its own total before it looks back, so no chain of waits can form a cycle. A value travels in
+/// 32-bit pieces, each in one atomic word with a tag that says what it is. So no fence is needed, for any type.
+class LookBack {
+public:
+    static std::size_t words_per_group(Type type) {
+        return divide_up(std::size_t{size_of(type)}, sizeof(std::uint32_t));
+    }
+
+    /// `epoch` is that of `Workspace::tagged_words`.
+    LookBack(const Team& team, const Combiner& op, const GlobalPointer<std::uint64_t>& words, const Index& epoch);
+
+    /// Returns `initial` combined with the totals of the groups before `group`. One team of each group calls it.
+    Total exchange(const Index& group, const AnyValue& own_total, const Total& initial) const;
+
+private:
+    struct Published {
+        Value<bool> is_there, is_complete;
+        AnyValue value;
+    };
+
+    /// A complete value reaches back to the start of the array. Any other is one group's own.
+    void publish(const Index& group, const AnyValue& value, bool is_complete) const;
+    Published peek(const Index& group) const;
+    Total total_before(const Index& group) const;
+
+    const Team& team_;
+    const Combiner& op_;
+    GlobalPointer<std::uint64_t> words_;
+    Value<std::uint64_t> own_tag_;
+    std::int64_t pieces_;
+};
+
+}  // namespace kiln::detail

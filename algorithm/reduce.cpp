@@ -1,0 +1,112 @@
+// Each group combines its runs, and one group then combines the groups' totals. The order of operations depends only on
+// the size and the tiling, so a floating result has the same bits at each run.
+#include "algorithm/fused_call.hpp"
+#include "algorithm/workspace.hpp"
+
+namespace kiln::detail {
+namespace {
+
+constexpr const char* kind = "reduce";
+
+/// The runs of the group's teams from `first` on, as far as `size`, combined. Only the first team gets the result.
+Total fold_group(const Team& team, const Reader& reader, const Combiner& op, const Index& first, const Index& size,
+                 const Index& run) {
+    const Index begin = first + team.id * run;
+    Total total = team.fold(reader, op, begin, min(begin + run, size));
+    if (team.is_alone_in_group()) return total;
+
+    const AnyPointer totals = AnyPointer::shared(team.tiling.teams(), op.type());
+    if_(team.lane == 0, [&] { totals[team.id] = total.value; });
+    barrier();
+    if_(team.id == 0, [&] { total = team.fold_rows(reader_of(totals), op, 0, team.busy_teams(first, size, run)); });
+    return total;
+}
+
+struct ReduceKernel {
+    void operator()() const {
+        const Team team(tiling);
+        const Combiner& op = fused.op();
+        const Index first = group_id() * std::int64_t{tiling.teams()} * run.value;
+        const Total own = fold_group(team, fused.reader(), op, first, size.value, run.value);
+
+        Value<bool> is_last = group_count() == 1;
+        if_(!is_last && team.leads_group(), [&] { partials[group_id()] = own.value; });
+        if (is_one_launch) is_last = finishes_last(team);
+
+        const Index count = select(is_last, partial_count.value, 0);
+        const Total all =
+            fold_group(Team(tiling.without_packs()), reader_of(partials), op, 0, count, partial_run.value);
+        if_(is_last & team.leads_group(), [&] {
+            Total total = fused.initial();
+            if_(all.exists, [&] { total.append(all.value); }).else_([&] { total.append(own); });
+            result[0] = total.value;
+        });
+    }
+
+    // Taking a ticket releases this group's total, and acquires those of the groups that took one before.
+    Value<bool> finishes_last(const Team& team) const {
+        Index number = 0;
+        if_((group_count() > 1) & team.leads_group(), [&] {
+            number = atomic_add(*ticket, 1, Order::acquire_release);
+            if_(number == group_count() - 1, [&] { atomic_store(*ticket, 0); });
+        });
+        return team.from_leader(number) == group_count() - 1;
+    }
+
+    const FusedCall& fused;
+    Tiling tiling;
+    bool is_one_launch;
+    FusedCall::Parameter size, run, partial_count, partial_run;
+    GlobalPointer<std::uint32_t> ticket;
+    AnyPointer partials, result;
+};
+
+void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, const Destination& result) {
+    const DeviceInfo& device = fused.backend().info;
+    const Tuning tuning = tuning_for(Core::reduce, device.architecture);
+    const Tiling tiling = fused.tiling_for(tuning);
+    const Runs runs = divide_into_runs(size, tiling, tuning.run_bytes / fused.widest_element(), tuning.most_groups);
+    const std::size_t partial_count = runs.groups > 1 ? runs.groups : 0;
+    const Type type = fused.op().type();
+    fused.specialise_on(static_cast<std::uint64_t>(device.groups_can_cooperate));
+
+    const ReduceKernel kernel{fused,
+                              tiling,
+                              device.groups_can_cooperate,
+                              fused.parameter(size),
+                              fused.parameter(runs.length),
+                              fused.parameter(partial_count),
+                              fused.parameter(divide_into_runs(partial_count, tiling.without_packs(), 1, 1).length),
+                              fused.pointer_to<std::uint32_t>(workspace.ticket()),
+                              fused.pointer_to(workspace.partials(partial_count * size_of(type)), type),
+                              fused.pointer_to(result.elements, result.type)};
+    fused.launch(runs.groups, tiling, kernel);
+    if (!kernel.is_one_launch && runs.groups > 1) {
+        fused.set(kernel.size, 0);
+        fused.launch(1, tiling, kernel);
+    }
+}
+
+}  // namespace
+
+std::uint64_t run_reduce(const AlgorithmCall& call, const Accumulation& accumulation) {
+    FusedCall fused(kind, call, &accumulation, nullptr);
+    Workspace workspace(fused.backend());
+    const std::size_t bytes = size_of(accumulation.type);
+    const Stretch result = workspace.result(bytes);
+    launch_reduce(fused, call.size, workspace, {result, accumulation.type});
+    std::uint64_t bits = 0;
+    read(result, &bits, 1, bytes);
+    return bits;
+}
+
+// The result is written after every element has been read, so it may lie among them.
+void run_reduce_into(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out) {
+    if (out.elements.bytes != size_of(out.type))
+        throw_size_mismatch("reduce_into", 1, out.elements.bytes / size_of(out.type));
+    FusedCall fused(kind, call, &accumulation, nullptr, out.elements);
+    Workspace workspace(fused.backend());
+    launch_reduce(fused, call.size, workspace, out);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,173 @@
+// Each team totals its run, learns the total of the runs before, and scans its run from there.
+#include "algorithm/look_back.hpp"
+#include "algorithm/team_scan.hpp"
+#include "algorithm/workspace.hpp"
+
+namespace kiln::detail {
+namespace {
+
+constexpr const char* kind_name = "scan";
+
+/// What both kernels are given.
+struct ScanCall {
+    FusedCall& fused;
+    ScanKind kind;
+    Tiling tiling;
+    Writer writer;
+    FusedCall::Parameter size, run;
+};
+
+/// The groups pass their totals on as they run.
+struct OneLaunchKernel {
+    void operator()() const {
+        const Team team(call.tiling);
+        const Combiner& op = call.fused.op();
+        const TeamScan scan(team, op, call.kind, call.writer);
+        const Reader reader = call.fused.reader();
+        const Index group = take_ticket(team);
+        const Index begin = team.global_id(group) * call.run.value, end = min(begin + call.run.value, call.size.value);
+
+        // A run of one tile stays in registers while the group waits. A longer one is read again, from the cache.
+        const Value<bool> is_held = holds_tiles ? end - begin == call.tiling.tile() : Value<bool>(false);
+        Items held;
+        for (unsigned k = 0; holds_tiles && k < call.tiling.pack * call.tiling.rows; ++k) held.emplace_back(op.type());
+        AnyValue own(op.type());
+        if (holds_tiles) {
+            if_(is_held, [&] {
+                std::ranges::copy(reader(team.packs_of_tile(begin), call.tiling.pack), held.begin());
+                own = scan.scan_tile(held);
+            });
+        }
+        const Team looping(holds_tiles ? call.tiling.with_one_row() : call.tiling);
+        if_(!is_held, [&] { own = looping.fold(reader, op, begin, end).value; });
+
+        const Total before = total_before(team, group, own);
+        if (holds_tiles) if_(is_held, [&] { scan.finish_tile(begin, held, before); });
+        if_(!is_held, [&] { TeamScan(looping, op, call.kind, call.writer).scan_run(reader, begin, end, before); });
+    }
+
+    // Groups take their places in the order in which they start, so each waits only for groups that are running.
+    Index take_ticket(const Team& team) const {
+        Index number = 0;
+        if_(team.leads_group(), [&] {
+            number = atomic_add(*ticket, 1);
+            if_(number == group_count() - 1, [&] { atomic_store(*ticket, 0); });
+        });
+        return team.from_leader(number);
+    }
+
+    /// The total of everything before this team's run.
+    Total total_before(const Team& team, const Index& group, const AnyValue& own) const {
+        const Combiner& op = call.fused.op();
+        const LookBack look_back(team, op, words, epoch.value);
+        if (team.is_alone_in_group()) return look_back.exchange(group, own, call.fused.initial());
+
+        // Each team's total becomes the total through that team. The last place gets the total before the group.
+        const std::int64_t teams = call.tiling.teams();
+        const AnyPointer totals = AnyPointer::shared(call.tiling.teams() + 1, op.type());
+        if_(team.lane == 0, [&] { totals[team.id] = own; });
+        barrier();
+        if_(team.id == 0, [&] {
+            const Team rows(call.tiling.without_packs().with_one_row());
+            const Index busy = team.busy_teams(group * teams * call.run.value, call.size.value, call.run.value);
+            const Writer in_place{totals, false};
+            const Total group_total =
+                TeamScan(rows, op, ScanKind::inclusive, in_place).scan_run(reader_of(totals), 0, busy, Total(op));
+            const Total before_group = look_back.exchange(group, group_total.value, call.fused.initial());
+            if_(team.lane == 0, [&] { totals[teams] = before_group.value; });
+        });
+        barrier();
+        Total before(op);
+        before.value = totals[teams];
+        before.exists = (group > 0) | call.fused.has_initial();
+        const Value<bool> is_busy = team.global_id(group) * call.run.value < call.size.value;
+        if_((team.id > 0) & is_busy, [&] { before.append(totals.load(team.id - 1)); });
+        return before;
+    }
+
+    const ScanCall& call;
+    bool holds_tiles;
+    GlobalPointer<std::uint32_t> ticket;
+    GlobalPointer<std::uint64_t> words;
+    FusedCall::Parameter epoch;
+};
+
+/// Launched twice. No group waits for another, and the order of operations is fixed.
+struct TwoPassKernel {
+    void operator()() const {
+        const Team team(call.tiling);
+        const Combiner& op = call.fused.op();
+        const Index number = team.global_id(group_id());
+        const Index begin = number * call.run.value, end = min(begin + call.run.value, call.size.value);
+        if_(begin >= end, [] { return_(); });
+        if_(is_second.value == 0, [&] {
+            const Total own = team.fold(call.fused.reader(), op, begin, end);
+            if_(team.lane == 0, [&] { totals[number] = own.value; });
+        }).else_([&] {
+            Total before = call.fused.initial();
+            before.append(Team(call.tiling.without_packs()).fold(reader_of(totals), op, 0, number));
+            TeamScan(team, op, call.kind, call.writer).scan_run(call.fused.reader(), begin, end, before);
+        });
+    }
+
+    const ScanCall& call;
+    AnyPointer totals;
+    FusedCall::Parameter is_second;
+};
+
+/// Scratch stays within 1% of the input and half a megabyte, whatever the plan.
+std::size_t most_groups_within_budget(const FusedCall& fused, std::size_t size, std::size_t bytes_per_group) {
+    constexpr std::size_t allowance = std::size_t{512} << 10, most_tickets = std::size_t{1} << 31;
+    return std::clamp((size / 100 * fused.input_size() + allowance) / bytes_per_group, std::size_t{1}, most_tickets);
+}
+
+void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) {
+    const DeviceInfo& device = fused.backend().info;
+    const Type type = fused.op().type();
+    // Only rounding makes the order of an associative operator's steps show.
+    const bool is_one_launch = device.groups_can_cooperate && !(request.plan.deterministic && is_floating(type));
+    const Tuning tuning = tuning_for(is_one_launch ? Core::scan : Core::scan_in_passes, device.architecture);
+    const Tiling tiling = fused.tiling_for(tuning);
+
+    const std::size_t words_per_group = LookBack::words_per_group(type);
+    const std::size_t bytes_per_group =
+        is_one_launch ? words_per_group * sizeof(std::uint64_t) : std::size_t{tiling.teams()} * size_of(type);
+    // In the second pass each team combines the totals of all teams before it.
+    constexpr std::size_t most_teams_in_passes = 4096;
+    const std::size_t most_groups =
+        std::min({tuning.most_groups, most_groups_within_budget(fused, request.size, bytes_per_group),
+                  is_one_launch ? tuning.most_groups : divide_up(most_teams_in_passes, tiling.teams())});
+    const Runs runs = divide_into_runs(request.size, tiling, tuning.run_bytes / fused.widest_element(), most_groups);
+
+    const bool holds_tiles = device.architecture == Architecture::gpu;
+    for (const bool choice : {is_one_launch, holds_tiles, kind == ScanKind::exclusive})
+        fused.specialise_on(static_cast<std::uint64_t>(choice));
+    const ScanCall call{
+        fused, kind, tiling, fused.writer(tiling), fused.parameter(request.size), fused.parameter(runs.length)};
+    Workspace workspace(fused.backend());
+    if (is_one_launch) {
+        const Workspace::Tagged tagged = workspace.tagged_words(runs.groups * words_per_group);
+        fused.launch(runs.groups, tiling,
+                     OneLaunchKernel{call, holds_tiles, fused.pointer_to<std::uint32_t>(workspace.ticket()),
+                                     fused.pointer_to<std::uint64_t>(tagged.words), fused.parameter(tagged.epoch)});
+    } else {
+        const TwoPassKernel kernel{call, fused.pointer_to(workspace.partials(runs.groups * bytes_per_group), type),
+                                   fused.parameter(0)};
+        if (request.size > runs.length) fused.launch(runs.groups, tiling, kernel);
+        fused.set(kernel.is_second, 1);
+        fused.launch(runs.groups, tiling, kernel);
+    }
+}
+
+}  // namespace
+
+void run_scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanKind kind, const Destination& out) {
+    write_through_copy_if_needed(kind_name, call, out, [&](const Destination& target) {
+        FusedCall fused(kind_name, call, &accumulation, &target);
+        if (fused.output_overlaps_input()) return false;
+        launch_scan(fused, call, kind);
+        return true;
+    });
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,131 @@
+#include "algorithm/team.hpp"
+
+namespace kiln::detail {
+namespace {
+
+// In pairs, which keeps the order, shortens the chain of dependent operations and bounds a floating sum's error.
+AnyValue combine_all(std::span<const AnyValue> values, const Combiner& op) {
+    if (values.size() == 1) return values.front();
+    const AnyValue left = combine_all(values.first(values.size() / 2), op);
+    return op(left, combine_all(values.subspan(values.size() / 2), op));
+}
+
+}  // namespace
+
+void Total::append(const AnyValue& right) {
+    if_(exists, [&] { value = op_(value, right); }).else_([&] { value = right; });
+    exists = true;
+}
+
+void Total::append(const Total& right) {
+    if_(right.exists, [&] { append(right.value); });
+}
+
+void Total::prepend(const AnyValue& left) {
+    if_(exists, [&] { value = op_(left, value); }).else_([&] { value = left; });
+    exists = true;
+}
+
+Reader reader_of(const AnyPointer& array) {
+    return [array](std::span<const Index> firsts, unsigned count) {
+        Items items;
+        for (const Index& first : firsts)
+            for (AnyValue& item : array.load_pack(first, count)) items.push_back(std::move(item));
+        return items;
+    };
+}
+
+Team::Team(const Tiling& layout)
+    : tiling(layout), id(layout.teams() == 1 ? Value<int>()
+                         : layout.width == 1 ? cast<int>(local_id())
+                                             : subgroup_id()),
+      lane(layout.width == 1 ? Value<int>() : lane_id()) {}
+
+Index Team::busy_teams(const Index& first, const Index& size, const Index& run) const {
+    const std::int64_t teams = tiling.teams();
+    Index busy = teams;
+    if_(first + (teams - 1) * run >= size, [&] { busy = (max(size - first, 0) + run - 1) / run; });
+    return busy;
+}
+
+AnyValue Team::from_lane(const AnyValue& value, const Value<int>& source) const {
+    return tiling.width == 1 ? AnyValue(value) : value.shuffled_from(source);
+}
+
+Value<std::uint64_t> Team::ballot(const Value<bool>& condition) const {
+    return tiling.width == 1 ? cast<std::uint64_t>(condition) : subgroup_ballot(condition);
+}
+
+Index Team::from_leader(const Index& value) const {
+    const auto slot = shared<std::int64_t>(1);
+    if_(leads_group(), [&] { *slot = value; });
+    barrier();
+    return *slot;
+}
+
+std::vector<Index> Team::packs_of_tile(const Index& first) const {
+    const Index own = first + Index(lane) * std::int64_t{tiling.pack};
+    std::vector<Index> firsts;
+    firsts.reserve(tiling.rows);
+    for (std::int64_t row = 0; row < tiling.rows; ++row) firsts.push_back(own + row * tiling.row());
+    return firsts;
+}
+
+void Team::walk(const Index& begin, const Index& end, FunctionRef<void(const Index&)> whole_tile,
+                FunctionRef<void(const Index&, const Lanes&)> short_row) const {
+    Index first = begin;
+    while_([&] { return first + tiling.tile() <= end; },
+           [&] {
+               whole_tile(first);
+               first += tiling.tile();
+           });
+    walk_rows(first, end, short_row);
+}
+
+void Team::walk_rows(const Index& begin, const Index& end, FunctionRef<void(const Index&, const Lanes&)> row) const {
+    const std::int64_t width = tiling.width;
+    for (const Index first : range(begin, end, width)) row(first, first_lanes(cast<int>(min(end - first, width))));
+}
+
+AnyValue Team::read_row(const Reader& reader, Type type, const Index& first, const Lanes& lanes) const {
+    AnyValue item(type);
+    if_(lane < lanes.count, [&] { item = reader(std::array{first + lane}, 1).front(); });
+    return item;
+}
+
+AnyValue Team::combine_lanes(AnyValue value, const Combiner& op, const Lanes& lanes) const {
+    reduce_to_first_lane(value, op, lanes);
+    return from_lane(value, 0);
+}
+
+// Where the operator commutes, each lane keeps its own total and the lanes meet once. Otherwise they meet at each row.
+Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
+    Total tiles(op), rest(op);
+    const auto whole_tile = [&](const Index& first) {
+        const Items items = reader(packs_of_tile(first), tiling.pack);
+        if (op.commutes) {
+            tiles.append(combine_all(items, op));
+            return;
+        }
+        Items rows;
+        for (std::size_t k = 0; k < items.size(); k += tiling.pack)
+            rows.push_back(combine_lanes(combine_all(std::span(items).subspan(k, tiling.pack), op), op, all_lanes()));
+        tiles.append(combine_all(rows, op));
+    };
+    walk(begin, end, whole_tile, [&](const Index& first, const Lanes& lanes) {
+        rest.append(combine_lanes(read_row(reader, op.type(), first, lanes), op, lanes));
+    });
+    if_(tiles.exists,
+        [&] { rest.prepend(op.commutes ? combine_lanes(tiles.value, op, all_lanes()) : AnyValue(tiles.value)); });
+    return rest;
+}
+
+Total Team::fold_rows(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
+    Total total(op);
+    walk_rows(begin, end, [&](const Index& first, const Lanes& lanes) {
+        total.append(combine_lanes(read_row(reader, op.type(), first, lanes), op, lanes));
+    });
+    return total;
+}
+
+}  // namespace kiln::detail

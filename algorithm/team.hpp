@@ -1,0 +1,73 @@
+// The pieces of kernel that the cores share. All lanes of a team must reach each of them.
+#pragma once
+
+#include "algorithm/tiling.hpp"
+#include "lang/collectives.hpp"
+
+namespace kiln::detail {
+
+using Items = std::vector<AnyValue>;
+
+/// The combination of no or more consecutive elements. An operator need have no identity, so emptiness is kept apart.
+class Total {
+public:
+    explicit Total(const Combiner& op) : value(op.type()), op_(op) {}
+
+    void append(const AnyValue& right);
+    void append(const Total& right);
+    void prepend(const AnyValue& left);
+
+    AnyValue value;
+    Value<bool> exists = false;
+
+private:
+    Combiner op_;
+};
+
+/// Gives `count` neighbouring elements from each of `firsts`, in that order.
+using Reader = std::function<Items(std::span<const Index> firsts, unsigned count)>;
+
+Reader reader_of(const AnyPointer& array);
+
+/// The lanes that work through one run.
+class Team {
+public:
+    explicit Team(const Tiling& layout);
+
+    bool is_alone_in_group() const { return tiling.teams() == 1; }
+    Lanes all_lanes() const { return first_lanes(static_cast<int>(tiling.width)); }
+    Lanes first_lanes(const Value<int>& count) const { return {lane, count, tiling.width}; }
+    Value<bool> leads_group() const { return (id == 0) & (lane == 0); }
+    /// Its number among all teams, if its group has this one.
+    Index global_id(const Index& group) const { return group * std::int64_t{tiling.teams()} + id; }
+    /// How many of the teams of a group that starts at element `first` have any elements.
+    Index busy_teams(const Index& first, const Index& size, const Index& run) const;
+
+    AnyValue from_lane(const AnyValue& value, const Value<int>& source) const;
+    Value<std::uint64_t> ballot(const Value<bool>& condition) const;
+    /// The group leader's `value`, for the whole group. This is a barrier.
+    Index from_leader(const Index& value) const;
+
+    /// Where each of this lane's packs starts, in the tile that starts at `first`.
+    std::vector<Index> packs_of_tile(const Index& first) const;
+    /// Calls `whole_tile` while one fits, then `short_row` for rows of one element a lane, with the lanes that have
+    /// one.
+    void walk(const Index& begin, const Index& end, FunctionRef<void(const Index& first)> whole_tile,
+              FunctionRef<void(const Index& first, const Lanes& lanes)> short_row) const;
+    void walk_rows(const Index& begin, const Index& end,
+                   FunctionRef<void(const Index& first, const Lanes& lanes)> row) const;
+    /// This lane's element of a short row, or zero.
+    AnyValue read_row(const Reader& reader, Type type, const Index& first, const Lanes& lanes) const;
+
+    /// The elements from `begin` up to `end`, combined, in every lane.
+    Total fold(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const;
+    /// The same for a few elements, in less code.
+    Total fold_rows(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const;
+    /// The lanes' values combined, in every lane.
+    AnyValue combine_lanes(AnyValue value, const Combiner& op, const Lanes& lanes) const;
+
+    Tiling tiling;
+    Value<int> id, lane;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,80 @@
+#include "algorithm/tiling.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace kiln::detail {
+namespace {
+
+constexpr unsigned one_subgroup = 0;
+constexpr std::size_t one_tile = 0, unlimited = ~std::size_t{0};
+constexpr std::size_t kilobyte = 1024;
+
+// By `Core`.
+using Tunings = std::array<Tuning, 4>;
+
+// From a sweep over 2^28 floats on an H100. Maps and sums were within 4% of these nearly everywhere. A scan gains from
+// large tiles, which look back less often: it took 1.00, 0.90 and 0.82 ms with 64, 128 and 384 bytes.
+constexpr Tunings gpu{{
+    {256, 16, one_tile, unlimited},
+    {512, 64, one_tile, 4096},
+    {256, 384, one_tile, unlimited},
+    {256, 64, one_tile, 512},
+}};
+
+// A scan reads its run twice, so the run must stay in the second-level cache.
+constexpr Tunings simd_cpu{{
+    {one_subgroup, 1, one_tile, unlimited},
+    {one_subgroup, 32, 128 * kilobyte, 65536},
+    {one_subgroup, 16, 128 * kilobyte, unlimited},
+    {one_subgroup, 16, 128 * kilobyte, 256},
+}};
+
+// The driver vectorises a map across its work-items. The rest gets a long run for each.
+constexpr Tunings opencl_cpu{{
+    {256, 1, one_tile, unlimited},
+    {1, 128, 32 * kilobyte, 65536},
+    {1, 32, 128 * kilobyte, unlimited},
+    {1, 32, 128 * kilobyte, 256},
+}};
+
+// The functors are inlined for each item. Long ones hide the memory's latency themselves, and are slow to compile.
+unsigned default_items(const Tuning& tuning, const Workload& work, unsigned pack) {
+    constexpr std::size_t register_bytes = 4, most_inlined_nodes = 4096;
+    const std::size_t by_registers = tuning.bytes_per_work_item / std::max(work.bytes_per_item, register_bytes);
+    const std::size_t items = std::min(by_registers, most_inlined_nodes / work.nodes_per_item);
+    return std::max(static_cast<unsigned>(items) / pack, 1U) * pack;
+}
+
+}  // namespace
+
+Tuning tuning_for(Core core, Architecture architecture) {
+    const auto index = static_cast<std::size_t>(core);
+    if (architecture == Architecture::gpu) return gpu[index];
+    return architecture == Architecture::simd_cpu ? simd_cpu[index] : opencl_cpu[index];
+}
+
+Tiling choose_tiling(const Tuning& tuning, const Plan& plan, const DeviceInfo& device, const Workload& work) {
+    Tiling tiling;
+    const std::size_t preferred = tuning.group_size == one_subgroup ? device.subgroup_size : tuning.group_size;
+    const std::size_t largest = std::min(device.max_group_size, device.max_group_extent[0]);
+    tiling.group_size = static_cast<unsigned>(plan.group_size != 0 ? plan.group_size : std::min(preferred, largest));
+    tiling.width = tiling.group_size % device.subgroup_size == 0 ? device.subgroup_size : 1;
+
+    // On a CPU the lanes' neighbouring elements make one access already.
+    const unsigned widest_pack = device.architecture == Architecture::simd_cpu ? 1 : work.widest_pack;
+    const unsigned items = plan.items_per_work_item != 0 ? static_cast<unsigned>(plan.items_per_work_item)
+                                                         : default_items(tuning, work, widest_pack);
+    tiling.pack = std::gcd(items, widest_pack);
+    tiling.rows = items / tiling.pack;
+    return tiling;
+}
+
+Runs divide_into_runs(std::size_t size, const Tiling& tiling, std::size_t shortest_run, std::size_t most_groups) {
+    const std::size_t even_share = divide_up(divide_up(size, most_groups), tiling.teams());
+    const std::size_t length =
+        round_up(std::max({shortest_run, even_share, std::size_t{1}}), static_cast<std::size_t>(tiling.tile()));
+    return {length, std::max(divide_up(divide_up(size, length), tiling.teams()), std::size_t{1})};
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "runtime/backend.hpp"
+
+#include <kiln/array/plan.hpp>
+
+namespace kiln::detail {
+
+/// How an algorithm's elements are dealt out.
+///
+/// A *team* is a subgroup, or a single work-item where the group is not made of whole subgroups. Each team owns a *run*
+/// of consecutive elements, and takes it a *tile* at a time. A tile is `rows` rows, and a row is a pack for each lane.
+struct Tiling {
+    unsigned group_size = 1;
+    unsigned width = 1;  ///< A team's lanes.
+    unsigned pack = 1;
+    unsigned rows = 1;
+
+    unsigned teams() const { return group_size / width; }
+    std::int64_t row() const { return std::int64_t{width} * pack; }
+    std::int64_t tile() const { return row() * rows; }
+
+    /// For an array of intermediate results, whose elements may be too wide for these packs.
+    Tiling without_packs() const { return {group_size, width, 1, 8}; }
+    /// For a path that is seldom taken, and should add little code.
+    Tiling with_one_row() const { return {group_size, width, pack, 1}; }
+};
+
+enum class Core : std::uint8_t { map, reduce, scan, scan_in_passes };
+
+/// A core's default layout on one kind of device.
+struct Tuning {
+    unsigned group_size;
+    unsigned bytes_per_work_item;
+    /// A run is this long unless the array is so large that it would take more than `most_groups`.
+    std::size_t run_bytes;
+    std::size_t most_groups;
+};
+
+Tuning tuning_for(Core core, Architecture architecture);
+
+struct Workload {
+    std::size_t bytes_per_item;  ///< That a work-item holds.
+    std::size_t nodes_per_item;  ///< Roughly, in the functors.
+    unsigned widest_pack;        ///< That the arrays' types and alignment allow.
+};
+
+/// The tuning, with what the plan says instead, within what the device can do.
+Tiling choose_tiling(const Tuning& tuning, const Plan& plan, const DeviceInfo& device, const Workload& work);
+
+struct Runs {
+    std::size_t length;  ///< A multiple of the tile.
+    std::size_t groups;  ///< At least 1.
+};
+
+Runs divide_into_runs(std::size_t size, const Tiling& tiling, std::size_t shortest_run, std::size_t most_groups);
+
+}  // namespace kiln::detail

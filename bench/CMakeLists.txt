@@ -1,0 +1,23 @@
+find_package(benchmark REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_executable(kiln_bench main.cpp race.cpp cpu.cpp cpu_peers.cpp cpu_peers_fast_math.cpp)
+target_link_libraries(kiln_bench PRIVATE kiln::kiln benchmark::benchmark OpenMP::OpenMP_CXX TBB::tbb fmt::fmt)
+# A peer is asked to vectorise. Whether it can is its own affair, and no warning.
+target_compile_options(kiln_bench PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+set_source_files_properties(cpu_peers.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+set_source_files_properties(cpu_peers_fast_math.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffast-math")
+
+option(KILN_BENCHMARK_CUDA "Race Thrust, CUB and cuBLAS too. Needs the CUDA toolkit" OFF)
+if(KILN_BENCHMARK_CUDA)
+    set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "The GPUs that the peers are compiled for")
+    enable_language(CUDA)
+    find_package(CUDAToolkit REQUIRED)
+    add_library(gpu_peers STATIC gpu_peers.cu)
+    target_compile_features(gpu_peers PRIVATE cuda_std_17)
+    target_compile_options(gpu_peers PRIVATE -O3)
+    target_link_libraries(gpu_peers PRIVATE CUDA::cublas CUDA::cudart_static)
+    target_link_libraries(kiln_bench PRIVATE gpu_peers)
+    target_sources(kiln_bench PRIVATE gpu.cpp)
+    set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS KILN_BENCHMARK_CUDA)
+endif()

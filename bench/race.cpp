@@ -1,0 +1,120 @@
+#include "race.hpp"
+
+#include <benchmark/benchmark.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <random>
+
+namespace bench {
+namespace {
+
+/// Seconds for each wait, by the runner's name: one entry for each repetition.
+using Timings = std::map<std::string, std::vector<double>>;
+
+class Collector final : public benchmark::BenchmarkReporter {
+public:
+    bool ReportContext(const Context& context) override {
+        PrintBasicContext(&GetErrorStream(), context);
+        return true;
+    }
+
+    void ReportRuns(const std::vector<Run>& runs) override {
+        for (const Run& run : runs)
+            if (run.run_type == Run::RT_Iteration)
+                timings[run.run_name.function_name].push_back(run.real_accumulated_time /
+                                                              static_cast<double>(run.iterations));
+    }
+
+    Timings timings;
+};
+
+std::string name_of(const Race& race, const Runner& runner) { return race.work + "/" + runner.name; }
+
+void add_benchmark(const Race& race, const Runner& runner) {
+    const auto measure = [&](benchmark::State& state) {
+        // Compiles, wakes the threads and takes the GPU over from the other API, all before the clock starts.
+        runner.call();
+        runner.wait();
+        for ([[maybe_unused]] auto iteration : state) {
+            for (int call = 0; call < race.calls_per_wait; ++call) runner.call();
+            runner.wait();
+        }
+    };
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it
+    benchmark::RegisterBenchmark(name_of(race, runner).c_str(), measure)->UseRealTime();
+}
+
+/// Prints the runner's line, and returns its median in seconds.
+double report(const Race& race, const Runner& runner, std::vector<double> seconds, bool is_right) {
+    std::ranges::sort(seconds);
+    const auto milliseconds = [&](std::size_t rank) { return 1e3 * seconds[rank] / race.calls_per_wait; };
+    fmt::print("  {:<44} {:9.4f} ms  ({:.4f} to {:.4f})  {}\n", runner.name, milliseconds(seconds.size() / 2),
+               milliseconds(0), milliseconds(seconds.size() - 1), is_right ? "right" : "WRONG");
+    return seconds[seconds.size() / 2];
+}
+
+// Loose enough for a peer's order of summation. The tests hold kiln to more.
+bool is_near(double actual, double exact) { return std::abs(actual - exact) <= 1e-3 * exact; }
+
+}  // namespace
+
+bool run(const std::vector<Race>& races) {
+    for (const Race& race : races) {
+        add_benchmark(race, race.kiln);
+        for (const Runner& peer : race.peers) add_benchmark(race, peer);
+    }
+    Collector collector;
+    benchmark::RunSpecifiedBenchmarks(&collector);
+
+    bool all_are_right = true;
+    for (const Race& race : races) {
+        const auto ran = [&](const Runner& runner) { return collector.timings.contains(name_of(race, runner)); };
+        const auto median = [&](const Runner& runner) {
+            const bool is_right = runner.is_right(runner);
+            all_are_right &= is_right;
+            return report(race, runner, collector.timings.at(name_of(race, runner)), is_right);
+        };
+        if (!ran(race.kiln)) continue;
+        fmt::print("\n{}\n", race.work);
+        const double own = median(race.kiln);
+        double fastest_peer = HUGE_VAL;
+        for (const Runner& peer : race.peers)
+            if (ran(peer)) fastest_peer = std::min(fastest_peer, median(peer));
+        if (std::ranges::all_of(race.peers, ran))
+            fmt::print("  ratio {:.3f}, goal {}: {}\n", fastest_peer / own, race.goal,
+                       fastest_peer / own >= race.goal ? "met" : "missed");
+    }
+    return all_are_right;
+}
+
+std::vector<float> random_floats(std::size_t size, unsigned seed) {
+    std::mt19937 random(seed);
+    std::vector<float> values(size);
+    std::ranges::generate(values, [&] { return static_cast<float>(random() >> 8) * 0x1p-24F; });
+    return values;
+}
+
+bool is_axpy(std::span<const float> z, std::span<const float> x, std::span<const float> y) {
+    for (std::size_t i = 0; i < x.size(); ++i)
+        if (z[i] != axpy_factor * x[i] + y[i]) return false;
+    return true;
+}
+
+bool is_sum(float total, std::span<const float> x) { return is_near(total, std::accumulate(x.begin(), x.end(), 0.0)); }
+
+bool is_dot(float total, std::span<const float> x, std::span<const float> y) {
+    return is_near(total, std::inner_product(x.begin(), x.end(), y.begin(), 0.0));
+}
+
+bool is_inclusive_scan(std::span<const float> z, std::span<const float> x) {
+    double total = 0;
+    for (std::size_t i = 0; i < x.size(); ++i)
+        if (!is_near(z[i], total += x[i])) return false;
+    return true;
+}
+
+}  // namespace bench

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+struct Runner {
+    std::string name;
+    std::function<void()> call;
+    /// Spoils the output, makes one call, and says whether the result is right.
+    std::function<bool(const Runner&)> is_right;
+    /// Waits for the calls so far.
+    std::function<void()> wait = [] {};
+};
+
+/// kiln against its peers on one piece of work. Its ratio is the fastest peer's time over kiln's.
+struct Race {
+    std::string work;
+    double goal;
+    int calls_per_wait;
+    Runner kiln;
+    std::vector<Runner> peers;
+};
+
+std::vector<Race> cpu_races();
+std::vector<Race> gpu_races();
+
+/// Times the runners in a random order, checks their results, and prints a table. Returns whether all were right.
+bool run(const std::vector<Race>& races);
+
+/// Multiples of 2^-24 in [0, 1).
+std::vector<float> random_floats(std::size_t size, unsigned seed);
+
+// The right answers, by plain loops in `double`.
+constexpr float axpy_factor = 2.0F;
+bool is_axpy(std::span<const float> z, std::span<const float> x, std::span<const float> y);
+bool is_sum(float total, std::span<const float> x);
+bool is_dot(float total, std::span<const float> x, std::span<const float> y);
+bool is_inclusive_scan(std::span<const float> z, std::span<const float> x);
+
+}  // namespace bench

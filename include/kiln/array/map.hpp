@@ -1,0 +1,57 @@
+#pragma once
+
+#include <kiln/array/expression.hpp>
+#include <kiln/lang/functor.hpp>
+
+#include <boost/hana/basic_tuple.hpp>
+#include <boost/hana/unpack.hpp>
+
+namespace kiln {
+namespace detail {
+
+inline void merge_extent(Extent& common, Extent next) {
+    if (common && next && *common != *next) throw_size_mismatch("array expression", *common, *next);
+    if (next) common = next;
+}
+
+template <class F, Expression... Operands>
+class Mapped : public ExpressionBase<Mapped<F, Operands...>, ResultOf<F, ElementOf<Operands>...>> {
+public:
+    Mapped(F f, Operands... operands) : f_(std::move(f)), operands_(std::move(operands)...) {}
+
+    Extent extent() const {
+        Extent common;
+        boost::hana::unpack(operands_, [&](const Operands&... each) { (merge_extent(common, each.extent()), ...); });
+        return common;
+    }
+
+    std::optional<Device> home() const {
+        std::optional<Device> first;
+        boost::hana::unpack(operands_, [&](const Operands&... each) { ((first = first ? first : each.home()), ...); });
+        return first;
+    }
+
+    auto at(const Cursor& cursor) const {
+        return boost::hana::unpack(operands_,
+                                   [&](const Operands&... each) { return detail::call(f_, each.at(cursor)...); });
+    }
+
+private:
+    F f_;
+    boost::hana::basic_tuple<Operands...> operands_;
+};
+
+}  // namespace detail
+
+/// Operands of which at least one is an array.
+template <class... Operands>
+concept Elementwise = (ArrayOperand<Operands> && ...) && (Array<Operands> || ...);
+
+/// The array of `f(a[i], b[i], ...)`.
+template <Functor F, class... Operands>
+    requires Elementwise<Operands...>
+auto map(F f, const Operands&... operands) {
+    return detail::Mapped<F, detail::AsExpression<Operands>...>(std::move(f), detail::as_expression(operands)...);
+}
+
+}  // namespace kiln

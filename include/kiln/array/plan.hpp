@@ -1,0 +1,22 @@
+#pragma once
+
+#include <kiln/runtime/device.hpp>
+#include <kiln/tree/options.hpp>
+
+#include <optional>
+
+namespace kiln {
+
+/// How an algorithm is laid out on a device. A size of 0 takes kiln's choice for that device and element size.
+struct Plan {
+    std::size_t group_size = 0;
+    /// The elements that a work-item holds at a time, at most 256.
+    std::size_t items_per_work_item = 0;
+    /// Makes a floating scan give the same bits at each run, for a second pass over the input. A reduce always does.
+    bool deterministic = false;
+    Options options = {};
+    /// Where to run. Needed only when no operand is a buffer, and the default device is not wanted.
+    std::optional<Queue> queue = {};
+};
+
+}  // namespace kiln

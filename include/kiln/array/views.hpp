@@ -1,0 +1,106 @@
+// Arrays that are made from indices.
+#pragma once
+
+#include <kiln/array/expression.hpp>
+
+namespace kiln {
+namespace detail {
+
+template <Scalar T>
+class Iota : public ExpressionBase<Iota<T>, T> {
+public:
+    explicit Iota(std::size_t count) : count_(count) {}
+
+    Extent extent() const { return count_; }
+    std::optional<Device> home() const { return {}; }
+    Value<T> at(const Cursor& cursor) const { return cursor.index(); }
+
+private:
+    std::size_t count_;
+};
+
+template <Expression Source, Expression Indices>
+class Gathered : public ExpressionBase<Gathered<Source, Indices>, ElementOf<Source>> {
+public:
+    Gathered(Source source, Indices indices) : source_(std::move(source)), indices_(std::move(indices)) {}
+
+    Extent extent() const {
+        static_cast<void>(source_.extent());  // It checks the source's own operands.
+        return indices_.extent();
+    }
+
+    std::optional<Device> home() const { return source_.home() ? source_.home() : indices_.home(); }
+    auto at(const Cursor& cursor) const { return source_.at(Cursor(indices_.at(cursor))); }
+
+private:
+    Source source_;
+    Indices indices_;
+};
+
+template <Expression Source>
+class Reversed : public ExpressionBase<Reversed<Source>, ElementOf<Source>> {
+public:
+    explicit Reversed(Source source) : source_(std::move(source)) {}
+
+    Extent extent() const { return source_.extent(); }
+    std::optional<Device> home() const { return source_.home(); }
+
+    auto at(const Cursor& cursor) const {
+        const Index last = as_argument(static_cast<std::int64_t>(source_.size() - 1));
+        return source_.at(Cursor(last - cursor.index()));
+    }
+
+private:
+    Source source_;
+};
+
+template <Expression Source>
+class Single : public ExpressionBase<Single<Source>, ElementOf<Source>> {
+public:
+    explicit Single(Source source) : source_(std::move(source)) {}
+
+    Extent extent() const {
+        if (source_.size() != 1) throw_size_mismatch("scalar", 1, source_.size());
+        return {};
+    }
+
+    std::optional<Device> home() const { return source_.home(); }
+    auto at(const Cursor& /*cursor*/) const { return source_.at(Cursor(Index())); }
+
+private:
+    Source source_;
+};
+
+}  // namespace detail
+
+/// 0, 1, 2... up to `count - 1`.
+template <Scalar T, std::integral Count>
+auto iota(Count count) {
+    return detail::Iota<T>(detail::to_size(count));
+}
+
+template <Scalar T, std::integral Count>
+auto repeat(T value, Count count) {
+    return detail::Repeated<T>(value, detail::to_size(count));
+}
+
+/// The array of `source[indices[i]]`. As in a kernel, only the evaluator checks the indices.
+template <Array Source, Array Indices>
+    requires std::integral<detail::ElementOf<Indices>>
+auto gather(const Source& source, const Indices& indices) {
+    using namespace detail;
+    return Gathered<AsExpression<Source>, AsExpression<Indices>>(as_expression(source), as_expression(indices));
+}
+
+template <Array Source>
+auto reversed(const Source& source) {
+    return detail::Reversed<detail::AsExpression<Source>>(detail::as_expression(source));
+}
+
+/// The one element of `source`, as a number in an expression. It stays on the device, so nothing waits.
+template <Array Source>
+auto scalar(const Source& source) {
+    return detail::Single<detail::AsExpression<Source>>(detail::as_expression(source));
+}
+
+}  // namespace kiln

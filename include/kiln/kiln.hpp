@@ -1,0 +1,15 @@
+// Everything that a user of kiln needs.
+#pragma once
+
+#include <kiln/algorithm/reduce.hpp>
+#include <kiln/algorithm/scan.hpp>
+#include <kiln/algorithm/transform.hpp>
+#include <kiln/array/operators.hpp>
+#include <kiln/array/views.hpp>
+#include <kiln/lang/atomic.hpp>
+#include <kiln/lang/control.hpp>
+#include <kiln/lang/function.hpp>
+#include <kiln/lang/group.hpp>
+#include <kiln/lang/math.hpp>
+#include <kiln/runtime/kernel.hpp>
+#include <kiln/tree/error.hpp>

@@ -1,0 +1,65 @@
+// Each operation takes an element of global or shared memory, and returns what was there before.
+#pragma once
+
+#include <kiln/lang/value.hpp>
+
+namespace kiln {
+
+template <class T>
+concept AtomicScalar = Scalar<T> && sizeof(T) >= 4;
+
+template <class T>
+concept AtomicInteger = AtomicScalar<T> && std::integral<T>;
+
+namespace detail {
+
+template <Scalar T>
+Value<T> atomic(Op op, const Value<T>& place, Operand value, Operand expected, Order order, Scope scope,
+                Location where) {
+    return Access::adopt<Value<T>>(record::atomic(op, Access::operand(place), value, expected, order, scope, where));
+}
+
+}  // namespace detail
+
+#define KILN_X(name, Concept)                                                                                          \
+    template <Concept T, Number U>                                                                                     \
+    Value<T> name(Value<T>& place, const U& value, Order order = Order::relaxed, Scope scope = Scope::device,          \
+                  detail::Location where = detail::here()) {                                                           \
+        return detail::atomic(detail::Op::name, place, detail::operand_as<T>(value), {}, order, scope, where);         \
+    }
+KILN_X(atomic_add, AtomicScalar)
+KILN_X(atomic_exchange, AtomicScalar)
+KILN_X(atomic_min, AtomicInteger)
+KILN_X(atomic_max, AtomicInteger)
+KILN_X(atomic_and, AtomicInteger)
+KILN_X(atomic_or, AtomicInteger)
+KILN_X(atomic_xor, AtomicInteger)
+#undef KILN_X
+
+/// Stores `desired` if it finds `expected`.
+template <AtomicInteger T, Integer Expected, Integer Desired>
+Value<T> atomic_compare_exchange(Value<T>& place, const Expected& expected, const Desired& desired,
+                                 Order order = Order::relaxed, Scope scope = Scope::device,
+                                 detail::Location where = detail::here()) {
+    return detail::atomic(detail::Op::atomic_compare_exchange, place, detail::operand_as<T>(desired),
+                          detail::operand_as<T>(expected), order, scope, where);
+}
+
+template <AtomicScalar T>
+Value<T> atomic_load(const Value<T>& place, Order order = Order::relaxed, Scope scope = Scope::device,
+                     detail::Location where = detail::here()) {
+    return detail::atomic(detail::Op::atomic_load, place, {}, {}, order, scope, where);
+}
+
+template <AtomicScalar T, Number U>
+void atomic_store(Value<T>& place, const U& value, Order order = Order::relaxed, Scope scope = Scope::device,
+                  detail::Location where = detail::here()) {
+    detail::atomic(detail::Op::atomic_store, place, detail::operand_as<T>(value), {}, order, scope, where);
+}
+
+inline void fence(Order order = Order::acquire_release, Scope scope = Scope::device,
+                  detail::Location where = detail::here()) {
+    detail::record::fence(order, scope, where);
+}
+
+}  // namespace kiln

@@ -1,0 +1,141 @@
+// Branches and loops that run on the device.
+#pragma once
+
+#include <kiln/lang/pointer.hpp>
+
+#include <exception>
+
+namespace kiln {
+
+template <class F>
+concept Body = std::invocable<F&>;
+
+namespace detail {
+
+template <Body F>
+void record_body(F& body, Location where) {
+    static_assert(std::is_void_v<std::invoke_result_t<F&>>,
+                  "kiln: the body of if_ or while_ cannot return a value; assign to a Value declared before it");
+    const NodeId before = record::size();
+    body();
+    if (std::is_empty_v<F> && record::size() == before)
+        record::refuse("this body captures nothing and records nothing. A plain `return` leaves only the lambda; to "
+                       "leave the kernel, call return_().",
+                       where);
+}
+
+/// What `if_` returns.
+class Branches {
+public:
+    template <Body F>
+    Branches(const AnyNumber& condition, F& body, unsigned depth) : depth_(depth) {
+        record::begin_if(condition.operand, condition.where);
+        record_body(body, condition.where);
+        end_ = record::size();
+        close_all();
+    }
+
+    Branches(const Branches&) = delete;
+    Branches& operator=(const Branches&) = delete;
+    ~Branches() = default;
+
+    /// The condition is evaluated only where those before it failed.
+    template <Body F>
+    Branches else_if(AnyNumber condition, F body) && {
+        record::reopen_as_else(end_, depth_);
+        return {condition, body, depth_ + 1};
+    }
+
+    template <Body F>
+    void else_(F body, Location where = here()) && {
+        record::reopen_as_else(end_, depth_);
+        record_body(body, where);
+        close_all();
+    }
+
+private:
+    void close_all() const {
+        for (unsigned level = 0; level <= depth_; ++level) record::end_if();
+    }
+
+    NodeId end_ = 0;
+    unsigned depth_;
+};
+
+/// What `range` returns. The C++ loop over it makes one trip, which records the body.
+class CountedLoop {
+public:
+    struct Sentinel {};
+
+    struct Iterator {
+        Index operator*() const { return Access::adopt<Index>(loop->copy_of_counter()); }
+        void operator++() const { loop->close(); }
+        bool operator!=(Sentinel) const { return loop->is_open_; }
+
+        CountedLoop* loop;
+    };
+
+    CountedLoop(Operand first, Operand limit, Operand step, Location where);
+    CountedLoop(const CountedLoop&) = delete;
+    CountedLoop& operator=(const CountedLoop&) = delete;
+    ~CountedLoop();
+
+    Iterator begin();
+    static Sentinel end() { return {}; }
+
+private:
+    Ref copy_of_counter() const;
+    void close();
+
+    Operand first_, limit_, step_, counter_;
+    Location where_;
+    bool is_open_ = false;
+    int exceptions_at_start_ = std::uncaught_exceptions();
+};
+
+}  // namespace detail
+
+/// `if_(c, [&] { ... }).else_if(d, [&] { ... }).else_([&] { ... })`.
+template <Body F>
+detail::Branches if_(detail::AnyNumber condition, F body) {
+    return {condition, body, 0};
+}
+
+/// `while_([&] { return c; }, [&] { ... })`.
+template <std::invocable Condition, Body F>
+void while_(Condition condition, F body, detail::Location where = detail::here()) {
+    using namespace detail;
+    record::begin_loop(where);
+    record::begin_repeating();
+    record::begin_loop_body(operand_as<bool>(condition()));
+    record_body(body, where);
+    record::end_loop_body();
+    record::end_loop();
+}
+
+/// `for (Index j : range(end))`.
+inline detail::CountedLoop range(detail::Subscript end) { return {{}, end.operand, {}, end.where}; }
+
+inline detail::CountedLoop range(detail::Subscript begin, detail::Subscript end) {
+    return {begin.operand, end.operand, {}, begin.where};
+}
+
+/// A negative step counts down to just above `end`; a step of 0 makes no trip.
+inline detail::CountedLoop range(detail::Subscript begin, detail::Subscript end, detail::Subscript step) {
+    return {begin.operand, end.operand, step.operand, begin.where};
+}
+
+inline void break_(detail::Location where = detail::here()) {
+    detail::record::jump(detail::record::Jump::break_, where);
+}
+
+inline void continue_(detail::Location where = detail::here()) {
+    detail::record::jump(detail::record::Jump::continue_, where);
+}
+
+/// Leaves the kernel, or the `Function` that it stands in.
+inline void return_(detail::Location where = detail::here()) {
+    detail::record::jump(detail::record::Jump::return_, where);
+}
+
+}  // namespace kiln

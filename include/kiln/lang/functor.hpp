@@ -1,0 +1,96 @@
+// Calling a user's functor on traced values.
+#pragma once
+
+#include <kiln/lang/logic.hpp>
+
+#include <functional>
+
+namespace kiln {
+namespace detail {
+
+template <class Op>
+struct Commutative {
+    template <class A, class B>
+    constexpr auto operator()(const A& a, const B& b) const {
+        return op(a, b);
+    }
+
+    Op op;
+};
+
+template <class Op>
+inline constexpr bool is_marked_commutative = false;
+template <class Op>
+inline constexpr bool is_marked_commutative<Commutative<Op>> = true;
+
+/// Calls a functor as `std::invoke` would, and returns its result as a new `Value`.
+template <class F>
+struct Call {
+    template <class... Arguments>
+    static auto on(const F& f, const Arguments&... arguments) {
+        static_assert(std::invocable<const F&, const Arguments&...>,
+                      "kiln: this functor cannot be called with traced values; give it auto or Value<T> parameters, "
+                      "one for each array");
+        using Result = decltype(f(arguments...));
+        static_assert(Number<Result>, "kiln: a functor must return a number");
+        return Value<Plain<Result>>(f(arguments...), {});
+    }
+};
+
+template <class F, class... Arguments>
+auto call(const F& f, const Arguments&... arguments) {
+    return Call<F>::on(f, arguments...);
+}
+
+template <class Op>
+struct Call<Commutative<Op>> {
+    template <class A, class B>
+    static auto on(const Commutative<Op>& marked, const A& a, const B& b) {
+        return detail::call(marked.op, a, b);
+    }
+};
+
+// `std::plus<float>` takes only plain floats, so `std::plus<>` stands in for it, with the same conversions.
+#define KILN_X(name)                                                                                                   \
+    template <Scalar T>                                                                                                \
+    struct Call<std::name<T>> {                                                                                        \
+        template <class... Arguments>                                                                                  \
+        static auto on(std::name<T>, const Arguments&... arguments) {                                                  \
+            using Result = std::invoke_result_t<std::name<T>, Plain<Arguments>...>;                                    \
+            return Value<Result>(std::name<>{}(Value<T>(arguments, {})...), {});                                       \
+        }                                                                                                              \
+    };
+// clang-format off
+KILN_X(plus) KILN_X(minus) KILN_X(multiplies) KILN_X(divides) KILN_X(modulus) KILN_X(negate)
+KILN_X(bit_and) KILN_X(bit_or) KILN_X(bit_xor) KILN_X(bit_not) KILN_X(logical_and) KILN_X(logical_or) KILN_X(logical_not)
+KILN_X(equal_to) KILN_X(not_equal_to) KILN_X(less) KILN_X(less_equal) KILN_X(greater) KILN_X(greater_equal)
+#undef KILN_X
+
+/// The plain type of what `F` returns for traced `Ts`.
+template <class F, class... Ts>
+using ResultOf = Plain<decltype(detail::call(std::declval<const F&>(), std::declval<const Value<Ts>&>()...))>;
+// clang-format on
+
+/// Traces `op` once, as a function from two `T`s to a `T`.
+template <Scalar T, class Op>
+Routine define_operator(const Op& op) {
+    return record::define([&] {
+        const auto left = Access::adopt<Value<T>>(record::function_parameter(type_of<T>));
+        const auto right = Access::adopt<Value<T>>(record::function_parameter(type_of<T>));
+        return Access::operand(Value<T>(detail::call(op, left, right), {}));
+    });
+}
+
+}  // namespace detail
+
+/// A function object. Its parameters are checked where it is called, since their types come from other arguments.
+template <class F>
+concept Functor = std::copy_constructible<F> && (std::is_class_v<F> || std::is_function_v<std::remove_pointer_t<F>>);
+
+/// Promises that `op(a, b)` equals `op(b, a)`, which lets a reduction take its elements in any order.
+template <Functor Op>
+constexpr detail::Commutative<Op> commutative(Op op) {
+    return {std::move(op)};
+}
+
+}  // namespace kiln

@@ -1,0 +1,125 @@
+// Each function takes plain and traced numbers alike, so that one generic lambda runs on the host and in a kernel.
+#pragma once
+
+#include <kiln/lang/value.hpp>
+
+#include <cmath>
+
+namespace kiln {
+namespace detail {
+
+/// As in <cmath>: `float` if every operand is one, else `double`.
+template <class... Numbers>
+using Real = std::conditional_t<(std::same_as<Plain<Numbers>, float> && ...), float, double>;
+
+template <class... Numbers>
+using Common = std::common_type_t<Plain<Numbers>...>;
+
+template <class... Numbers>
+inline constexpr bool all_plain = (Scalar<Numbers> && ...);
+
+}  // namespace detail
+
+#define KILN_X(name, operands)                                                                                         \
+    template <Number T>                                                                                                \
+        requires TracedNumber<T> || Floating<T>                                                                        \
+    auto name(const T& x, detail::Location where = detail::here()) {                                                   \
+        if constexpr (Scalar<T>) return std::name(x);                                                                  \
+        else return detail::compute<detail::Real<T>>(detail::Op::name, where, x);                                      \
+    }
+KILN_UNARY_MATH(KILN_X)
+#undef KILN_X
+
+#define KILN_X(name, operands)                                                                                         \
+    template <Number A, Number B>                                                                                      \
+        requires(!detail::all_plain<A, B> || (std::floating_point<A> && std::same_as<A, B>))                           \
+    auto name(const A& a, const B& b, detail::Location where = detail::here()) {                                       \
+        if constexpr (detail::all_plain<A, B>) return std::name(a, b);                                                 \
+        else return detail::compute<detail::Real<A, B>>(detail::Op::name, where, a, b);                                \
+    }
+KILN_BINARY_MATH(KILN_X)
+#undef KILN_X
+
+/// `a * b + c`, rounded once.
+template <Number A, Number B, Number C>
+auto fma(const A& a, const B& b, const C& c, detail::Location where = detail::here()) {
+    using Real = detail::Real<A, B, C>;
+    if constexpr (detail::all_plain<A, B, C>) return std::fma(cast<Real>(a), cast<Real>(b), cast<Real>(c));
+    else return detail::compute<Real>(detail::Op::fma, where, a, b, c);
+}
+
+template <Number T>
+auto abs(const T& x, detail::Location where = detail::here()) {
+    using Wide = detail::Promoted<T>;
+    if constexpr (TracedNumber<T> && std::is_unsigned_v<detail::Plain<T>>) return Value<Wide>(x, where);
+    else if constexpr (TracedNumber<T>) return detail::compute<Wide>(detail::Op::abs, where, x);
+    else if constexpr (Floating<T>) return std::fabs(x);
+    else if constexpr (std::is_unsigned_v<T>) return Wide{x};
+    else return x < 0 ? static_cast<Wide>(0 - static_cast<std::make_unsigned_t<Wide>>(x)) : Wide{x};
+}
+
+/// The left of two equals. As with `fmin`, a NaN loses to any number, which makes the operation associative.
+template <Number A, Number B>
+constexpr auto min(const A& a, const B& b, detail::Location where = detail::here()) {
+    using T = detail::Common<A, B>;
+    if constexpr (detail::all_plain<A, B>) return cast<T>(b) < cast<T>(a) || a != a ? cast<T>(b) : cast<T>(a);
+    else return detail::compute<T>(std::same_as<T, bool> ? detail::Op::bit_and : detail::Op::min, where, a, b);
+}
+
+template <Number A, Number B>
+constexpr auto max(const A& a, const B& b, detail::Location where = detail::here()) {
+    using T = detail::Common<A, B>;
+    if constexpr (detail::all_plain<A, B>) return cast<T>(a) < cast<T>(b) || a != a ? cast<T>(b) : cast<T>(a);
+    else return detail::compute<T>(std::same_as<T, bool> ? detail::Op::bit_or : detail::Op::max, where, a, b);
+}
+
+template <Number T, Number Low, Number High>
+constexpr auto clamp(const T& x, const Low& low, const High& high, detail::Location where = detail::here()) {
+    return kiln::min(kiln::max(x, low, where), high, where);
+}
+
+template <Floating T>
+auto isnan(const T& x, detail::Location where = detail::here()) {
+    if constexpr (Scalar<T>) return std::isnan(x);
+    else return detail::compare(detail::Op::not_equal, {x, where}, x);
+}
+
+template <Floating T>
+auto isinf(const T& x, detail::Location where = detail::here()) {
+    return kiln::abs(x, where) == std::numeric_limits<detail::Plain<T>>::infinity();
+}
+
+template <Floating T>
+auto isfinite(const T& x, detail::Location where = detail::here()) {
+    return kiln::abs(x, where) < std::numeric_limits<detail::Plain<T>>::infinity();
+}
+
+template <class T>
+concept UnsignedInteger = Integer<T> && std::is_unsigned_v<detail::Plain<T>> && !std::same_as<detail::Plain<T>, bool>;
+
+#define KILN_X(name)                                                                                                   \
+    template <UnsignedInteger T>                                                                                       \
+    constexpr auto name(const T& x, detail::Location where = detail::here()) {                                         \
+        if constexpr (Scalar<T>) return std::name(x);                                                                  \
+        else return cast<int>(detail::compute<detail::Plain<T>>(detail::Op::name, where, x), where);                   \
+    }
+KILN_X(popcount)
+KILN_X(countl_zero)
+KILN_X(countr_zero)
+#undef KILN_X
+
+struct minimum {
+    template <Number A, Number B>
+    constexpr auto operator()(const A& a, const B& b) const {
+        return kiln::min(a, b);
+    }
+};
+
+struct maximum {
+    template <Number A, Number B>
+    constexpr auto operator()(const A& a, const B& b) const {
+        return kiln::max(a, b);
+    }
+};
+
+}  // namespace kiln

@@ -1,0 +1,284 @@
+#pragma once
+
+#include <kiln/tree/record.hpp>
+
+#include <limits>
+
+namespace kiln {
+
+template <Scalar T>
+class Value;
+
+namespace detail {
+
+template <class T>
+struct NumberTraits {};
+
+template <Scalar T>
+struct NumberTraits<T> {
+    using Plain = T;
+};
+
+template <Scalar T>
+struct NumberTraits<Value<T>> {
+    using Plain = T;
+};
+
+/// `T`, of a `T` or a `Value<T>`.
+template <class T>
+using Plain = typename NumberTraits<std::remove_cvref_t<T>>::Plain;
+
+}  // namespace detail
+
+/// A plain number or a traced one.
+template <class T>
+concept Number = requires { typename detail::Plain<T>; };
+
+template <class T>
+concept TracedNumber = Number<T> && !Scalar<std::remove_cvref_t<T>>;
+
+template <class T>
+concept Integer = Number<T> && std::integral<detail::Plain<T>>;
+
+template <class T>
+concept Floating = Number<T> && std::floating_point<detail::Plain<T>>;
+
+namespace detail {
+
+/// The way from `Value` and `Pointer` to their registers, and back.
+struct Access {
+    template <class Traced>
+    static Traced adopt(Ref ref) {
+        return Traced(Access{}, ref);
+    }
+
+    template <class Traced>
+    static Traced* adopt_in_arena(Ref ref) {
+        return new (record::arena(sizeof(Traced))) Traced(Access{}, ref);
+    }
+
+    template <class Traced>
+    static constexpr Type type = Traced::tree_type;
+
+    template <class T>
+    static Operand operand(const T& value) {
+        if constexpr (Scalar<T>) return Operand(value);
+        else return {value.ref_, T::tree_type};
+    }
+};
+
+/// `static_cast`, with the result that kernels give where C++ has none.
+template <Scalar To, Scalar From>
+constexpr To convert(From value) {
+    if constexpr (std::floating_point<From> && is_integer(type_of<To>)) {
+        using Limits = std::numeric_limits<To>;
+        if (__builtin_isnan(value)) return 0;
+        if (value <= static_cast<From>(Limits::min())) return Limits::min();
+        if (value >= static_cast<From>(Limits::max())) return Limits::max();
+    }
+    return static_cast<To>(value);
+}
+
+/// A plain number is converted on the host, so that `float_value = 0.5` needs no `double` on the device.
+template <Scalar To, Number From>
+Operand operand_as(const From& value) {
+    if constexpr (Scalar<From>) return Operand(convert<To>(value));
+    else return Access::operand(value);
+}
+
+template <Scalar T, Number... Operands>
+Value<T> compute(Op op, Location where, const Operands&... operands) {
+    return Access::adopt<Value<T>>(record::compute(op, type_of<T>, where, operand_as<T>(operands)...));
+}
+
+template <class... Numbers>
+using Promoted = decltype((0 + ... + Plain<Numbers>{}));
+
+/// An operator cannot have a default argument, but the conversion of its operand can.
+template <class T>
+struct Located {
+    template <class Exact>
+        requires std::same_as<Exact, std::remove_const_t<T>> && std::is_const_v<T>
+    Located(const Exact& operand, Location line = here()) : value(operand), where(line) {}
+
+    template <std::same_as<T> Exact>
+        requires(!std::is_const_v<T>)
+    Located(Exact& operand, Location line = here()) : value(operand), where(line) {}
+
+    T& value;
+    Location where;
+};
+
+/// Any number, with its line.
+struct AnyNumber {
+    template <Number T>
+    AnyNumber(const T& value, Location line = here()) : operand(Access::operand(value)), where(line) {}
+
+    Operand operand;
+    Location where;
+};
+
+}  // namespace detail
+
+/// A `T` inside a kernel. It behaves as a `T` does in C++, and is either a variable or an element of memory.
+template <Scalar T>
+class Value {
+    using In = detail::Located<const Value>;
+    using InOut = detail::Located<Value>;
+
+public:
+    using value_type = T;
+
+    /// Zero.
+    Value(detail::Location where = detail::here()) : ref_(detail::record::constant(tree_type, 0, where)) {}
+
+    Value(const Value& other, detail::Location where = detail::here())
+        : ref_(detail::record::copy({other.ref_, tree_type}, tree_type, where)) {}
+
+    template <Number From>
+    Value(const From& other, detail::Location where = detail::here())
+        : ref_(detail::record::copy(detail::operand_as<T>(other), tree_type, where)) {}
+
+    ~Value() = default;
+
+    /// By value, so that the parameter's constructor converts the right side and notes its line.
+    Value& operator=(Value other) {
+        detail::record::assign({ref_, tree_type}, {other.ref_, tree_type});
+        return *this;
+    }
+
+    const Value& operator=(Value) const {  // NOLINT(misc-unconventional-assign-operator): it only explains
+        static_assert(detail::never<T>, "kiln: cannot store through a ConstantPointer, a pointer to const or a const "
+                                        "buffer, nor assign to a const Value");
+        return *this;
+    }
+
+    explicit operator bool() const {
+        static_assert(detail::never<T>, "kiln: a plain if, while or ?: cannot test a traced Value; write "
+                                        "if_(condition, [&] { ... }), while_ or select");
+        return false;
+    }
+
+#define KILN_OPERATOR(symbol, op, Concept, ...)                                                                        \
+    template <Concept B, Concept A = T>                                                                                \
+    friend auto operator symbol(In a, const B& b) {                                                                    \
+        return detail::compute<detail::Promoted<__VA_ARGS__>>(detail::Op::op, a.where, a.value, b);                    \
+    }                                                                                                                  \
+    template <Concept A, Concept B = T>                                                                                \
+        requires Scalar<A>                                                                                             \
+    friend auto operator symbol(const A& a, In b) {                                                                    \
+        return detail::compute<detail::Promoted<__VA_ARGS__>>(detail::Op::op, b.where, a, b.value);                    \
+    }                                                                                                                  \
+    template <Concept B, Concept A = T>                                                                                \
+    friend Value& operator symbol##=(InOut a, const B & b) {                                                           \
+        return a.value.update(detail::compute<detail::Promoted<__VA_ARGS__>>(detail::Op::op, a.where, a.value, b));    \
+    }
+    KILN_OPERATOR(+, add, Number, A, B)
+    KILN_OPERATOR(-, subtract, Number, A, B)
+    KILN_OPERATOR(*, multiply, Number, A, B)
+    KILN_OPERATOR(/, divide, Number, A, B)
+    KILN_OPERATOR(%, remainder, Integer, A, B)
+    KILN_OPERATOR(&, bit_and, Integer, A, B)
+    KILN_OPERATOR(|, bit_or, Integer, A, B)
+    KILN_OPERATOR(^, bit_xor, Integer, A, B)
+    KILN_OPERATOR(<<, shift_left, Integer, A)
+    KILN_OPERATOR(>>, shift_right, Integer, A)
+#undef KILN_OPERATOR
+
+    friend Value<detail::Promoted<T>> operator+(In a) { return {a.value, a.where}; }
+    friend auto operator-(In a) { return detail::compute<detail::Promoted<T>>(detail::Op::negate, a.where, a.value); }
+    // A converted operand would tie with the built-in `!`, so this one takes the line last seen.
+    Value<bool> operator!() const { return detail::compute<bool>(detail::Op::bit_not, {}, *this); }
+
+    template <Integer A = T>
+    friend auto operator~(In a) {
+        return detail::compute<detail::Promoted<A>>(detail::Op::bit_not, a.where, a.value);
+    }
+
+    friend Value& operator++(InOut a) { return a.value.step(detail::Op::add, a.where); }
+    friend Value& operator--(InOut a) { return a.value.step(detail::Op::subtract, a.where); }
+    friend Value operator++(InOut a, int) { return a.value.step_after_copy(detail::Op::add, a.where); }
+    friend Value operator--(InOut a, int) { return a.value.step_after_copy(detail::Op::subtract, a.where); }
+
+private:
+    friend detail::Access;
+    static constexpr detail::Type tree_type = detail::type_of<T>;
+
+    Value(detail::Access, detail::Ref ref) : ref_(ref) {}
+
+    template <Scalar From>
+    Value& update(const Value<From>& result) {
+        detail::record::assign({ref_, tree_type}, detail::Access::operand(result));
+        return *this;
+    }
+
+    Value& step(detail::Op op, detail::Location where) {
+        using Wide = detail::Promoted<T>;
+        const auto one = detail::record::constant(detail::type_of<Wide>, detail::to_bits(Wide{1}), where);
+        return update(detail::compute<Wide>(op, where, *this, detail::Access::adopt<Value<Wide>>(one)));
+    }
+
+    Value step_after_copy(detail::Op op, detail::Location where) {
+        Value before(*this, where);
+        step(op, where);
+        return before;
+    }
+
+    detail::Ref ref_;
+};
+
+template <Scalar T>
+Value(T) -> Value<T>;
+
+using Index = Value<std::int64_t>;
+
+namespace detail {
+
+inline Value<bool> compare(Op op, const AnyNumber& a, const AnyNumber& b) {
+    const Type common = common_type(a.operand.type, b.operand.type);
+    return Access::adopt<Value<bool>>(record::compute(op, common, a.where, a.operand, b.operand));
+}
+
+}  // namespace detail
+
+inline Value<bool> operator==(detail::AnyNumber a, detail::AnyNumber b) { return compare(detail::Op::equal, a, b); }
+inline Value<bool> operator!=(detail::AnyNumber a, detail::AnyNumber b) { return compare(detail::Op::not_equal, a, b); }
+inline Value<bool> operator<(detail::AnyNumber a, detail::AnyNumber b) { return compare(detail::Op::less, a, b); }
+inline Value<bool> operator>(detail::AnyNumber a, detail::AnyNumber b) { return compare(detail::Op::less, b, a); }
+inline Value<bool> operator<=(detail::AnyNumber a, detail::AnyNumber b) {
+    return compare(detail::Op::less_equal, a, b);
+}
+inline Value<bool> operator>=(detail::AnyNumber a, detail::AnyNumber b) {
+    return compare(detail::Op::less_equal, b, a);
+}
+
+/// `static_cast`. Floating to integer saturates, and NaN gives 0.
+template <Scalar To, Number From>
+constexpr auto cast(const From& value, detail::Location where = detail::here()) {
+    if constexpr (Scalar<From>) return detail::convert<To>(value);
+    else return Value<To>(value, where);
+}
+
+template <Scalar To, Number From>
+    requires(sizeof(To) == sizeof(detail::Plain<From>) && !std::same_as<To, bool> &&
+             !std::same_as<detail::Plain<From>, bool>)
+constexpr auto bit_cast(const From& value, detail::Location where = detail::here()) {
+    using namespace detail;
+    if constexpr (Scalar<From>) return std::bit_cast<To>(value);
+    else return Access::adopt<Value<To>>(record::bit_cast(Access::operand(value), type_of<To>, where));
+}
+
+/// `condition ? a : b`, with both sides evaluated.
+template <Number Condition, Number A, Number B>
+constexpr auto select(const Condition& condition, const A& a, const B& b, detail::Location where = detail::here()) {
+    using namespace detail;
+    using Common = std::common_type_t<Plain<A>, Plain<B>>;
+    if constexpr (Scalar<Condition> && Scalar<A> && Scalar<B>)
+        return convert<bool>(condition) ? convert<Common>(a) : convert<Common>(b);
+    else
+        return Access::adopt<Value<Common>>(record::compute(Op::select, type_of<Common>, where,
+                                                            operand_as<bool>(condition), operand_as<Common>(a),
+                                                            operand_as<Common>(b)));
+}
+
+}  // namespace kiln

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <kiln/lang/group.hpp>
+#include <kiln/lang/signature.hpp>
+#include <kiln/runtime/arguments.hpp>
+#include <kiln/runtime/traced_kernel.hpp>
+
+namespace kiln {
+
+template <class Signature>
+class Kernel;
+
+namespace detail {
+
+template <class T>
+inline constexpr bool is_kernel = false;
+template <class Signature>
+inline constexpr bool is_kernel<Kernel<Signature>> = true;
+
+template <class... Parameters, class F>
+void trace_body(Trace& trace, F& body, std::array<Argument, sizeof...(Parameters)> arguments) {
+    [&]<std::size_t... K>(std::index_sequence<K...>) {
+        (trace.declare(Access::type<Parameters>, std::move(arguments[K])), ...);
+        body(Access::adopt<Parameters>(record::parameter(K, Access::type<Parameters>))...);
+    }(std::index_sequence_for<Parameters...>{});
+}
+
+template <class F, class Result, class... Parameters, class... Arguments>
+void launch_callable(Result (* /*signature*/)(Parameters...), const Geometry& geometry, F& body,
+                     Arguments&&... arguments) {
+    constexpr void (*signature)(Parameters...) = nullptr;
+    if constexpr (!arguments_fit<Arguments...>(signature)) {
+    } else if constexpr (!std::invocable<F&, Parameters...>) {
+        static_assert(never<F>, "kiln: the kernel cannot be called with these arguments; check their number, and take "
+                                "each parameter by value");
+    } else {
+        expect_no_result<std::invoke_result_t<F&, Parameters...>>();
+        Trace trace(geometry.where);
+        trace_body<Parameters...>(trace, body, to_arguments(signature, geometry.where, arguments...));
+        launch_trace(trace, type_signature<std::remove_cv_t<F>, Parameters...>(), geometry, {});
+    }
+}
+
+[[noreturn]] void throw_missing_index(unsigned indices, Location where);
+
+}  // namespace detail
+
+/// A kernel that is traced once, when it is built, and keeps the captures of that moment. Copies share the trace.
+template <class Result, class... Parameters>
+class Kernel<Result(Parameters...)> {
+public:
+    template <class F>
+        requires(!detail::is_kernel<F>)
+    Kernel(F body, Options options = {}, detail::Location where = detail::here()) {
+        using namespace detail;
+        expect_no_result<Result>();
+        if constexpr (refuse<(Traced<Parameters> && ...) ? Mistake::none : Mistake::parameter>()) {
+        } else if constexpr (!std::invocable<F&, Parameters...>) {
+            static_assert(never<F>, "kiln: the lambda cannot be called with the parameters in this Kernel's signature");
+        } else {
+            expect_no_result<std::invoke_result_t<F&, Parameters...>>();
+            Trace trace(where);
+            trace_body<Parameters...>(trace, body, {});
+            traced_ = keep_trace(trace, type_signature<F, Parameters...>(), options);
+        }
+    }
+
+    // It has no move, so that no Kernel is ever without a trace.
+    Kernel(const Kernel&) = default;
+    Kernel& operator=(const Kernel&) = default;
+    ~Kernel() = default;
+
+private:
+    template <class F, class... Arguments>
+    friend void launch(detail::Geometry geometry, F&& kernel, Arguments&&... arguments);
+
+    template <class... Arguments>
+    void launch_with(const detail::Geometry& geometry, Arguments&&... arguments) const {
+        constexpr void (*signature)(Parameters...) = nullptr;
+        if constexpr (detail::arguments_fit<Arguments...>(signature))
+            detail::launch_kept(*traced_, geometry, detail::to_arguments(signature, geometry.where, arguments...));
+    }
+
+    std::shared_ptr<const detail::TracedKernel> traced_;
+};
+
+template <detail::HasSignature F>
+Kernel(F) -> Kernel<detail::SignatureOf<F>>;
+template <detail::HasSignature F>
+Kernel(F, Options) -> Kernel<detail::SignatureOf<F>>;
+
+/// Runs a lambda or a `Kernel` over a `Range` or a `Grid`, on the device of its buffers.
+///
+/// The templates are unconstrained on purpose: a mistake gets one sentence, instead of a list of failed constraints.
+template <class F, class... Arguments>
+void launch(detail::Geometry geometry, F&& kernel, Arguments&&... arguments) {
+    using namespace detail;
+    if constexpr (is_kernel<std::remove_cvref_t<F>>)
+        kernel.launch_with(geometry, std::forward<Arguments>(arguments)...);
+    else if constexpr (HasSignature<F>)
+        launch_callable(static_cast<SignatureOf<F>*>(nullptr), geometry, kernel, std::forward<Arguments>(arguments)...);
+    else
+        launch_callable(static_cast<void (*)(NaturalParameter<Arguments>...)>(nullptr), geometry, kernel,
+                        std::forward<Arguments>(arguments)...);
+}
+
+/// A callable that takes one, two or three indices.
+template <class F>
+concept IndexBody =
+    std::invocable<F&, Index> || std::invocable<F&, Index, Index> || std::invocable<F&, Index, Index, Index>;
+
+/// Calls `body` with the indices of each work-item: `parallel_for(n, [&](Index i) { ... })`.
+template <IndexBody F>
+void parallel_for(Range range, F&& body, Options options = {}, detail::Location where = detail::here()) {
+    using namespace detail;
+    constexpr unsigned indices = [] {
+        if constexpr (std::invocable<F&, Index>) return 1U;
+        else return std::invocable<F&, Index, Index> ? 2U : 3U;
+    }();
+    if ((indices < 2 && range.y != 1) || (indices < 3 && range.z != 1)) throw_missing_index(indices, where);
+    Trace trace(where);
+    [&]<unsigned... D>(std::integer_sequence<unsigned, D...>) {
+        expect_no_result<decltype(body(global_id(D, where)...))>();
+        body(global_id(D, where)...);
+    }(std::make_integer_sequence<unsigned, indices>{});
+    launch_trace(trace, type_signature<std::remove_cvref_t<F>>(), {range, where}, options);
+}
+
+}  // namespace kiln

@@ -1,0 +1,28 @@
+// Device memory without an element type: what `Buffer` and `Span` are made of.
+#pragma once
+
+#include <kiln/runtime/device.hpp>
+#include <kiln/tree/record.hpp>
+
+namespace kiln::detail {
+
+/// Part of an allocation, which it keeps alive. Its `bits` are its offset in bytes.
+using Stretch = Argument;
+
+Stretch allocate(Device device, std::size_t count, std::size_t element_size);
+Stretch borrow(Device device, const void* data, std::size_t bytes, bool is_writable);
+Stretch slice(const Stretch& whole, std::size_t offset, std::size_t count, std::size_t element_size);
+/// The default device, for a stretch without memory.
+Device device_of(const Stretch& stretch);
+
+// Each throws a `LaunchError` unless both sides have the same size.
+void read(const Stretch& from, void* to, std::size_t count, std::size_t element_size);
+void write(const Stretch& to, const void* from, std::size_t count, std::size_t element_size);
+/// The two may overlap, or lie on different devices.
+void copy(const Stretch& to, const Stretch& from, std::size_t element_size);
+/// `to` is a whole allocation, and `element` has 1, 2, 4 or 8 bytes.
+void fill(const Stretch& to, const void* element, std::size_t element_size);
+
+[[noreturn]] void throw_size_mismatch(const char* operation, std::size_t expected, std::size_t actual);
+
+}  // namespace kiln::detail

@@ -1,0 +1,182 @@
+#pragma once
+
+#include <kiln/lang/pointer.hpp>
+#include <kiln/runtime/memory.hpp>
+
+#include <iterator>
+
+namespace kiln {
+
+template <Element T>
+class Span;
+template <Scalar T>
+class Buffer;
+
+namespace detail {
+
+template <class Range>
+using RangeElement = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
+
+/// The way from a `Span` or a `Buffer` to its memory, and back.
+struct Storage {
+    template <Element T>
+    static const Stretch& of(const Span<T>& span) {
+        return span.stretch_;
+    }
+
+    template <Scalar T>
+    static const Stretch& of(const Buffer<T>& buffer) {
+        return buffer.span_.stretch_;
+    }
+
+    template <Element T>
+    static Span<T> view(Stretch stretch) {
+        return Span<T>(Storage{}, std::move(stretch));
+    }
+};
+
+template <class T>
+inline constexpr bool is_stored = false;
+template <class T>
+inline constexpr bool is_stored<Span<T>> = true;
+template <class T>
+inline constexpr bool is_stored<Buffer<T>> = true;
+
+}  // namespace detail
+
+/// A `Buffer` or a `Span`.
+template <class T>
+concept Stored = detail::is_stored<std::remove_cvref_t<T>>;
+
+/// Contiguous memory of the host: a std::vector, a std::span, an array.
+template <class T>
+concept HostRange = requires(T& range) {
+    std::size(range);
+    requires Element<detail::RangeElement<T>>;
+};
+
+/// Anything that can write itself to a span of `T`, as an array expression can.
+template <class Source, class T>
+concept WritesTo = requires(const Source& source, const Span<T>& span) {
+    source.write_to(span);
+    { source.size() } -> std::same_as<std::size_t>;
+    { source.device() } -> std::same_as<Device>;
+};
+
+/// A view of part of a buffer, whose memory it keeps alive. As with std::span, only a `Span<const T>` is read-only.
+template <Element T>
+class Span {
+public:
+    using value_type = std::remove_const_t<T>;
+    using element_type = T;
+
+    Span() = default;
+    Span(const Span&) = default;
+    Span(Span&&) noexcept = default;
+    ~Span() = default;
+
+    Span(Buffer<value_type>& buffer) : stretch_(detail::Storage::of(buffer)) {}
+
+    template <Stored Source>
+        requires std::is_const_v<T> && std::same_as<typename Source::value_type, value_type>
+    Span(const Source& source) : stretch_(detail::Storage::of(source)) {}
+
+    // NOLINTBEGIN(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment): these copy elements
+    const Span& operator=(const Span&) const& {
+        static_assert(detail::never<T>, "kiln: span = span could mean copy or re-point; write "
+                                        "a.slice(0, a.size()) = b to copy the elements, or swap(a, b)");
+        return *this;
+    }
+
+    const Span& operator=(const Span& source) const&& { return copy_from(source); }
+
+    template <Stored Source>
+        requires std::same_as<typename Source::value_type, value_type> && (!std::same_as<Source, Span>)
+    const Span& operator=(const Source& source) const {
+        return copy_from(source);
+    }
+
+    template <WritesTo<value_type> Source>
+    const Span& operator=(const Source& source) const {
+        expect_writable();
+        if constexpr (!std::is_const_v<T>) source.write_to(*this);
+        return *this;
+    }
+    // NOLINTEND(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment)
+
+    friend void swap(Span& a, Span& b) noexcept { std::swap(a.stretch_, b.stretch_); }
+
+    std::size_t size() const { return stretch_.bytes / sizeof(T); }
+    bool empty() const { return size() == 0; }
+    Device device() const { return detail::device_of(stretch_); }
+
+    Span slice(std::size_t offset, std::size_t count) const {
+        return detail::Storage::view<T>(detail::slice(stretch_, offset, count, sizeof(T)));
+    }
+
+    /// Waits for the work that writes the elements, as `get` and `to_vector` do.
+    void read(std::span<value_type> to) const { detail::read(stretch_, to.data(), to.size(), sizeof(T)); }
+
+    void write(std::span<const value_type> from) const {
+        expect_writable();
+        detail::write(stretch_, from.data(), from.size(), sizeof(T));
+    }
+
+    value_type get(std::size_t index) const {
+        value_type element{};
+        slice(index, 1).read({&element, 1});
+        return element;
+    }
+
+    std::vector<value_type> to_vector() const {
+        std::vector<std::conditional_t<std::same_as<value_type, bool>, unsigned char, value_type>> elements(size());
+        detail::read(stretch_, elements.data(), elements.size(), sizeof(T));
+        if constexpr (std::same_as<value_type, bool>) return {elements.begin(), elements.end()};
+        else return elements;
+    }
+
+    /// Inside a kernel: a pointer to the first element. The span becomes a hidden argument.
+    GlobalPointer<T> pointer(detail::Location where = detail::here()) const {
+        return detail::Access::adopt<GlobalPointer<T>>(detail::record::capture(stretch_, where));
+    }
+
+    /// Inside a kernel: an element.
+    typename GlobalPointer<T>::reference operator[](detail::Subscript index) const {
+        return pointer(index.where)[index];
+    }
+
+private:
+    friend detail::Storage;
+
+    Span(detail::Storage, detail::Stretch stretch) : stretch_(std::move(stretch)) {}
+
+    static void expect_writable() {
+        static_assert(!std::is_const_v<T>, "kiln: cannot write to a Span of const elements");
+    }
+
+    template <Stored Source>
+    const Span& copy_from(const Source& source) const {
+        expect_writable();
+        detail::copy(stretch_, detail::Storage::of(source), sizeof(T));
+        return *this;
+    }
+
+    detail::Stretch stretch_;
+};
+
+template <Scalar T>
+Span(Buffer<T>&) -> Span<T>;
+template <Scalar T>
+Span(const Buffer<T>&) -> Span<const T>;
+
+/// A span over the caller's own memory, which must outlive it and its copies. On `host` nothing is copied. Elsewhere
+/// the device gets a copy, and the span's last copy waits and writes it back when it dies, unless it is const.
+template <HostRange Range>
+    requires std::is_lvalue_reference_v<Range> || std::ranges::enable_borrowed_range<std::remove_cvref_t<Range>>
+auto borrow(Range&& range, Device device = default_device()) {
+    using T = detail::RangeElement<Range>;
+    return detail::Storage::view<T>(
+        detail::borrow(device, std::data(range), std::size(range) * sizeof(T), !std::is_const_v<T>));
+}
+
+}  // namespace kiln

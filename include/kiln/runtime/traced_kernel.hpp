@@ -1,0 +1,27 @@
+// The compiled half of launching.
+#pragma once
+
+#include <kiln/runtime/geometry.hpp>
+
+namespace kiln::detail {
+
+/// Names a list of types. `typeid` would not do: it can be equal for lambdas of different files.
+using TypeSignature = const void*;
+
+template <class... Types>
+TypeSignature type_signature() {
+    // Not const, so that no linker merges it with its like.
+    static char anchor;
+    return &anchor;
+}
+
+/// Ends the trace, finds or compiles its code, and launches it.
+void launch_trace(Trace& trace, TypeSignature signature, const Geometry& geometry, Options options);
+
+/// A finished trace, with the captures of that moment.
+struct TracedKernel;
+
+std::shared_ptr<const TracedKernel> keep_trace(Trace& trace, TypeSignature signature, Options options);
+void launch_kept(const TracedKernel& kernel, const Geometry& geometry, std::span<const Argument> declared);
+
+}  // namespace kiln::detail

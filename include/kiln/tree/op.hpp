@@ -1,0 +1,103 @@
+// Every operation of the tree, with its meaning.
+//
+// A tree is a register machine with structured control flow. Each node defines the register that has its index, and
+// only `set` writes a register again. A node's operands are the registers `a`, `b` and `c`, read when it runs.
+#pragma once
+
+#include <cstdint>
+
+// Math that each route takes from a library under this name: OpenCL's, libclc, SLEEF and, in the evaluator, <cmath>.
+// clang-format off
+#define KILN_UNARY_LIBRARY_MATH(X) \
+    X(sin, 1) X(cos, 1) X(tan, 1) X(asin, 1) X(acos, 1) X(atan, 1) X(tanh, 1) \
+    X(exp, 1) X(exp2, 1) X(log, 1) X(log2, 1) X(log10, 1) X(cbrt, 1) X(erf, 1)
+#define KILN_BINARY_LIBRARY_MATH(X) X(pow, 2) X(atan2, 2)
+
+// Math of <cmath> that is one instruction, or a few.
+#define KILN_UNARY_NATIVE_MATH(X) X(sqrt, 1) X(floor, 1) X(ceil, 1) X(trunc, 1) X(round, 1)
+#define KILN_BINARY_NATIVE_MATH(X) X(copysign, 2)
+
+#define KILN_UNARY_MATH(X) KILN_UNARY_NATIVE_MATH(X) KILN_UNARY_LIBRARY_MATH(X)
+#define KILN_BINARY_MATH(X) KILN_BINARY_NATIVE_MATH(X) KILN_BINARY_LIBRARY_MATH(X)
+
+// X(name, number of operands). The `is_...` functions below rely on the order.
+#define KILN_OPS(X) \
+    X(nothing, 0)           /* Does nothing, but its `data` is part of the tree's shape. */ \
+    X(constant, 0)          /* The bits in `data`. Part of the tree's shape. */ \
+    X(literal, 0)           /* `Tree::literals[data]`. Becomes a constant or an argument before it is compiled. */ \
+    X(argument, 0)          /* The kernel's argument number `data`. */ \
+    X(position, 0)          /* The `Position` in `data`, along dimension `a`. */ \
+    /* Pure functions of their operands. */ \
+    X(copy, 1) \
+    X(convert, 1)           /* As in C++; floating to integer saturates, and NaN gives 0. */ \
+    X(bit_cast, 1) \
+    X(select, 3) \
+    X(add, 2) X(subtract, 2) X(multiply, 2) X(negate, 1)  /* Integers wrap. */ \
+    X(divide, 2) X(remainder, 2)                          /* An integer divided by 0 gives 0. */ \
+    X(bit_and, 2) X(bit_or, 2) X(bit_xor, 2) X(bit_not, 1) \
+    X(shift_left, 2) X(shift_right, 2)                    /* The count is taken modulo the width. */ \
+    X(min, 2) X(max, 2)     /* The left of two equals; a NaN loses to any number. */ \
+    X(abs, 1) X(fma, 3) X(popcount, 1) X(countl_zero, 1) X(countr_zero, 1) \
+    X(equal, 2) X(not_equal, 2) X(less, 2) X(less_equal, 2) \
+    KILN_UNARY_NATIVE_MATH(X) KILN_BINARY_NATIVE_MATH(X) \
+    KILN_UNARY_LIBRARY_MATH(X) KILN_BINARY_LIBRARY_MATH(X) \
+    /* Memory. */ \
+    X(shared_array, 0)      /* Points at array number `a`, of `data` bytes; so many for each subgroup if `b` is 1. */ \
+    X(private_array, 0)     /* Points at array number `a`, of `data` bytes, of this work-item's own. */ \
+    X(offset, 2)            /* Pointer `a`, moved by `b` elements of `data` bytes. */ \
+    X(load, 1) \
+    X(store, 2)             /* Stores `b` at `a`. */ \
+    X(load_pack, 1)         /* Loads `data` neighbours, aligned to their joint size, into the `result`s after it. */ \
+    X(store_pack, 1)        /* Stores the `data` registers passed before it likewise. */ \
+    /* Each returns what was at `a`. */ \
+    X(atomic_load, 1) X(atomic_store, 2) X(atomic_exchange, 2) \
+    X(atomic_add, 2) X(atomic_min, 2) X(atomic_max, 2) X(atomic_and, 2) X(atomic_or, 2) X(atomic_xor, 2) \
+    X(atomic_compare_exchange, 3)  /* Stores `b` if it finds `c`. */ \
+    X(fence, 0) \
+    X(barrier, 0)           /* Waits for the group, and orders its accesses to shared and global memory. */ \
+    X(shuffle, 2)           /* `a` as lane `b`, modulo the subgroup's size, has it. */ \
+    X(ballot, 1)            /* Bit k is lane k's `a`. */ \
+    /* Control. Each of block, loop, if_ and function is closed by an end. */ \
+    X(set, 2)               /* Writes `b` to register `a`. */ \
+    X(block, 0)             /* Node 0 is the block that holds the whole kernel. */ \
+    X(loop, 0)              /* Repeats until a `leave` takes the work-item out. */ \
+    X(if_, 1) X(else_, 0) X(end, 0) \
+    X(leave, 1)             /* Goes on after the end of the enclosing block or function `a`. */ \
+    X(function, 0)          /* Runs only when called. One with a type ends in a `pass` of its result. */ \
+    X(parameter, 0)         /* Register number `data` of those passed to this call. */ \
+    X(call, 1)              /* Runs function `a` on the `data` registers passed before it. */ \
+    X(pass, 1)              /* A copy of `a`, for the node that follows a row of these. */ \
+    X(result, 0)            /* Written by the node that precedes a row of these. */
+// clang-format on
+
+namespace kiln::detail {
+
+enum class Op : std::uint8_t {
+#define KILN_X(name, operands) name,
+    KILN_OPS(KILN_X)
+#undef KILN_X
+};
+
+const char* name_of(Op op);
+unsigned operand_count(Op op);
+
+constexpr bool is_pure(Op op) { return op >= Op::copy && op < Op::shared_array; }
+constexpr bool is_comparison(Op op) { return op >= Op::equal && op <= Op::less_equal; }
+constexpr bool is_library_math(Op op) { return op >= Op::sin && op < Op::shared_array; }
+constexpr bool is_atomic(Op op) { return op >= Op::atomic_load && op <= Op::atomic_compare_exchange; }
+constexpr bool opens_block(Op op) { return op == Op::block || op == Op::loop || op == Op::if_ || op == Op::function; }
+
+/// The last three are `i32`, the others `i64`. All but the first two need a `Grid`.
+enum class Position : std::uint8_t {
+    global_id,
+    global_size,
+    local_id,
+    group_id,
+    group_size,
+    group_count,
+    lane_id,
+    subgroup_id,
+    subgroup_size,
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,151 @@
+// What the language calls to add nodes to the trace that is open on this thread.
+#pragma once
+
+#include <kiln/tree/function_ref.hpp>
+#include <kiln/tree/op.hpp>
+#include <kiln/tree/options.hpp>
+#include <kiln/tree/type.hpp>
+
+#include <memory>
+#include <span>
+
+namespace kiln::detail {
+
+using NodeId = std::uint32_t;
+
+/// A line of C++. One without a file stands for the line last seen.
+struct Location {
+    const char* file = nullptr;
+    unsigned line = 0;
+};
+
+/// As a default argument, the line of the call.
+constexpr Location here(const char* file = __builtin_FILE(), unsigned line = __builtin_LINE()) { return {file, line}; }
+
+/// A register, and the serial number of the trace that it belongs to.
+struct Ref {
+    NodeId node = 0;
+    std::uint32_t trace = 0;
+};
+
+/// A plain number or a traced one. Where `type` is a number's and the register holds a pointer, the operand is the
+/// element that it points at.
+struct Operand {
+    std::uint64_t bits = 0;
+    Type type = Type::none;
+    bool traced = false;
+
+    Operand() = default;
+    Operand(Ref ref, Type ref_type) : bits(std::bit_cast<std::uint64_t>(ref)), type(ref_type), traced(true) {}
+    template <Scalar T>
+    explicit Operand(T plain) : bits(to_bits(plain)), type(type_of<T>) {}
+
+    Ref ref() const { return std::bit_cast<Ref>(bits); }
+};
+
+/// The runtime's allocation. The tree only keeps it alive.
+class Memory;
+
+/// What a launch passes for one argument: a number, a stretch of a buffer, or an amount of shared memory.
+struct Argument {
+    std::shared_ptr<Memory> memory;
+    std::uint64_t bits = 0;  ///< The number, or the stretch's offset in bytes.
+    std::uint64_t bytes = 0;
+
+    friend bool operator==(const Argument&, const Argument&) = default;
+};
+
+/// A function in the tree.
+struct Routine {
+    NodeId node = 0;
+    Type result = Type::none;
+};
+
+namespace record {
+
+// Values. Each returns a new register.
+Ref constant(Type type, std::uint64_t bits, Location where = {});
+Ref copy(Operand source, Type type, Location where = {});
+Ref bit_cast(Operand source, Type type, Location where = {});
+Ref position(Position which, unsigned dimension, Location where);
+/// Converts the operands to `type` first, apart from the condition of a `select`.
+Ref compute(Op op, Type type, Location where, Operand a, Operand b = {}, Operand c = {});
+void assign(Operand place, Operand value, Location where = {});
+
+// Arguments.
+Ref parameter(std::size_t index, Type type);
+Ref hidden_argument(Type type, Argument value);
+/// A hidden argument that every use of the same stretch shares.
+Ref capture(const Argument& stretch, Location where);
+
+// Memory.
+Ref shared_array(std::size_t count, std::size_t element_size, Location where);
+Ref shared_array_by_subgroup(std::size_t element_size);
+Ref private_array(std::size_t count, std::size_t element_size, Location where);
+Ref offset(Operand pointer, Operand index, std::size_t element_size, Location where);
+/// Returns the first of `count` consecutive registers.
+Ref load_pack(Operand pointer, Type type, unsigned count, Location where);
+/// A `streaming` store tells the device that nothing will read the values soon.
+void store_pack(Operand pointer, std::span<const Operand> values, bool streaming, Location where);
+Ref atomic(Op op, Operand place, Operand value, Operand expected, Order order, Scope scope, Location where);
+void fence(Order order, Scope scope, Location where);
+/// Storage that lasts as long as the trace, and whose objects are never destroyed.
+void* arena(std::size_t bytes);
+
+// Groups.
+void barrier(Location where);
+Ref shuffle(Operand value, Operand lane, Location where);
+Ref ballot(Operand condition, Location where);
+
+// Control flow.
+NodeId size();
+void begin_if(Operand condition, Location where);
+void end_if();
+/// Turns `end`, which closed an `if`, into its `else`, and reopens the `depth` blocks that were closed right after it.
+/// What has been recorded since, which is the condition of an `else_if`, so comes to stand inside.
+void reopen_as_else(NodeId end, unsigned depth);
+void begin_loop(Location where);
+/// Leaves the loop unless `condition` holds, and starts the part that `continue_` skips.
+void begin_loop_body(Operand condition);
+void end_loop_body();
+/// What is recorded between `begin_loop` and this runs once, and its registers live until the loop ends.
+void begin_repeating();
+void end_loop();
+enum class Jump : std::uint8_t { break_, continue_, return_ };
+void jump(Jump kind, Location where);
+
+// Functions.
+/// `body` returns its result, or an empty operand.
+Routine define(FunctionRef<Operand()> body);
+/// Defines the function the first time that this trace meets `identity`.
+Routine define_once(std::uint64_t identity, FunctionRef<Operand()> body, Location where);
+std::uint64_t new_identity();
+Ref function_parameter(Type type);
+Ref call(Routine routine, std::span<const Operand> arguments);
+
+// Mistakes.
+[[noreturn]] void refuse(const char* mistake, Location where = {});
+/// For destructors: the trace throws when it next records or ends.
+void refuse_later(const char* mistake, Location where) noexcept;
+
+}  // namespace record
+
+class Builder;
+
+/// Opens a trace on this thread for as long as it lives.
+class Trace {
+public:
+    explicit Trace(Location where);
+    Trace(const Trace&) = delete;
+    Trace& operator=(const Trace&) = delete;
+    ~Trace();
+
+    /// Makes `value` the next of the kernel's arguments. Call it for the declared parameters, before any recording.
+    void declare(Type type, Argument value);
+    Builder& builder() const { return *builder_; }
+
+private:
+    Builder* builder_;
+};
+
+}  // namespace kiln::detail

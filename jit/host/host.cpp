@@ -1,0 +1,122 @@
+#include "jit/host/host.hpp"
+
+#include "jit/host/group_loop.hpp"
+#include "jit/host/resumable.hpp"
+#include "jit/host/simd_target.hpp"
+#include "jit/host/wide_masks.hpp"
+#include "jit/lower/pipeline.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
+#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/Support/TargetSelect.h>
+#include <sleef.h>
+
+#include <atomic>
+
+namespace kiln::detail {
+namespace {
+
+/// LLVM may not know a new CPU by name, so this holds its list of features too.
+const llvm::orc::JITTargetMachineBuilder& host_description() {
+    static const auto* const description = [] {
+        llvm::InitializeNativeTarget();
+        llvm::InitializeNativeTargetAsmPrinter();
+        return new llvm::orc::JITTargetMachineBuilder(
+            value_or_throw(llvm::orc::JITTargetMachineBuilder::detectHost(), "describing this CPU"));
+    }();
+    return *description;
+}
+
+/// Never destroyed: a static LLJIT aborts in its destructor, and a global's destructor may still run a kernel.
+llvm::orc::LLJIT& jit() {
+    static llvm::orc::LLJIT* const instance = [] {
+        using Symbols = llvm::orc::DynamicLibrarySearchGenerator;
+        auto created = value_or_throw(llvm::orc::LLJITBuilder().setJITTargetMachineBuilder(host_description()).create(),
+                                      "starting the JIT");
+        // SLEEF is opened by its path: when kiln comes in through dlopen, the process's own symbols lack it.
+        Dl_info sleef{};
+        dladdr(reinterpret_cast<const void*>(&Sleef_sinf_u10), &sleef);
+        const char prefix = created->getDataLayout().getGlobalPrefix();
+        llvm::orc::JITDylib& library = created->getMainJITDylib();
+        library.addGenerator(value_or_throw(Symbols::Load(sleef.dli_fname, prefix), "opening SLEEF"));
+        library.addGenerator(value_or_throw(Symbols::GetForCurrentProcess(prefix), "opening the C library"));
+        return created.release();
+    }();
+    return *instance;
+}
+
+// Without these, LLVM splits 512-bit vectors in two, even in calls to SLEEF.
+void use_whole_registers(llvm::Function& function) {
+    function.addFnAttr("prefer-vector-width", "512");
+    function.addFnAttr("min-legal-vector-width", "512");
+    function.setDoesNotThrow();
+}
+
+SubgroupFunctions lower_subgroups(llvm::Module& module, const KernelSource& kernel, unsigned lanes) {
+    const Divergence divergence(kernel.tree, kernel.group, lanes);
+    const auto lower_for = [&](Occupancy occupancy) {
+        llvm::Function& function = lower_subgroup(module, kernel, divergence, lanes, occupancy);
+        use_whole_registers(function);
+        return &function;
+    };
+    const bool is_always_whole = kernel.group.is_grid() && kernel.group.work_items() % lanes == 0;
+    llvm::Function* general = lower_for(is_always_whole ? Occupancy::all_lanes : Occupancy::live_lanes);
+    // A second copy without masks speeds up a short kernel. A long one would only take twice as long to compile.
+    constexpr NodeId longest_copied_tree = 2000;
+    const bool copies = !kernel.group.is_grid() && kernel.tree.size() <= longest_copied_tree;
+    return {copies ? lower_for(Occupancy::all_lanes) : general, general};
+}
+
+}  // namespace
+
+const HostCpu& host_cpu() {
+    static const auto* const cpu = [] {
+        const auto& features = host_description().getFeatures().getFeatures();
+        unsigned lanes = 4;
+        if (llvm::is_contained(features, "+avx2")) lanes = 8;
+        if (llvm::is_contained(features, "+avx512f")) lanes = 16;
+        return new HostCpu{host_description().getCPU(), lanes};
+    }();
+    return *cpu;
+}
+
+HostKernel compile_for_host(KernelSource kernel, unsigned lanes) {
+    const Dump dump("host");
+    kernel.tree = inline_calls(kernel.tree);
+    // A machine of its own lets several threads compile at once.
+    const auto machine = value_or_throw(llvm::orc::JITTargetMachineBuilder(host_description()).createTargetMachine(),
+                                        "describing this CPU");
+    llvm::LLVMContext context;
+    use_opaque_pointers(context, true);
+    llvm::Module module(kernel.name, context);
+    module.setTargetTriple(machine->getTargetTriple().str());
+    module.setDataLayout(machine->createDataLayout());
+
+    SubgroupFunctions functions = lower_subgroups(module, kernel, lanes);
+    verify(module);
+    write_ir(dump, ".ll", module);
+    if (module.getFunction(barrier_marker) != nullptr) {
+        optimize(module, *machine);
+        functions.frame_bytes = make_resumable(*functions.partial);
+    }
+    static std::atomic<std::uint64_t> kernels;
+    const std::string name = fmt::format("kiln_kernel_{}", ++kernels);
+    llvm::Function& run = add_group_loop(module, name, kernel, lanes, functions);
+    use_whole_registers(run);
+    verify(module);
+    optimize(module, *machine);
+    if (!host_cpu().has_mask_registers()) widen_masks(run);
+    verify(module);
+    write_ir(dump, ".optimized.ll", module);
+
+    const std::string object = generate_code(module, *machine, Output::object);
+    dump.write(".o", object);
+    if (llvm::Error error = jit().addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)))
+        throw_build_error("loading the kernel", llvm::toString(std::move(error)));
+    return {value_or_throw(jit().lookup(name), "linking the kernel").toPtr<decltype(HostKernel::run)>(),
+            functions.frame_bytes * kernel.group.subgroups(lanes)};
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "jit/tree/needs.hpp"
+
+namespace kiln::detail {
+
+/// A kernel compiled for this CPU. Its code stays loaded until the process ends.
+struct HostKernel {
+    /// The launch's size in work-items (3), then one for each argument: a number, a buffer's address, or the offset of
+    /// an argument's shared memory from `shared`.
+    static constexpr std::size_t first_argument_word = 3;
+    static constexpr std::size_t scratch_alignment = 64;
+
+    /// Runs the groups from `(x_begin, y, z)` up to `(x_end, y, z)`. Under a `Range`, a group is one subgroup along x.
+    void (*run)(const std::uint64_t* words, std::byte* shared, std::byte* frames, std::uint64_t x_begin,
+                std::uint64_t x_end, std::uint64_t y, std::uint64_t z) = nullptr;
+    /// The size of `frames`, where subgroups keep their values across a barrier.
+    std::size_t frame_bytes = 0;
+};
+
+struct HostCpu {
+    std::string name;
+    unsigned lanes;  ///< The `float`s in its widest register.
+
+    bool has_mask_registers() const { return lanes == 16; }
+};
+
+const HostCpu& host_cpu();
+
+/// `lanes` is a power of two, from 4 to 16.
+HostKernel compile_for_host(KernelSource kernel, unsigned lanes);
+
+}  // namespace kiln::detail

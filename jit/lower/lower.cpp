@@ -1,0 +1,170 @@
+// Control flow. What all lanes agree on becomes jumps; the rest runs under masks.
+#include "jit/lower/registers.hpp"
+
+namespace kiln::detail {
+namespace {
+
+using llvm::BasicBlock;
+using llvm::Value;
+
+/// Code runs only while its mask has a lane, so a uniform load or store needs no check of its own.
+class ControlFlow {
+public:
+    ControlFlow(const Tree& tree, const Divergence& divergence, Emitter& emit, Target& target, Value* mask)
+        : tree_(tree), divergence_(divergence), outline_(divergence.outline()), emit_(emit),
+          registers_(tree, divergence, emit, target), exits_(tree.size()) {
+        if (mask != nullptr) mask_variable_ = emit.variable(mask->getType());
+        set_mask(mask);
+    }
+
+    void block(NodeId id) {
+        Exit& exit = exits_[id];
+        exit = {emit_.new_block("end")};
+        if (divergence_.parks_lanes(id)) {
+            exit.parked = emit_.variable(mask_->getType());
+            emit_.CreateStore(no_lanes(), exit.parked);
+        }
+        sequence(id + 1, outline_.end[id], exit.block);
+        emit_.fall_into(exit.block);
+        if (exit.parked != nullptr) set_mask(emit_.CreateOr(emit_.read(mask_variable_), emit_.read(exit.parked)));
+    }
+
+private:
+    struct Exit {
+        BasicBlock* block = nullptr;
+        llvm::AllocaInst* parked = nullptr;
+    };
+
+    /// Jumps to `when_empty` as soon as the last lane has left.
+    void sequence(NodeId begin, NodeId end, BasicBlock* when_empty) {
+        for (NodeId id = begin; id < end; ++id) {
+            const Op op = tree_[id].op;
+            if (op == Op::leave) {
+                leave(id, when_empty);
+                return;
+            }
+            if (!opens_block(op)) {
+                registers_.lower(id, mask_);
+                continue;
+            }
+            Value* entering = mask_;
+            if (op == Op::block) block(id);
+            else if (op == Op::loop) loop(id, when_empty);
+            else if (divergence_.parks_lanes(id)) masked_if(id);
+            else uniform_if(id);
+
+            if (divergence_.loses_lanes(id)) {
+                mask_ = emit_.read(mask_variable_);
+                emit_.jump_unless(emit_.any(mask_), when_empty);
+            } else {
+                set_mask(entering);
+            }
+            id = outline_.end[id];
+        }
+    }
+
+    void leave(NodeId id, BasicBlock* when_empty) {
+        const Exit& exit = exits_[tree_[id].a];
+        if (divergence_.is_masked(id)) {
+            emit_.CreateStore(emit_.CreateOr(emit_.read(exit.parked), mask_), exit.parked);
+            set_mask(no_lanes());
+        }
+        emit_.jump(divergence_.is_masked(id) ? when_empty : exit.block);
+    }
+
+    void loop(NodeId id, BasicBlock* when_empty) {
+        BasicBlock* header = emit_.new_block("loop");
+        emit_.fall_into(header);
+        if (divergence_.loses_lanes(id)) mask_ = emit_.read(mask_variable_);
+        sequence(id + 1, outline_.end[id], when_empty);
+        emit_.jump(header);
+    }
+
+    void uniform_if(NodeId id) {
+        Value* entering = mask_;
+        BasicBlock* done = emit_.new_block("end_if");
+        const auto branch = [&](NodeId begin, NodeId end) -> Value* {
+            mask_ = entering;
+            sequence(begin, end, done);
+            return nullptr;
+        };
+        const NodeId middle = outline_.first_branch_end[id];
+        emit_.either(
+            registers_.read(tree_[id].a).first, [&] { return branch(id + 1, middle); },
+            [&] { return branch(middle + 1, outline_.end[id]); });
+        emit_.fall_into(done);
+    }
+
+    void masked_if(NodeId id) {
+        Value* condition = emit_.vector(registers_.read(tree_[id].a));
+        Value* taken = emit_.CreateAnd(condition, mask_);
+        Value* not_taken = emit_.CreateAnd(emit_.CreateNot(condition), mask_);
+        const NodeId middle = outline_.first_branch_end[id];
+        Value* left_by_first = masked_branch(id + 1, middle, taken);
+        set_mask(emit_.CreateOr(left_by_first, masked_branch(middle + 1, outline_.end[id], not_taken)));
+    }
+
+    /// Returns the lanes that reach its end.
+    Value* masked_branch(NodeId begin, NodeId end, Value* lanes) {
+        if (begin >= end) return lanes;
+        set_mask(lanes);
+        BasicBlock* done = emit_.new_block("end_branch");
+        if (!is_cheaper_than_a_test(begin, end)) emit_.jump_unless(emit_.any(lanes), done);
+        sequence(begin, end, done);
+        emit_.fall_into(done);
+        return emit_.read(mask_variable_);
+    }
+
+    /// Short arithmetic is harmless under an empty mask, and a mispredicted jump around it would cost more.
+    bool is_cheaper_than_a_test(NodeId begin, NodeId end) const {
+        constexpr unsigned most_instructions = 12;
+        unsigned instructions = 0;
+        for (NodeId id = begin; id < end && instructions <= most_instructions; ++id) {
+            const Op op = tree_[id].op;
+            if (op == Op::constant || op == Op::argument || op == Op::copy || op == Op::pass) continue;
+            const bool is_slow = is_library_math(op) || op == Op::divide || op == Op::remainder || op == Op::sqrt;
+            const bool is_masked_jump = op == Op::leave && divergence_.is_masked(id);
+            if (is_slow || !(is_pure(op) || op == Op::set || is_masked_jump)) return false;
+            ++instructions;
+        }
+        return instructions <= most_instructions;
+    }
+
+    void set_mask(Value* mask) {
+        mask_ = mask;
+        if (mask != nullptr) emit_.CreateStore(mask, mask_variable_);
+    }
+
+    Value* no_lanes() const { return llvm::Constant::getNullValue(mask_->getType()); }
+
+    const Tree& tree_;
+    const Divergence& divergence_;
+    const Outline& outline_;
+    Emitter& emit_;
+    Registers registers_;
+    std::vector<Exit> exits_;
+    // The variable carries the mask across jumps. The value beside it is often a constant, which saves masked accesses.
+    llvm::AllocaInst* mask_variable_ = nullptr;
+    Value* mask_ = nullptr;
+};
+
+llvm::FastMathFlags flags_for(Math math) {
+    llvm::FastMathFlags flags;
+    if (math == Math::fast) {
+        // With these two a NaN or an infinity would be poison, and could steer a mask.
+        flags.setFast();
+        flags.setNoNaNs(false);
+        flags.setNoInfs(false);
+    }
+    flags.setAllowContract(math != Math::strict);
+    return flags;
+}
+
+}  // namespace
+
+void lower(const KernelSource& kernel, const Divergence& divergence, Emitter& emit, Target& target, Value* mask) {
+    emit.setFastMathFlags(flags_for(kernel.options.math));
+    ControlFlow(kernel.tree, divergence, emit, target, mask).block(0);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "jit/lower/target.hpp"
+
+namespace kiln::detail {
+
+/// One access, by the lanes in `mask`, to `count` neighbouring elements each.
+///
+/// The lanes' private arrays are interleaved: lane k's copy of the element at byte b lies at `b * lanes + k * size`.
+/// So an index that the lanes share gives one vector access. A private pointer holds the address of lane 0's copy.
+class MemoryAccess {
+public:
+    MemoryAccess(Emitter& emit, Spread pointer, Type pointer_type, Type element, unsigned count, llvm::Value* mask);
+
+    /// Scalars if all lanes read the same, else vectors.
+    llvm::SmallVector<llvm::Value*, 4> load();
+    void store(llvm::ArrayRef<Spread> values, bool streaming);
+    /// A scalar if `variation` is uniform, else a vector.
+    llvm::Value* atomic(Target& target, const Node& node, Variation variation, const Spread& value,
+                        const Spread& expected);
+
+private:
+    using Values = llvm::SmallVector<llvm::Value*, 4>;
+
+    Values load_shared_by_lanes();
+    Values load_private();
+    Values load_by_lane();
+    void store_shared_by_lanes(const Values& values);
+    void store_private(const Values& values);
+    void store_by_lane(const Values& values, bool streaming);
+    void store_whole_row(llvm::Value* row, bool streaming);
+
+    /// An i1: whether each lane's elements follow those of the lane before.
+    llvm::Value* is_one_row();
+    /// A vector with each lane's address of its element `k`.
+    llvm::Value* addresses(unsigned k);
+    llvm::Value* private_row(unsigned k);
+    llvm::Value* gather(unsigned k);
+    void scatter(llvm::Value* values, unsigned k);
+    llvm::Value* row_mask();
+    llvm::Value* interleave(const Values& columns);
+
+    Emitter& emit_;
+    Spread pointer_;
+    bool is_interleaved_, is_bool_;
+    llvm::Type* element_;
+    llvm::Align size_;
+    unsigned count_;
+    llvm::Value* mask_;
+};
+
+}  // namespace kiln::detail

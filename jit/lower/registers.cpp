@@ -1,0 +1,155 @@
+#include "jit/lower/registers.hpp"
+
+#include "jit/lower/arithmetic.hpp"
+#include "jit/lower/memory.hpp"
+
+namespace kiln::detail {
+
+using llvm::Value;
+
+Registers::Registers(const Tree& tree, const Divergence& divergence, Emitter& emit, Target& target)
+    : tree_(tree), divergence_(divergence), emit_(emit), target_(target), values_(tree.size()),
+      variables_(tree.size()) {}
+
+void Registers::lower(NodeId id, Value* mask) {
+    const Node& node = tree_[id];
+    switch (node.op) {
+    case Op::result: break;
+    case Op::set: set(id, mask); break;
+    case Op::fence: target_.fence(node.order, node.scope); break;
+    case Op::barrier: target_.barrier(); break;
+    default:
+        if (node.op >= Op::load && node.op <= Op::atomic_compare_exchange) access_memory(id, mask);
+        else define(id, evaluate(id, mask));
+    }
+}
+
+Spread Registers::read(NodeId id) {
+    return variables_[id] != nullptr ? Spread::of(divergence_.variation(id), emit_.read(variables_[id])) : values_[id];
+}
+
+void Registers::define(NodeId id, const Spread& value) {
+    if (divergence_.is_variable(id)) {
+        Value* initial = stored_form(id, value);
+        variables_[id] = emit_.variable(initial->getType());
+        emit_.CreateStore(initial, variables_[id]);
+    } else {
+        const Variation variation = divergence_.variation(id);
+        values_[id] = variation.is_varying() ? Spread::of(variation, emit_.vector(value)) : value;
+    }
+}
+
+Value* Registers::stored_form(NodeId id, const Spread& value) {
+    return divergence_.variation(id).is_varying() ? emit_.vector(value) : value.first;
+}
+
+void Registers::set(NodeId id, Value* mask) {
+    const Node& node = tree_[id];
+    Value* value = stored_form(node.a, read(node.b));
+    if (divergence_.is_masked(id)) value = emit_.CreateSelect(mask, value, emit_.read(variables_[node.a]));
+    emit_.CreateStore(value, variables_[node.a]);
+}
+
+void Registers::access_memory(NodeId id, Value* mask) {
+    const Node& node = tree_[id];
+    const unsigned count = node.op == Op::load_pack || node.op == Op::store_pack ? static_cast<unsigned>(node.data) : 1;
+    const auto access = [&](Type element) {
+        return MemoryAccess(emit_, read(node.a), tree_[node.a].type, element, count, mask);
+    };
+    const auto spread = [](Value* value) {
+        return Spread::of({value->getType()->isVectorTy() ? Variation::Kind::varying : Variation::Kind::uniform},
+                          value);
+    };
+    if (node.op == Op::load || node.op == Op::load_pack) {
+        NodeId result = node.op == Op::load ? id : id + 1;
+        for (Value* value : access(node.type).load()) define(result++, spread(value));
+    } else if (node.op == Op::store || node.op == Op::store_pack) {
+        const NodeId first = node.op == Op::store ? node.b : id - count;
+        llvm::SmallVector<Spread, 4> values;
+        for (NodeId source = first; source < first + count; ++source) values.push_back(read(source));
+        access(tree_[first].type).store(values, node.is_streaming());
+    } else {
+        const Spread value = read(node.b), expected = read(node.c);
+        define(id, spread(access(node.type).atomic(target_, node, divergence_.result_variation(id), value, expected)));
+    }
+}
+
+Spread Registers::evaluate(NodeId id, Value* mask) {
+    const Node& node = tree_[id];
+    const Variation variation = divergence_.result_variation(id);
+    switch (node.op) {
+    case Op::constant: return {{}, emit_.from_word(emit_.getInt64(node.data), node.type)};
+    case Op::argument: return {{}, target_.argument(node.data)};
+    case Op::position: return Spread::of(variation, target_.position(static_cast<Position>(node.data), node.a));
+    case Op::shared_array: return {{}, target_.shared_array(node.a)};
+    case Op::private_array: return {{}, private_array(node)};
+    case Op::copy:
+    case Op::pass: return read(node.a);
+    case Op::shuffle: {
+        const Spread value = read(node.a), lane = read(node.b);
+        if (emit_.lanes() == 1) return {{}, target_.shuffle(value.first, lane.first)};
+        if (value.variation.is_uniform()) return value;
+        Value* source = lane.variation.is_uniform() ? lane.first : emit_.vector(lane);
+        return Spread::of(variation, target_.shuffle(emit_.vector(value), source));
+    }
+    case Op::ballot: {
+        const Spread condition = read(node.a);
+        return {{},
+                target_.ballot(emit_.lanes() == 1 ? condition.first : emit_.CreateAnd(emit_.vector(condition), mask))};
+    }
+    default: return compute(id);
+    }
+}
+
+// All calls of a function share its arrays, so the limit on private memory holds after inlining too.
+Value* Registers::private_array(const Node& node) {
+    llvm::AllocaInst*& array = private_arrays_[node.a];
+    if (array == nullptr) {
+        array = emit_.variable(llvm::ArrayType::get(emit_.getInt8Ty(), node.data * emit_.lanes()));
+        array->setAlignment(llvm::Align(array_alignment));
+    }
+    return emit_.pointer_to(emit_.getInt8Ty(), array);
+}
+
+// A linear result follows from the operands' first lanes, by the same operation.
+Spread Registers::compute(NodeId id) {
+    const Node& node = tree_[id];
+    llvm::SmallVector<Spread, 3> operands;
+    for (unsigned k = 0; k < operand_count(node.op); ++k) operands.push_back(read(node.operands()[k]));
+
+    Spread result{divergence_.result_variation(id)};
+    if (!result.variation.is_varying()) {
+        llvm::SmallVector<Value*, 3> firsts;
+        for (const Spread& operand : operands) firsts.push_back(operand.first);
+        result.first = apply(node, firsts);
+    }
+    if (result.variation.is_varying() || result.variation.is_likely_linear()) {
+        llvm::SmallVector<Value*, 3> vectors;
+        for (const Spread& operand : operands) vectors.push_back(emit_.vector(operand));
+        // From a scalar base, a gather can use narrow indices.
+        if (node.op == Op::offset && operands[0].variation.is_uniform()) vectors[0] = operands[0].first;
+        result.all = apply(node, vectors);
+    }
+    if (result.variation.is_likely_linear()) {
+        const bool widens = node.op == Op::convert && size_of(node.type) > size_of(tree_[node.a].type);
+        result.is_linear = widens ? does_not_wrap(operands[0], tree_[node.a].type) : emit_.getTrue();
+        for (const Spread& operand : operands)
+            if (operand.is_linear != nullptr) result.is_linear = emit_.CreateAnd(operand.is_linear, result.is_linear);
+    }
+    return result;
+}
+
+Value* Registers::apply(const Node& node, llvm::ArrayRef<Value*> operands) {
+    const unsigned interleaving = tree_[node.a].type == Type::private_pointer ? emit_.lanes() : 1;
+    if (node.op == Op::offset) return emit_.advance(operands[0], operands[1], node.data * interleaving);
+    return emit_arithmetic(emit_, target_, node, tree_[node.operands()[operands.size() - 1]].type, operands);
+}
+
+Value* Registers::does_not_wrap(const Spread& narrow, Type type) {
+    const std::int64_t span = narrow.variation.stride * (emit_.lanes() - 1);
+    Value* last = emit_.CreateAdd(narrow.first, llvm::ConstantInt::getSigned(narrow.first->getType(), span));
+    Value *low = span > 0 ? narrow.first : last, *high = span > 0 ? last : narrow.first;
+    return is_signed(type) ? emit_.CreateICmpSLT(low, high) : emit_.CreateICmpULT(low, high);
+}
+
+}  // namespace kiln::detail

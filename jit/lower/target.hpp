@@ -1,0 +1,39 @@
+#pragma once
+
+#include "jit/lower/emitter.hpp"
+
+namespace kiln::detail {
+
+/// Everything in which the LLVM routes differ. Values are scalars unless said otherwise.
+class Target {
+public:
+    Target() = default;
+    Target(const Target&) = delete;
+    Target& operator=(const Target&) = delete;
+    virtual ~Target() = default;
+
+    virtual llvm::Value* argument(std::size_t index) = 0;
+    /// A vector where `Divergence` finds the position varying, else lane 0's.
+    virtual llvm::Value* position(Position which, unsigned dimension) = 0;
+    virtual llvm::Value* shared_array(unsigned number) = 0;
+    /// Takes scalars or vectors.
+    virtual llvm::Value* library_math(Op op, llvm::ArrayRef<llvm::Value*> operands) = 0;
+    /// `pointer` has the node's type as its pointee. Only `atomic_add` is given floating values.
+    virtual llvm::Value* atomic(const Node& node, llvm::Value* pointer, llvm::Value* value, llvm::Value* expected) = 0;
+    virtual void fence(Order order, Scope scope) = 0;
+    virtual void barrier() = 0;
+    /// On a SIMD target `value` is a vector, and the result has the shape of `lane`.
+    virtual llvm::Value* shuffle(llvm::Value* value, llvm::Value* lane) = 0;
+    /// On a SIMD target `condition` is a vector.
+    virtual llvm::Value* ballot(llvm::Value* condition) = 0;
+};
+
+/// Emits a kernel's tree, which has no functions left, at the emitter's position.
+/// `mask` says which lanes run, at least one; it is null where there is only one lane.
+void lower(const KernelSource& kernel, const Divergence& divergence, Emitter& emit, Target& target, llvm::Value* mask);
+
+/// An atomic operation as LLVM's own instruction.
+llvm::Value* native_atomic(Emitter& emit, const Node& node, llvm::AtomicOrdering ordering, llvm::Value* pointer,
+                           llvm::Value* value, llvm::Value* expected);
+
+}  // namespace kiln::detail

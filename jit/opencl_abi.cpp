@@ -1,0 +1,22 @@
+#include "jit/opencl_abi.hpp"
+
+#include <kiln/tree/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace kiln::detail {
+
+OpenClAbi::OpenClAbi(const KernelSource& kernel, std::size_t max_parameters) {
+    const std::vector<Type>& types = kernel.tree.arguments;
+    pointers = static_cast<std::size_t>(std::ranges::count_if(types, is_pointer));
+    words = launch_words + types.size() - static_cast<std::size_t>(std::ranges::count(types, Type::shared_pointer));
+    const std::size_t most_pointers = max_parameters - launch_words - 1;
+    if (pointers > most_pointers)
+        throw LaunchError(fmt::format("kiln: {} uses {} buffers; its device can pass a kernel at most {}.", kernel.name,
+                                      pointers, most_pointers));
+    direct_words = pointers + words <= max_parameters ? words : max_parameters - pointers - 1;
+}
+
+}  // namespace kiln::detail

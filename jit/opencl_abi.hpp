@@ -1,0 +1,24 @@
+#pragma once
+
+#include "jit/tree/needs.hpp"
+
+namespace kiln::detail {
+
+/// The parameters of a kernel that runs through OpenCL: its pointers, then 64-bit words, then a buffer with the words
+/// that did not fit.
+///
+/// The words are the launch's size in work-items (3), the id of its first group (3), and then, in the tree's order,
+/// each number and each buffer's offset in bytes. Offsets travel apart since OpenCL's sub-buffers must be aligned.
+struct OpenClAbi {
+    static constexpr const char* kernel_name = "kiln_kernel";
+    static constexpr std::size_t first_group_word = 3, launch_words = 6;
+
+    /// `max_parameters` counts 8 bytes for each. Throws a `LaunchError` if the pointers alone are too many.
+    OpenClAbi(const KernelSource& kernel, std::size_t max_parameters);
+
+    bool has_word_buffer() const { return direct_words < words; }
+
+    std::size_t pointers, words, direct_words;
+};
+
+}  // namespace kiln::detail

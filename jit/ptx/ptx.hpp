@@ -1,0 +1,15 @@
+#pragma once
+
+#include "jit/opencl_abi.hpp"
+#include "jit/tree/needs.hpp"
+
+namespace kiln::detail {
+
+inline constexpr unsigned warp_size = 32;
+/// Volta, the first with scoped atomics and independent progress of threads.
+inline constexpr unsigned oldest_compute_capability = 70;
+
+/// PTX for NVIDIA's OpenCL. `compute_capability` is 90 for 9.0.
+std::string compile_to_ptx(KernelSource kernel, const OpenClAbi& abi, unsigned compute_capability);
+
+}  // namespace kiln::detail

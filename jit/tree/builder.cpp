@@ -1,0 +1,187 @@
+#include "jit/tree/builder.hpp"
+
+#include "jit/counters.hpp"
+
+#include <kiln/tree/error.hpp>
+
+#include <fmt/core.h>
+
+namespace kiln::detail {
+namespace {
+
+thread_local Builder* active = nullptr;
+
+// A thread reuses one builder, so a warm trace allocates nothing. The pointer has no destructor, and so stays usable
+// when a global's destructor launches a kernel after this thread's other variables are gone.
+thread_local Builder* reusable = nullptr;
+
+struct FreeAtThreadExit {
+    FreeAtThreadExit() = default;
+    FreeAtThreadExit(const FreeAtThreadExit&) = delete;
+    FreeAtThreadExit& operator=(const FreeAtThreadExit&) = delete;
+    ~FreeAtThreadExit() { delete std::exchange(reusable, nullptr); }
+};
+
+[[noreturn]] void throw_trace_error(const char* mistake, Location where) {
+    if (where.file == nullptr) throw TraceError(fmt::format("kiln: {}", mistake));
+    throw TraceError(fmt::format("kiln: {}: {}", describe(where), mistake));
+}
+
+constexpr const char* unbalanced = "a block was left before its end. Do not catch an exception from inside if_, "
+                                   "while_ or range within the kernel.";
+
+}  // namespace
+
+Trace::Trace(Location where) {
+    Builder::expect_no_trace(where);
+    if (reusable == nullptr) {
+        thread_local const FreeAtThreadExit free_at_exit;
+        reusable = new Builder;
+    }
+    builder_ = reusable;
+    builder_->start(where);
+    active = builder_;
+}
+
+Trace::~Trace() {
+    active = nullptr;
+    builder_->clear();
+}
+
+void Trace::declare(Type type, Argument value) {
+    builder_->declared_arguments = builder_->add_argument(type, std::move(value)) + 1;
+}
+
+Builder& Builder::current(Location where) {
+    Builder* builder = active;
+    if (builder == nullptr)
+        throw_trace_error("a Value, a Pointer or buffer[i] was used outside a kernel. On the host, read a buffer with "
+                          "get(i) or to_vector().",
+                          where);
+    if (where.file != nullptr) builder->location_ = where;
+    return *builder;
+}
+
+Builder* Builder::current_or_null() noexcept { return active; }
+
+void Builder::expect_no_trace(Location where) {
+    if (active != nullptr)
+        throw_trace_error("a kernel cannot be built or launched while another is being traced.", where);
+}
+
+void Builder::start(Location where) {
+    serial_ = static_cast<std::uint32_t>(counters.traces.fetch_add(1, std::memory_order_relaxed) + 1);
+    location_ = where;
+    tree.append({.op = Op::block}, where);
+    region_of_node_.push_back(0);
+    enter(0, Role::function);
+}
+
+void Builder::check_complete() const {
+    if (noted_mistake_ != nullptr) throw_trace_error(noted_mistake_, noted_location_);
+    if (open_blocks.size() != 1) refuse(unbalanced);
+}
+
+void Builder::finish() {
+    check_complete();
+    add({.op = Op::end});
+}
+
+void Builder::clear() {
+    tree.nodes.clear();
+    tree.arguments.clear();
+    tree.literals.clear();
+    tree.locations.clear();
+    arguments.clear();
+    open_blocks.clear();
+    defined.clear();
+    being_defined.clear();
+    region_of_node_.clear();
+    region_is_open_.clear();
+    arena_.release();
+    declared_arguments = private_bytes = shared_arrays = private_arrays = 0;
+    noted_mistake_ = nullptr;
+}
+
+NodeId Builder::add(const Node& node) {
+    if (noted_mistake_ != nullptr) throw_trace_error(noted_mistake_, noted_location_);
+    const NodeId id = tree.append(node, location_);
+    region_of_node_.push_back(open_blocks.back().region);
+    return id;
+}
+
+NodeId Builder::use(Ref ref) {
+    if (ref.trace != serial_) refuse("a Value or Pointer from another kernel was used. Pass it through a buffer.");
+    const std::uint32_t region = region_of_node_[ref.node];
+    if (!is_open(region))
+        refuse(fmt::format("a Value made at {} was used outside the block that made it. Declare it before the block, "
+                           "and assign to it inside.",
+                           describe(tree.locations[ref.node]))
+                   .c_str());
+    note_use_of(region);
+    return ref.node;
+}
+
+void Builder::note_use_of(std::uint32_t region) {
+    for (Definition& function : being_defined)
+        if (region < function.region) function.outer_region = std::max(function.outer_region, region);
+}
+
+NodeId Builder::read(Operand operand, Type type) {
+    NodeId id = 0;
+    if (operand.traced) {
+        id = use(operand.ref());
+        if (is_pointer(tree[id].type) && !is_pointer(operand.type))
+            id = add({.op = Op::load, .type = operand.type, .a = id});
+    } else if (literals_are_constant) {
+        id = add({.op = Op::constant, .type = operand.type, .data = operand.bits});
+    } else {
+        id = add({.op = Op::literal, .type = operand.type, .data = tree.literals.size()});
+        tree.literals.push_back(operand.bits);
+    }
+    return operand.type == type ? id : add({.op = Op::convert, .type = type, .a = id});
+}
+
+std::size_t Builder::add_argument(Type type, Argument value) {
+    tree.arguments.push_back(type);
+    arguments.push_back(std::move(value));
+    return arguments.size() - 1;
+}
+
+void Builder::enter(NodeId node, Role role) {
+    if (open_blocks.size() == max_nesting) refuse(fmt::format("blocks nest more than {} deep.", max_nesting).c_str());
+    open_blocks.push_back({node, static_cast<std::uint32_t>(region_is_open_.size()), role});
+    region_is_open_.push_back(1);
+}
+
+NodeId Builder::open(const Node& node, Role role) {
+    const NodeId id = add(node);
+    enter(id, role);
+    return id;
+}
+
+void Builder::close(Role role) {
+    add({.op = Op::end});
+    if (open_blocks.size() == 1 || open_blocks.back().role != role) refuse(unbalanced);
+    region_is_open_[open_blocks.back().region] = 0;
+    open_blocks.pop_back();
+}
+
+void Builder::reopen_as_else(NodeId end, unsigned depth) {
+    const std::uint32_t outside = open_blocks.back().region;
+    tree.nodes[end].op = Op::else_;
+    for (NodeId id = end + 1; id <= end + depth; ++id) tree.nodes[id].op = Op::nothing;
+    for (unsigned level = 0; level <= depth; ++level) enter(end, Role::branch);
+    for (NodeId id = end + 1; id < tree.size(); ++id)
+        if (region_of_node_[id] == outside) region_of_node_[id] = open_blocks.back().region;
+}
+
+void Builder::refuse(const char* mistake) const { throw_trace_error(mistake, location_); }
+
+void Builder::refuse_later(const char* mistake, Location where) noexcept {
+    if (noted_mistake_ != nullptr) return;
+    noted_mistake_ = mistake;
+    noted_location_ = where;
+}
+
+}  // namespace kiln::detail

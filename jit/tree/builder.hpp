@@ -1,0 +1,101 @@
+#pragma once
+
+#include "jit/tree/tree.hpp"
+
+#include <memory_resource>
+#include <optional>
+
+namespace kiln::detail {
+
+/// The state of one trace. It never folds or merges nodes by value: a tree's shape must not depend on its literals.
+class Builder {
+public:
+    /// What `break_`, `continue_` and `return_` look for among the open blocks.
+    enum class Role : std::uint8_t { plain, branch, loop_exit, loop_body, function };
+
+    struct OpenBlock {
+        NodeId node;
+        std::uint32_t region;
+        Role role;
+    };
+
+    struct Definition {
+        std::uint64_t identity = 0;
+        Routine routine;
+        std::uint32_t region = 0;
+        /// The innermost region outside the function whose registers it uses. It can be called while that is open.
+        std::uint32_t outer_region = 0;
+        std::uint32_t parameters = 0;
+        std::optional<Location> early_return;
+    };
+
+    /// The builder of this thread's open trace, with its line set to `where`.
+    static Builder& current(Location where = {});
+    static Builder* current_or_null() noexcept;
+    static void expect_no_trace(Location where);
+
+    void start(Location where);
+    /// Throws if a mistake was noted, or a block other than the kernel's own is open.
+    void check_complete() const;
+    /// Closes the kernel's block.
+    void finish();
+    void clear();
+
+    NodeId add(const Node& node);
+    Ref emit(const Node& node) { return {add(node), serial_}; }
+    /// The register behind `ref`, if it can be used here.
+    NodeId use(Ref ref);
+    /// A register that holds the operand as a `type`. It may be the operand's own.
+    NodeId read(Operand operand, Type type);
+    std::size_t add_argument(Type type, Argument value);
+
+    NodeId open(const Node& node, Role role);
+    void close(Role role);
+    void reopen_as_else(NodeId end, unsigned depth);
+    bool is_open(std::uint32_t region) const { return region_is_open_[region] != 0; }
+    void note_use_of(std::uint32_t region);
+
+    [[noreturn]] void refuse(const char* mistake) const;
+    void refuse_later(const char* mistake, Location where) noexcept;
+
+    Tree tree;
+    std::vector<Argument> arguments;
+    std::size_t declared_arguments = 0;
+    std::vector<OpenBlock> open_blocks;
+    std::vector<Definition> defined, being_defined;
+    std::uint32_t shared_arrays = 0, private_arrays = 0;
+    std::size_t private_bytes = 0;
+    /// Set while kiln's own code is traced: its numbers cannot change, so they are never made arguments.
+    bool literals_are_constant = false;
+
+    void* allocate(std::size_t bytes) { return arena_.allocate(bytes); }
+    std::uint32_t serial() const { return serial_; }
+
+private:
+    void enter(NodeId node, Role role);
+
+    std::uint32_t serial_ = 0;
+    Location location_;
+    const char* noted_mistake_ = nullptr;
+    Location noted_location_;
+    // A region is one stretch of code whose registers die together: a block, or one branch of an `if`.
+    std::vector<std::uint32_t> region_of_node_;
+    std::vector<std::uint8_t> region_is_open_;
+    std::array<std::byte, 4096> first_arena_block_{};
+    std::pmr::monotonic_buffer_resource arena_{first_arena_block_.data(), first_arena_block_.size()};
+};
+
+/// While this lives, the plain numbers that the open trace meets become constants.
+class ConstantLiterals {
+public:
+    ConstantLiterals() : builder_(Builder::current()), before_(std::exchange(builder_.literals_are_constant, true)) {}
+    ConstantLiterals(const ConstantLiterals&) = delete;
+    ConstantLiterals& operator=(const ConstantLiterals&) = delete;
+    ~ConstantLiterals() { builder_.literals_are_constant = before_; }
+
+private:
+    Builder& builder_;
+    bool before_;
+};
+
+}  // namespace kiln::detail

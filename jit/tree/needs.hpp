@@ -1,0 +1,54 @@
+#pragma once
+
+#include "jit/tree/tree.hpp"
+
+#include <optional>
+
+namespace kiln::detail {
+
+/// What is fixed about a launch when its kernel is compiled.
+struct GroupShape {
+    std::array<std::uint32_t, 3> size{};  ///< All zero under a `Range`.
+
+    bool is_grid() const { return size[0] != 0; }
+    std::uint32_t work_items() const { return size[0] * size[1] * size[2]; }
+    std::uint32_t subgroups(unsigned subgroup_size) const { return (work_items() + subgroup_size - 1) / subgroup_size; }
+    friend bool operator==(const GroupShape&, const GroupShape&) = default;
+};
+
+/// The alignment of every buffer, and of every array in shared or private memory.
+inline constexpr unsigned array_alignment = 16;
+
+template <std::unsigned_integral T>
+constexpr T divide_up(T dividend, std::type_identity_t<T> divisor) {
+    return dividend / divisor + (dividend % divisor != 0 ? 1 : 0);
+}
+
+template <std::unsigned_integral T>
+constexpr T round_up(T value, std::type_identity_t<T> step) {
+    return divide_up(value, step) * step;
+}
+
+/// What a tree asks of a device.
+struct Needs {
+    Needs(const Tree& tree, std::uint32_t subgroups);
+
+    struct Array {
+        std::uint64_t offset, bytes;
+    };
+    std::vector<Array> shared_arrays;  ///< By the number in their nodes.
+    std::uint64_t shared_bytes = 0;
+    std::optional<Location> groups;  ///< The first line that needs a `Grid`.
+    bool doubles = false, wide_atomics = false, barriers = false, loops = false, streaming_stores = false;
+};
+
+/// A kernel as a route receives it. Its tree has no `literal` nodes.
+struct KernelSource {
+    std::string name;  ///< For messages: "kernel (blur.cpp:41)".
+    Tree tree;
+    GroupShape group;
+    Options options;
+    Needs needs;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,119 @@
+// Recording of branches, loops and functions.
+#include "jit/tree/builder.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+namespace kiln::detail::record {
+namespace {
+
+using Role = Builder::Role;
+
+/// The innermost open block with this role, within the function being traced.
+const Builder::OpenBlock* enclosing(const Builder& builder, Role role) {
+    const auto found = std::find_if(builder.open_blocks.rbegin(), builder.open_blocks.rend(), [&](const auto& block) {
+        return block.role == role || block.role == Role::function || block.role == Role::loop_exit;
+    });
+    return found->role == role ? &*found : nullptr;
+}
+
+Builder::Definition trace_function(Builder& builder, std::uint64_t identity, FunctionRef<Operand()> body) {
+    const NodeId node = builder.open({.op = Op::function}, Role::function);
+    builder.being_defined.push_back({.identity = identity, .region = builder.open_blocks.back().region});
+    const Operand result = body();
+    if (result.type != Type::none) {
+        if (const auto early_return = builder.being_defined.back().early_return)
+            refuse("return_() cannot leave a function that has a result. Assign the result under if_.", *early_return);
+        builder.add({.op = Op::pass, .type = result.type, .a = builder.read(result, result.type)});
+        builder.tree.nodes[node].type = result.type;
+    }
+    builder.close(Role::function);
+    Builder::Definition definition = builder.being_defined.back();
+    builder.being_defined.pop_back();
+    definition.routine = {node, result.type};
+    return definition;
+}
+
+}  // namespace
+
+NodeId size() { return Builder::current().tree.size(); }
+
+void begin_if(Operand condition, Location where) {
+    Builder& builder = Builder::current(where);
+    builder.open({.op = Op::if_, .a = builder.read(condition, Type::boolean)}, Role::branch);
+}
+
+void end_if() { Builder::current().close(Role::branch); }
+
+void reopen_as_else(NodeId end, unsigned depth) { Builder::current().reopen_as_else(end, depth); }
+
+// A loop is `block { setup; loop { test; block { body } step } }`. A counter made in the setup dies with the outer
+// block, so lanes that have left cannot read it, and on a SIMD target it can stay one scalar.
+void begin_loop(Location where) { Builder::current(where).open({.op = Op::block}, Role::loop_exit); }
+
+void begin_repeating() { Builder::current().open({.op = Op::loop}, Role::plain); }
+
+void begin_loop_body(Operand condition) {
+    begin_if({compute(Op::bit_not, Type::boolean, {}, condition), Type::boolean}, {});
+    jump(Jump::break_, {});
+    end_if();
+    Builder::current().open({.op = Op::block}, Role::loop_body);
+}
+
+void end_loop_body() { Builder::current().close(Role::loop_body); }
+
+void end_loop() {
+    Builder& builder = Builder::current();
+    builder.close(Role::plain);
+    builder.close(Role::loop_exit);
+}
+
+void jump(Jump kind, Location where) {
+    Builder& builder = Builder::current(where);
+    NodeId target = 0;
+    if (kind != Jump::return_) {
+        const auto* block = enclosing(builder, kind == Jump::break_ ? Role::loop_exit : Role::loop_body);
+        if (block == nullptr) builder.refuse("break_() and continue_() belong in the body of a while_ or range loop.");
+        target = block->node;
+    } else if (!builder.being_defined.empty()) {
+        builder.being_defined.back().early_return = where;
+        target = std::find_if(builder.open_blocks.rbegin(), builder.open_blocks.rend(), [](const auto& block) {
+                     return block.role == Role::function;
+                 })->node;
+    }
+    builder.add({.op = Op::leave, .a = target});
+}
+
+Routine define(FunctionRef<Operand()> body) { return trace_function(Builder::current(), 0, body).routine; }
+
+Routine define_once(std::uint64_t identity, FunctionRef<Operand()> body, Location where) {
+    Builder& builder = Builder::current(where);
+    for (const auto& function : builder.being_defined)
+        if (function.identity == identity) builder.refuse("a Function cannot call itself. Use a loop.");
+    for (const auto& function : builder.defined) {
+        if (function.identity != identity || !builder.is_open(function.outer_region)) continue;
+        builder.note_use_of(function.outer_region);
+        return function.routine;
+    }
+    const Builder::Definition definition = trace_function(builder, identity, body);
+    Builder::current(where).defined.push_back(definition);
+    return definition.routine;
+}
+
+std::uint64_t new_identity() {
+    static std::atomic<std::uint64_t> last;
+    return ++last;
+}
+
+Ref function_parameter(Type type) {
+    Builder& builder = Builder::current();
+    return builder.emit({.op = Op::parameter, .type = type, .data = builder.being_defined.back().parameters++});
+}
+
+void refuse(const char* mistake, Location where) { Builder::current(where).refuse(mistake); }
+
+void refuse_later(const char* mistake, Location where) noexcept {
+    if (Builder* builder = Builder::current_or_null()) builder->refuse_later(mistake, where);
+}
+
+}  // namespace kiln::detail::record

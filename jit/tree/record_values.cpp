@@ -1,0 +1,180 @@
+// Recording of values, arguments, memory and group operations.
+#include "jit/tree/builder.hpp"
+
+#include <boost/container/small_vector.hpp>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace kiln::detail::record {
+namespace {
+
+std::size_t array_bytes(const Builder& builder, std::size_t count, std::size_t element_size) {
+    if (count == 0 || count > max_array_bytes / element_size)
+        builder.refuse(fmt::format("an array in a kernel cannot have {} elements.", count).c_str());
+    return count * element_size;
+}
+
+// Every value is read before the first is passed, so that the passes stand in one row.
+void pass_all(Builder& builder, std::span<const Operand> values) {
+    boost::container::small_vector<NodeId, 16> registers;
+    for (const Operand& value : values) registers.push_back(builder.read(value, value.type));
+    for (const NodeId id : registers) builder.add({.op = Op::pass, .type = builder.tree[id].type, .a = id});
+}
+
+}  // namespace
+
+Ref constant(Type type, std::uint64_t bits, Location where) {
+    return Builder::current(where).emit({.op = Op::constant, .type = type, .data = bits});
+}
+
+Ref copy(Operand source, Type type, Location where) {
+    Builder& builder = Builder::current(where);
+    const NodeId first_new = builder.tree.size();
+    const NodeId id = builder.read(source, type);
+    return id >= first_new ? Ref{id, builder.serial()} : builder.emit({.op = Op::copy, .type = type, .a = id});
+}
+
+Ref bit_cast(Operand source, Type type, Location where) {
+    Builder& builder = Builder::current(where);
+    return builder.emit({.op = Op::bit_cast, .type = type, .a = builder.read(source, source.type)});
+}
+
+Ref position(Position which, unsigned dimension, Location where) {
+    Builder& builder = Builder::current(where);
+    if (dimension > 2) builder.refuse("a dimension is 0, 1 or 2.");
+    return builder.emit({.op = Op::position,
+                         .type = which >= Position::lane_id ? Type::i32 : Type::i64,
+                         .a = dimension,
+                         .data = static_cast<std::uint64_t>(which)});
+}
+
+Ref compute(Op op, Type type, Location where, Operand a, Operand b, Operand c) {
+    Builder& builder = Builder::current(where);
+    Node node{.op = op, .type = is_comparison(op) ? Type::boolean : type};
+    node.a = builder.read(a, op == Op::select ? Type::boolean : type);
+    if (b.type != Type::none) node.b = builder.read(b, type);
+    if (c.type != Type::none) node.c = builder.read(c, type);
+    return builder.emit(node);
+}
+
+void assign(Operand place, Operand value, Location where) {
+    Builder& builder = Builder::current(where);
+    const NodeId source = builder.read(value, place.type);
+    const NodeId target = builder.use(place.ref());
+    const bool in_memory = builder.tree[target].type != place.type;
+    builder.add({.op = in_memory ? Op::store : Op::set, .a = target, .b = source});
+}
+
+Ref parameter(std::size_t index, Type type) {
+    return Builder::current().emit({.op = Op::argument, .type = type, .data = index});
+}
+
+Ref hidden_argument(Type type, Argument value) {
+    return parameter(Builder::current().add_argument(type, std::move(value)), type);
+}
+
+Ref capture(const Argument& stretch, Location where) {
+    Builder& builder = Builder::current(where);
+    const auto hidden = builder.arguments.begin() + static_cast<std::ptrdiff_t>(builder.declared_arguments);
+    for (auto known = hidden; known != builder.arguments.end(); ++known) {
+        const auto index = static_cast<std::size_t>(known - builder.arguments.begin());
+        if (*known == stretch && is_buffer(builder.tree.arguments[index]))
+            return parameter(index, Type::global_pointer);
+    }
+    return hidden_argument(Type::global_pointer, stretch);
+}
+
+Ref shared_array(std::size_t count, std::size_t element_size, Location where) {
+    Builder& builder = Builder::current(where);
+    const std::size_t bytes = array_bytes(builder, count, element_size);
+    return builder.emit(
+        {.op = Op::shared_array, .type = Type::shared_pointer, .a = builder.shared_arrays++, .data = bytes});
+}
+
+Ref shared_array_by_subgroup(std::size_t element_size) {
+    const Ref array = shared_array(1, element_size, {});
+    Builder::current().tree.nodes[array.node].b = 1;
+    return array;
+}
+
+Ref private_array(std::size_t count, std::size_t element_size, Location where) {
+    Builder& builder = Builder::current(where);
+    const std::size_t bytes = array_bytes(builder, count, element_size);
+    builder.private_bytes += bytes;
+    if (builder.private_bytes > max_private_bytes)
+        builder.refuse(fmt::format("the kernel's private arrays take {} bytes; the limit is {}. Use a buffer.",
+                                   builder.private_bytes, max_private_bytes)
+                           .c_str());
+    return builder.emit(
+        {.op = Op::private_array, .type = Type::private_pointer, .a = builder.private_arrays++, .data = bytes});
+}
+
+Ref offset(Operand pointer, Operand index, std::size_t element_size, Location where) {
+    Builder& builder = Builder::current(where);
+    return builder.emit({.op = Op::offset,
+                         .type = pointer.type,
+                         .a = builder.use(pointer.ref()),
+                         .b = builder.read(index, Type::i64),
+                         .data = element_size});
+}
+
+Ref load_pack(Operand pointer, Type type, unsigned count, Location where) {
+    Builder& builder = Builder::current(where);
+    const NodeId load =
+        builder.add({.op = Op::load_pack, .type = type, .a = builder.use(pointer.ref()), .data = count});
+    for (unsigned k = 0; k < count; ++k) builder.add({.op = Op::result, .type = type});
+    return {load + 1, builder.serial()};
+}
+
+void store_pack(Operand pointer, std::span<const Operand> values, bool streaming, Location where) {
+    Builder& builder = Builder::current(where);
+    pass_all(builder, values);
+    builder.add(
+        {.op = Op::store_pack, .a = builder.use(pointer.ref()), .c = streaming ? 1U : 0U, .data = values.size()});
+}
+
+Ref atomic(Op op, Operand place, Operand value, Operand expected, Order order, Scope scope, Location where) {
+    Builder& builder = Builder::current(where);
+    Node node{.op = op, .type = place.type, .order = order, .scope = scope, .a = builder.use(place.ref())};
+    const Type space = builder.tree[node.a].type;
+    if (space != Type::global_pointer && space != Type::shared_pointer)
+        builder.refuse("an atomic operation takes an element of global or shared memory, such as counts[k].");
+    if (op == Op::atomic_load && order != Order::relaxed && order != Order::acquire)
+        builder.refuse("the order of an atomic_load is relaxed or acquire.");
+    if (op == Op::atomic_store && order != Order::relaxed && order != Order::release)
+        builder.refuse("the order of an atomic_store is relaxed or release.");
+    if (value.type != Type::none) node.b = builder.read(value, place.type);
+    if (expected.type != Type::none) node.c = builder.read(expected, place.type);
+    return builder.emit(node);
+}
+
+void fence(Order order, Scope scope, Location where) {
+    Builder& builder = Builder::current(where);
+    if (order != Order::relaxed) builder.add({.op = Op::fence, .order = order, .scope = scope});
+}
+
+void* arena(std::size_t bytes) { return Builder::current().allocate(bytes); }
+
+void barrier(Location where) { Builder::current(where).add({.op = Op::barrier}); }
+
+Ref shuffle(Operand value, Operand lane, Location where) {
+    Builder& builder = Builder::current(where);
+    return builder.emit({.op = Op::shuffle,
+                         .type = value.type,
+                         .a = builder.read(value, value.type),
+                         .b = builder.read(lane, Type::i32)});
+}
+
+Ref ballot(Operand condition, Location where) {
+    Builder& builder = Builder::current(where);
+    return builder.emit({.op = Op::ballot, .type = Type::u64, .a = builder.read(condition, Type::boolean)});
+}
+
+Ref call(Routine routine, std::span<const Operand> arguments) {
+    Builder& builder = Builder::current();
+    pass_all(builder, arguments);
+    return builder.emit({.op = Op::call, .type = routine.result, .a = routine.node, .data = arguments.size()});
+}
+
+}  // namespace kiln::detail::record

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <kiln/tree/record.hpp>
+
+#include <array>
+#include <string>
+#include <vector>
+
+namespace kiln::detail {
+
+/// `kiln/tree/op.hpp` says what each field means for each operation.
+struct Node {
+    Op op = Op::nothing;
+    Type type = Type::none;
+    Order order = Order::relaxed;
+    Scope scope = Scope::group;
+    NodeId a = 0, b = 0, c = 0;
+    std::uint64_t data = 0;
+
+    std::array<NodeId, 3> operands() const { return {a, b, c}; }
+    /// Of a `store_pack`.
+    bool is_streaming() const { return c != 0; }
+};
+static_assert(std::has_unique_object_representations_v<Node>, "shapes are hashed and compared as bytes");
+
+inline constexpr std::size_t max_nodes = std::size_t{1} << 20;
+inline constexpr std::size_t max_nesting = 1024;
+inline constexpr std::size_t max_private_bytes = std::size_t{64} << 10;
+/// Far beyond any device, and small enough that no sum of array sizes overflows.
+inline constexpr std::size_t max_array_bytes = std::size_t{1} << 40;
+
+/// `nodes` and `arguments` are the tree's shape: two traces that agree on them can share their code.
+struct Tree {
+    std::vector<Node> nodes;
+    std::vector<Type> arguments;
+    std::vector<std::uint64_t> literals;
+    std::vector<Location> locations;  ///< One for each node.
+
+    const Node& operator[](NodeId id) const { return nodes[id]; }
+    NodeId size() const { return static_cast<NodeId>(nodes.size()); }
+    NodeId append(const Node& node, Location where);
+};
+
+/// How a tree's blocks nest.
+struct Outline {
+    explicit Outline(const Tree& tree);
+
+    /// The node that opens the block around each node. Both branches of an `if` belong to the `if`.
+    std::vector<NodeId> parent;
+    /// For a node that opens a block, and for an `else`: the `end`.
+    std::vector<NodeId> end;
+    /// For an `if`: its `else`, or its `end` where it has none.
+    std::vector<NodeId> first_branch_end;
+};
+
+/// "blur.cpp:41".
+std::string describe(Location where);
+
+/// A tree without `literal` nodes. Those marked in `is_argument` follow the tree's other arguments, in their order.
+Tree bind_literals(Tree tree, std::span<const std::uint64_t> values, const std::vector<bool>& is_argument);
+
+/// A tree without functions: each call is replaced by the body.
+Tree inline_calls(const Tree& tree);
+
+/// Whether a function of two parameters is one operation on them that is known to commute.
+bool is_known_to_commute(const Tree& tree, Routine routine);
+
+}  // namespace kiln::detail

@@ -1,0 +1,90 @@
+// What each route gives the runtime.
+#pragma once
+
+#include "jit/tree/needs.hpp"
+
+#include <kiln/runtime/memory.hpp>
+
+namespace kiln::detail {
+
+/// The kind of machine that algorithms shape themselves for.
+enum class Architecture : std::uint8_t { simd_cpu, opencl_cpu, gpu };
+
+struct DeviceInfo {
+    Route route = Route::host;
+    std::string name;
+    Architecture architecture = Architecture::simd_cpu;
+    bool is_gpu = false;
+    unsigned subgroup_size = 1;
+    std::size_t max_group_size = 1;
+    std::array<std::size_t, 3> max_group_extent{1, 1, 1};
+    std::size_t max_shared_bytes = 0;
+    std::size_t max_buffer_bytes = 0;
+    bool has_doubles = true, has_wide_atomics = true, has_strict_math = true;
+    /// A group that has started keeps running while another waits for it, and they can order their memory accesses.
+    bool groups_can_cooperate = false;
+    /// The driver is known to give wrong results, so it is chosen only by name.
+    bool is_unreliable = false;
+};
+
+class Memory {
+public:
+    explicit Memory(Backend& owner) : backend(owner) {}
+    Memory(const Memory&) = delete;
+    Memory& operator=(const Memory&) = delete;
+    virtual ~Memory() = default;
+
+    // In order with the device's launches. No size is 0.
+    virtual void read(std::size_t offset, std::size_t bytes, void* to) = 0;
+    virtual void write(std::size_t offset, std::size_t bytes, const void* from) = 0;
+    /// From the start.
+    virtual void fill(std::size_t bytes, const void* element, std::size_t element_size) = 0;
+    /// `source` is on the same device, and may overlap.
+    virtual void copy_from(std::size_t offset, const Stretch& source) = 0;
+
+    /// Null unless kernels work on the host's own memory.
+    virtual std::byte* host_address() const { return nullptr; }
+
+    Backend& backend;
+};
+
+using LaunchSize = std::array<std::uint64_t, 3>;
+
+/// Compiled code. Several threads may launch it at once.
+class Program {
+public:
+    Program() = default;
+    Program(const Program&) = delete;
+    Program& operator=(const Program&) = delete;
+    virtual ~Program() = default;
+
+    /// `size` counts work-items, and is not empty.
+    virtual void launch(const LaunchSize& size, std::span<const Argument> arguments) = 0;
+};
+
+class Backend {
+public:
+    explicit Backend(DeviceInfo description) : info(std::move(description)) {}
+    Backend(const Backend&) = delete;
+    Backend& operator=(const Backend&) = delete;
+    virtual ~Backend() = default;
+
+    virtual std::shared_ptr<Memory> allocate(std::size_t bytes) = 0;
+    virtual std::shared_ptr<Memory> borrow(std::byte* data, std::size_t bytes, bool is_writable) = 0;
+    virtual std::unique_ptr<Program> build(KernelSource kernel) = 0;
+    virtual void wait() = 0;
+
+    const DeviceInfo info;
+};
+
+/// The CPU, with subgroups of 4, 8 or 16 lanes. Tests use widths other than the machine's own.
+Backend& host_backend(unsigned lanes);
+/// Found at the first call, so that a program on `host` never loads a driver.
+const std::vector<Backend*>& opencl_backends();
+
+bool overlap(const Stretch& a, const Stretch& b);
+/// The same bytes, even if they were borrowed twice.
+bool coincide(const Stretch& a, const Stretch& b);
+bool is_aligned(const Stretch& stretch, std::size_t alignment);
+
+}  // namespace kiln::detail

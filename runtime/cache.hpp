@@ -1,0 +1,61 @@
+#pragma once
+
+#include "runtime/backend.hpp"
+
+#include <kiln/runtime/traced_kernel.hpp>
+
+#include <list>
+#include <mutex>
+
+namespace kiln::detail {
+
+/// The code for every trace of one type signature, options and shape.
+class CacheEntry {
+public:
+    /// One compilation: the literals that it takes as arguments, and the values of the rest.
+    struct Version {
+        std::vector<bool> is_argument;
+        std::vector<std::uint64_t> values;
+        std::uint64_t static_shared_bytes = 0;
+        std::unique_ptr<Program> program;
+
+        bool accepts(std::span<const std::uint64_t> literals) const;
+    };
+
+    /// Finds the entry for the open trace as it stands. If there is none, `complete` records the rest of the kernel,
+    /// which must follow from the shape so far, and may add neither literals nor arguments.
+    static CacheEntry& find(Builder& builder, TypeSignature signature, Options options, const char* kind,
+                            FunctionRef<void()> complete);
+
+    /// Compiles if no version fits. The result lives as long as the process.
+    const Version& version_for(Backend& backend, const GroupShape& group, std::span<const std::uint64_t> literals);
+
+    const std::string& name() const { return name_; }
+    std::span<const Type> argument_types() const { return tree_.arguments; }
+
+    CacheEntry(Tree tree, NodeId shape_size, TypeSignature signature, Options options, std::string_view kind);
+
+private:
+    struct Target {
+        Backend* backend;
+        GroupShape group;
+        std::list<Version> versions;
+    };
+
+    bool has_shape(const Tree& tree, NodeId size, TypeSignature signature, Options options,
+                   std::string_view kind) const;
+    Version compile(const Target& target, std::span<const std::uint64_t> literals) const;
+
+    Tree tree_;
+    NodeId shape_size_;
+    TypeSignature signature_;
+    Options options_;
+    std::string_view kind_;
+    std::string name_;
+    std::mutex mutex_;
+    std::list<Target> targets_;
+};
+
+void check_shared_memory(const std::string& kernel, std::uint64_t bytes, const DeviceInfo& device);
+
+}  // namespace kiln::detail

@@ -1,0 +1,91 @@
+#include "jit/counters.hpp"
+#include "jit/host/host.hpp"
+#include "runtime/backend.hpp"
+
+#include <kiln/tree/error.hpp>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+namespace kiln {
+namespace {
+
+Device host_device() { return Device(detail::host_backend(detail::host_cpu().lanes)); }
+
+bool is_unreliable(Device device) { return backend_of(device).info.is_unreliable; }
+
+std::string trimmed(std::string_view text) { return boost::trim_copy(std::string(text), std::locale::classic()); }
+
+Device find_or_throw(std::string_view selector, std::string_view asker) {
+    const std::size_t colon = selector.find(':');
+    const std::string route = trimmed(selector.substr(0, colon));
+    const std::string part = colon == std::string_view::npos ? "" : trimmed(selector.substr(colon + 1));
+    const auto matches = [&](Device device) {
+        return boost::iequals(route, to_string(device.route()), std::locale::classic()) &&
+               (part.empty() ? !is_unreliable(device) : boost::icontains(device.name(), part, std::locale::classic()));
+    };
+    for (const Device device : {host_device(), evaluator_device()})
+        if (matches(device)) return device;
+    std::string known;
+    for (const Device device : devices()) {
+        if (matches(device)) return device;
+        known += fmt::format("\n  {}{}", device.selector(), is_unreliable(device) ? " (only by name)" : "");
+    }
+    throw Unsupported(fmt::format("kiln: {}: no device matches \"{}\". Give a route, and perhaps a colon and part of a "
+                                  "name. The devices here are:{}",
+                                  asker, selector, known));
+}
+
+Device choose_default() {
+    const char* selector = std::getenv("KILN_DEVICE");
+    if (selector != nullptr && !trimmed(selector).empty()) return find_or_throw(selector, "KILN_DEVICE");
+    for (const Device device : devices())
+        if (device.is_gpu() && !is_unreliable(device)) return device;
+    return host_device();
+}
+
+}  // namespace
+
+std::string_view to_string(Route route) {
+    switch (route) {
+    case Route::host: return "host";
+    case Route::spirv: return "spirv";
+    case Route::ptx: return "ptx";
+    default: return "evaluator";
+    }
+}
+
+Route Device::route() const { return backend_->info.route; }
+const std::string& Device::name() const { return backend_->info.name; }
+std::string Device::selector() const { return fmt::format("{}:{}", to_string(route()), name()); }
+bool Device::is_gpu() const { return backend_->info.is_gpu; }
+std::size_t Device::max_group_size() const { return backend_->info.max_group_size; }
+std::size_t Device::subgroup_size() const { return backend_->info.subgroup_size; }
+std::size_t Device::max_shared_bytes() const { return backend_->info.max_shared_bytes; }
+std::size_t Device::max_buffer_bytes() const { return backend_->info.max_buffer_bytes; }
+Queue Device::queue() const { return Queue(*this); }
+void Device::wait() const { backend_->wait(); }
+
+std::vector<Device> devices() {
+    std::vector<Device> all{host_device()};
+    for (detail::Backend* backend : detail::opencl_backends()) all.emplace_back(*backend);
+    all.push_back(evaluator_device());
+    return all;
+}
+
+Device find_device(std::string_view selector) { return find_or_throw(selector, "find_device"); }
+
+Device default_device() {
+    static const Device chosen = choose_default();
+    return chosen;
+}
+
+Stats stats() {
+    using detail::counters;
+    return {counters.traces, counters.compiles, counters.launches, counters.bytes_allocated};
+}
+
+}  // namespace kiln

@@ -1,0 +1,106 @@
+#include "jit/host/host.hpp"
+#include "runtime/host_memory.hpp"
+
+#include <boost/container/small_vector.hpp>
+#include <fmt/core.h>
+#include <oneapi/tbb/blocked_range.h>
+#include <oneapi/tbb/cache_aligned_allocator.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+namespace kiln::detail {
+namespace {
+
+/// Waking another thread costs about as much as running this many nodes.
+constexpr std::uint64_t nodes_worth_a_task = 40'000;
+
+class HostProgram final : public Program {
+public:
+    HostProgram(KernelSource kernel, unsigned lanes)
+        : types_(kernel.tree.arguments), static_shared_bytes_(kernel.needs.shared_bytes),
+          group_(kernel.group.is_grid() ? kernel.group.size : std::array{lanes, 1U, 1U}),
+          groups_worth_a_task_(groups_worth_a_task(kernel, lanes)), code_(compile_for_host(std::move(kernel), lanes)) {}
+
+    void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
+        Call call{.words{size.begin(), size.end()}, .shared_bytes = static_shared_bytes_};
+        for (std::size_t d = 0; d < 3; ++d) call.groups[d] = divide_up(size[d], group_[d]);
+        for (std::size_t index = 0; index < arguments.size(); ++index) add_word(call, types_[index], arguments[index]);
+
+        const std::uint64_t total = call.groups[0] * call.groups[1] * call.groups[2];
+        if (total <= groups_worth_a_task_) {
+            run(call, 0, total);
+            return;
+        }
+        // Isolated, since this thread must not take up one of the caller's own tasks while its trace is open.
+        tbb::this_task_arena::isolate([&] {
+            using Groups = tbb::blocked_range<std::uint64_t>;
+            tbb::task_group_context not_cancelled_by_the_caller(tbb::task_group_context::isolated);
+            tbb::parallel_for(
+                Groups(0, total, groups_worth_a_task_),
+                [&](const Groups& part) { run(call, part.begin(), part.end()); }, not_cancelled_by_the_caller);
+        });
+    }
+
+private:
+    struct Call {
+        boost::container::small_vector<std::uint64_t, 24> words;
+        std::size_t shared_bytes = 0;
+        LaunchSize groups{};
+    };
+
+    // Nothing is known of how long a loop runs.
+    static std::uint64_t groups_worth_a_task(const KernelSource& kernel, unsigned lanes) {
+        const std::uint64_t nodes = std::uint64_t{kernel.tree.size()} * std::max(kernel.group.subgroups(lanes), 1U);
+        return kernel.needs.loops ? 1 : divide_up(nodes_worth_a_task, nodes);
+    }
+
+    static void add_word(Call& call, Type type, const Argument& argument) {
+        if (type == Type::shared_pointer) {
+            call.words.push_back(call.shared_bytes);
+            call.shared_bytes += round_up(argument.bytes, array_alignment);
+        } else {
+            call.words.push_back(is_buffer(type) ? std::bit_cast<std::uintptr_t>(address_of(argument)) : argument.bits);
+        }
+    }
+
+    void run(const Call& call, std::uint64_t begin, std::uint64_t end) const {
+        std::vector<std::byte, tbb::cache_aligned_allocator<std::byte>> scratch(code_.frame_bytes + call.shared_bytes);
+        while (begin < end) {
+            const std::uint64_t row = begin / call.groups[0], x = begin % call.groups[0];
+            const std::uint64_t count = std::min(end - begin, call.groups[0] - x);
+            code_.run(call.words.data(), scratch.data() + code_.frame_bytes, scratch.data(), x, x + count,
+                      row % call.groups[1], row / call.groups[1]);
+            begin += count;
+        }
+    }
+
+    std::vector<Type> types_;
+    std::size_t static_shared_bytes_;
+    std::array<std::uint32_t, 3> group_;
+    std::uint64_t groups_worth_a_task_;
+    HostKernel code_;
+};
+
+class HostBackend final : public InProcessBackend {
+public:
+    explicit HostBackend(unsigned lanes)
+        : InProcessBackend({.route = Route::host,
+                            .name = fmt::format("{} CPU, {} lanes", host_cpu().name, lanes),
+                            .architecture = Architecture::simd_cpu,
+                            .subgroup_size = lanes,
+                            .max_shared_bytes = std::size_t{1} << 20}) {}
+
+    std::unique_ptr<Program> build(KernelSource kernel) override {
+        return std::make_unique<HostProgram>(std::move(kernel), info.subgroup_size);
+    }
+};
+
+}  // namespace
+
+Backend& host_backend(unsigned lanes) {
+    // Backends are never destroyed, so that a global Buffer can outlive everything else.
+    static const std::array backends{new HostBackend(4), new HostBackend(8), new HostBackend(16)};
+    return *backends.at(static_cast<std::size_t>(std::countr_zero(lanes / 4)));
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "runtime/backend.hpp"
+
+namespace kiln::detail {
+
+/// A device that works on the process's own memory, and whose launches end before they return.
+class InProcessBackend : public Backend {
+public:
+    /// Sets the limits that `host` and the evaluator share.
+    explicit InProcessBackend(DeviceInfo description);
+
+    std::shared_ptr<Memory> allocate(std::size_t bytes) override;
+    std::shared_ptr<Memory> borrow(std::byte* data, std::size_t bytes, bool is_writable) override;
+    void wait() override {}
+};
+
+/// Null for a `Buffer` that has no memory.
+inline std::byte* address_of(const Stretch& stretch) {
+    return stretch.memory ? stretch.memory->host_address() + stretch.bits : nullptr;
+}
+
+}  // namespace kiln::detail

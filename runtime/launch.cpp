@@ -1,0 +1,148 @@
+#include "runtime/launch.hpp"
+
+#include "jit/counters.hpp"
+#include "jit/tree/builder.hpp"
+
+#include <kiln/runtime/kernel.hpp>
+#include <kiln/tree/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace kiln::detail {
+
+struct TracedKernel {
+    CacheEntry& entry;
+    std::vector<Argument> arguments;
+    std::vector<std::uint64_t> literals;
+};
+
+namespace {
+
+constexpr const char* user_kernel = "kernel";
+
+std::array<std::size_t, 3> extents(const Range& range) { return {range.x, range.y, range.z}; }
+
+std::string to_text(const Range& range) { return fmt::format("{} x {} x {}", range.x, range.y, range.z); }
+
+/// Empty if there is nothing to run.
+std::optional<LaunchSize> count_work_items(const Grid& grid, const std::string& name) {
+    constexpr std::uint64_t most = std::uint64_t{1} << 62;
+    const auto groups = extents(grid.groups), group = extents(grid.group);
+    if (std::ranges::count(groups, 0) != 0) return std::nullopt;
+    LaunchSize size{};
+    std::uint64_t total = 1;
+    for (std::size_t d = 0; d < 3; ++d)
+        if (__builtin_mul_overflow(groups[d], group[d], &size[d]) || __builtin_mul_overflow(total, size[d], &total) ||
+            total > most)
+            throw LaunchError(
+                fmt::format("kiln: {}: a launch of {} has more than 2^62 work-items.", name, to_text(grid.groups)));
+    return size;
+}
+
+std::uint64_t shared_bytes_of(std::span<const Type> types, std::span<const Argument> arguments) {
+    std::uint64_t bytes = 0;
+    for (std::size_t index = 0; index < types.size(); ++index)
+        if (types[index] == Type::shared_pointer) bytes += round_up(arguments[index].bytes, array_alignment);
+    return bytes;
+}
+
+CacheEntry& entry_for(Trace& trace, TypeSignature signature, Options options) {
+    return CacheEntry::find(trace.builder(), signature, options, user_kernel, [] {});
+}
+
+void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::vector<Argument>& arguments,
+                          std::span<const std::uint64_t> literals) {
+    Backend& backend = backend_for(arguments, nullptr, user_kernel, geometry.where);
+    check_group(geometry.grid.group, backend.info, user_kernel, geometry.where);
+    launch_entry(entry, backend, geometry, arguments, literals);
+}
+
+}  // namespace
+
+Backend& backend_for(std::span<const Argument> arguments, Backend* requested, const char* kind, Location where) {
+    Backend* chosen = requested;
+    for (const Argument& argument : arguments) {
+        if (!argument.memory) continue;
+        Backend& owner = argument.memory->backend;
+        if (chosen != nullptr && chosen != &owner)
+            throw LaunchError(fmt::format("kiln: {} ({}) mixes two devices, \"{}\" and \"{}\". Assign one buffer to "
+                                          "another to move data between them.",
+                                          kind, describe(where), Device(*chosen).selector(), Device(owner).selector()));
+        chosen = &owner;
+    }
+    return chosen != nullptr ? *chosen : backend_of(default_device());
+}
+
+void check_group(const Range& group, const DeviceInfo& device, const char* kind, Location where) {
+    const auto size = extents(group);
+    const auto& limit = device.max_group_extent;
+    bool fits = true;
+    for (std::size_t d = 0; d < 3; ++d) fits &= size[d] >= 1 && size[d] <= limit[d];
+    if (fits && group.x * group.y * group.z <= device.max_group_size) return;
+    throw LaunchError(fmt::format(
+        "kiln: {} ({}) asks for groups of {}; on \"{}\" a group has 1 to {} work-items, within {}.", kind,
+        describe(where), to_text(group), device.name, device.max_group_size, to_text({limit[0], limit[1], limit[2]})));
+}
+
+void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry, std::vector<Argument>& arguments,
+                  std::span<const std::uint64_t> literals) {
+    const std::optional<LaunchSize> size = count_work_items(geometry.grid, entry.name());
+    if (!size) return;
+    GroupShape group;
+    if (geometry.has_groups)
+        std::ranges::transform(extents(geometry.grid.group), group.size.begin(),
+                               [](std::size_t extent) { return static_cast<std::uint32_t>(extent); });
+
+    const CacheEntry::Version& version = entry.version_for(backend, group, literals);
+    check_shared_memory(entry.name(), version.static_shared_bytes + shared_bytes_of(entry.argument_types(), arguments),
+                        backend.info);
+    for (std::size_t k = 0; k < literals.size(); ++k)
+        if (version.is_argument[k]) arguments.push_back({nullptr, literals[k], 0});
+    version.program->launch(*size, arguments);
+    arguments.resize(entry.argument_types().size());
+    counters.launches.fetch_add(1, std::memory_order_relaxed);
+}
+
+void launch_trace(Trace& trace, TypeSignature signature, const Geometry& geometry, Options options) {
+    Builder& builder = trace.builder();
+    launch_on_its_device(entry_for(trace, signature, options), geometry, builder.arguments, builder.tree.literals);
+}
+
+std::shared_ptr<const TracedKernel> keep_trace(Trace& trace, TypeSignature signature, Options options) {
+    const Builder& builder = trace.builder();
+    return std::make_shared<TracedKernel>(
+        TracedKernel{entry_for(trace, signature, options), builder.arguments, builder.tree.literals});
+}
+
+void launch_kept(const TracedKernel& kernel, const Geometry& geometry, std::span<const Argument> declared) {
+    Builder::expect_no_trace(geometry.where);
+    std::vector<Argument> arguments = kernel.arguments;
+    std::ranges::copy(declared, arguments.begin());
+    launch_on_its_device(kernel.entry, geometry, arguments, kernel.literals);
+}
+
+Argument shared_argument(std::size_t count, std::size_t element_size) {
+    if (count > max_array_bytes / element_size)
+        throw LaunchError(fmt::format("kiln::shared_size: no device has shared memory for {} elements.", count));
+    return {nullptr, 0, count * element_size};
+}
+
+void throw_negative_size(std::int64_t size) {
+    throw LaunchError(fmt::format("kiln: a size cannot be negative: {}.", size));
+}
+
+void throw_inexact_argument(std::size_t index, const std::string& value, Location where) {
+    throw LaunchError(
+        fmt::format("kiln::launch ({}): argument {} is {}, which its parameter's type cannot hold exactly.",
+                    describe(where), index + 1, value));
+}
+
+void throw_missing_index(unsigned indices, Location where) {
+    throw LaunchError(fmt::format("kiln::parallel_for ({}): the Range has more dimensions than the {} that the body "
+                                  "takes an index for.",
+                                  describe(where), indices));
+}
+
+}  // namespace kiln::detail

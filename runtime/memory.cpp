@@ -1,0 +1,94 @@
+#include "jit/counters.hpp"
+#include "runtime/backend.hpp"
+
+#include <kiln/tree/error.hpp>
+
+#include <fmt/core.h>
+
+namespace kiln::detail {
+namespace {
+
+void expect_size(const char* operation, const Stretch& stretch, std::size_t count, std::size_t element_size) {
+    if (stretch.bytes / element_size != count) throw_size_mismatch(operation, stretch.bytes / element_size, count);
+}
+
+/// Where a stretch starts: an address, or an offset into an allocation that has none.
+std::uint64_t start_of(const Stretch& stretch) {
+    return std::bit_cast<std::uintptr_t>(stretch.memory->host_address()) + stretch.bits;
+}
+
+}  // namespace
+
+void throw_size_mismatch(const char* operation, std::size_t expected, std::size_t actual) {
+    throw LaunchError(fmt::format("kiln: {}: the sizes differ: {} elements against {}.", operation, expected, actual));
+}
+
+Stretch allocate(Device device, std::size_t count, std::size_t element_size) {
+    if (count > device.max_buffer_bytes() / element_size)
+        throw OutOfMemory(fmt::format("kiln: a buffer of {} elements of {} bytes is too large; \"{}\" holds at most {} "
+                                      "bytes in one.",
+                                      count, element_size, device.name(), device.max_buffer_bytes()));
+    const std::size_t bytes = count * element_size;
+    Stretch stretch{backend_of(device).allocate(bytes), 0, bytes};
+    counters.bytes_allocated += bytes;
+    return stretch;
+}
+
+Stretch borrow(Device device, const void* data, std::size_t bytes, bool is_writable) {
+    // Only a writable span ever writes through this.
+    auto* address = static_cast<std::byte*>(const_cast<void*>(data));
+    return {backend_of(device).borrow(address, bytes, is_writable), 0, bytes};
+}
+
+Stretch slice(const Stretch& whole, std::size_t offset, std::size_t count, std::size_t element_size) {
+    const std::size_t size = whole.bytes / element_size;
+    if (offset > size || count > size - offset)
+        throw LaunchError(fmt::format("kiln: {} element{} from index {} would reach past the end of an array of {}.",
+                                      count, count == 1 ? "" : "s", offset, size));
+    return {whole.memory, whole.bits + offset * element_size, count * element_size};
+}
+
+Device device_of(const Stretch& stretch) { return stretch.memory ? Device(stretch.memory->backend) : default_device(); }
+
+void read(const Stretch& from, void* to, std::size_t count, std::size_t element_size) {
+    expect_size("read", from, count, element_size);
+    if (count != 0) from.memory->read(from.bits, from.bytes, to);
+}
+
+void write(const Stretch& to, const void* from, std::size_t count, std::size_t element_size) {
+    expect_size("write", to, count, element_size);
+    if (count != 0) to.memory->write(to.bits, to.bytes, from);
+}
+
+void copy(const Stretch& to, const Stretch& from, std::size_t element_size) {
+    expect_size("assignment", to, from.bytes / element_size, element_size);
+    if (to.bytes == 0 || coincide(to, from)) return;
+    if (&to.memory->backend == &from.memory->backend) {
+        to.memory->copy_from(to.bits, from);
+    } else {
+        std::vector<std::byte> staged(from.bytes);
+        from.memory->read(from.bits, from.bytes, staged.data());
+        to.memory->write(to.bits, to.bytes, staged.data());
+    }
+}
+
+void fill(const Stretch& to, const void* element, std::size_t element_size) {
+    if (to.bytes != 0) to.memory->fill(to.bytes, element, element_size);
+}
+
+bool overlap(const Stretch& a, const Stretch& b) {
+    if (!a.memory || !b.memory || a.bytes == 0 || b.bytes == 0) return false;
+    const bool are_comparable =
+        a.memory == b.memory || (a.memory->host_address() != nullptr && b.memory->host_address() != nullptr);
+    return are_comparable && start_of(a) < start_of(b) + b.bytes && start_of(b) < start_of(a) + a.bytes;
+}
+
+bool coincide(const Stretch& a, const Stretch& b) {
+    return overlap(a, b) && start_of(a) == start_of(b) && a.bytes == b.bytes;
+}
+
+bool is_aligned(const Stretch& stretch, std::size_t alignment) {
+    return !stretch.memory || start_of(stretch) % alignment == 0;
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,23 @@
+# Sourced by the other scripts: moves to the project's root, and installs what they need.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+build_packages=(g++ cmake ninja-build pkg-config llvm-15-dev libllvmspirvlib-15-dev libclc-15 ocl-icd-opencl-dev
+    libboost-dev libfmt-dev libtbb-dev libsleef-dev libxxhash-dev zlib1g-dev)
+dev_packages=("${build_packages[@]}" ccache doctest-dev libbenchmark-dev)
+
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "There is no apt here. Going on, in case this system's equivalents are installed: $*"
+        return
+    fi
+    local missing=() sudo=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    ((EUID == 0)) || sudo=(sudo)
+    echo "Installing with ${sudo[*]:+sudo }apt-get: ${missing[*]}"
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}

@@ -1,0 +1,32 @@
+find_package(doctest REQUIRED)
+find_package(Threads REQUIRED)
+
+set(suites buffers caching control_flow evaluator expressions groups large_arrays launching random_kernels reductions
+           scans values)
+list(TRANSFORM suites APPEND .cpp OUTPUT_VARIABLE suite_sources)
+add_executable(kiln_tests support.cpp ${suite_sources})
+target_include_directories(kiln_tests PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(kiln_tests PRIVATE kiln::kiln doctest::doctest TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
+# Plain C++ is the oracle for rounding, so it must not fuse. Optimising the tests would only slow the build.
+target_compile_options(kiln_tests PRIVATE -ffp-contract=off -O0)
+set_source_files_properties(large_arrays.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_target_properties(kiln_tests PROPERTIES ENABLE_EXPORTS ON)
+foreach(suite IN LISTS suites)
+    add_test(NAME ${suite} COMMAND kiln_tests --source-file=*/${suite}.cpp)
+    set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 1800)
+endforeach()
+
+set(mistakes ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/mistakes.cpp)
+add_library(without_mistakes OBJECT ${mistakes})
+target_link_libraries(without_mistakes PRIVATE kiln::kiln)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${mistakes})
+file(STRINGS ${mistakes} cases REGEX "^#ifdef ")
+foreach(case IN LISTS cases)
+    string(REGEX MATCH "^#ifdef ([A-Z_]+) +// (.+)$" matched "${case}")
+    string(TOLOWER ${CMAKE_MATCH_1} name)
+    set(compile ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include
+                -idirafter ${Boost_INCLUDE_DIRS} -D${CMAKE_MATCH_1} ${mistakes})
+    add_test(NAME does_not_compile.${name}
+             COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${compile}" "-DEXPECTED=${CMAKE_MATCH_2}"
+                     -P ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/expect_error.cmake)
+endforeach()

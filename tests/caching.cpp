@@ -1,0 +1,170 @@
+#include "support.hpp"
+
+#include <cstdlib>
+#include <filesystem>
+#include <latch>
+#include <set>
+#include <thread>
+
+#include <unistd.h>
+
+namespace kiln::test {
+namespace {
+
+template <class Action>
+std::uint64_t compiles_in(const Action& action) {
+    const auto before = stats().compiles;
+    action();
+    return stats().compiles - before;
+}
+
+int global_setting = 0;
+
+TEST_CASE("a capture or a global is never stale") {
+    on_each_device([](Device device) {
+        Buffer<int> x(1, device);
+        for (const int value : {4, 8, 4, 15}) {
+            global_setting = value;
+            parallel_for(1, [&](Index i) { x[i] = value; });
+            CHECK(x.get(0) == value);
+            x = map([](auto old) { return old + global_setting; }, x);
+            CHECK(x.get(0) == 2 * value);
+            CHECK(reduce(x, [&] { return value; }, [&](auto a, auto b) { return a + b + value; }) == 4 * value);
+        }
+        for (const bool negates : {true, false, true}) {
+            parallel_for(1, [&](Index i) { x[i] = negates ? -(i + 5) : i + 5; });
+            CHECK(x.get(0) == (negates ? -5 : 5));
+        }
+    });
+}
+
+TEST_CASE("a shape is compiled at most three times, however its literals change") {
+    on_each_device([](Device device) {
+        Buffer<float> x(1, device);
+        const auto run = [&](float a, float b, float c) {
+            return compiles_in([&] {
+                parallel_for(1, [&](Index i) { x[i] = (Value<float>(a) + b) * c; });
+                CHECK_SAME(x.to_vector(), {(a + b) * c});
+            });
+        };
+        CHECK(run(1, 1, 0.0F) == 1);
+        CHECK(run(1, 1, 0.0F) == 0);
+        CHECK(run(1, 1, -0.0F) == 1);
+        CHECK(run(1, 1, 7) == 0);
+        CHECK(run(1, 2, 7) == 1);
+        CHECK(run(5, 6, 8) == 0);
+    });
+}
+
+TEST_CASE("sizes, offsets, init values and an expression's numbers are arguments") {
+    on_each_device([](Device device) {
+        Buffer<int> x(1100, 1, device), y(1100, device);
+        CHECK(compiles_in([&] {
+                  for (int k = 1; k <= 1000; ++k) {
+                      const auto size = static_cast<std::size_t>(k);
+                      y.slice(size % 16 * 4, size) = x.slice(0, size) + k;
+                  }
+              }) == 1);
+        CHECK(y.get(1000) == 1001);
+        CHECK(compiles_in([&] {
+                  for (int k = 0; k < 40; ++k) CHECK(reduce(x.slice(0, static_cast<std::size_t>(k)) * 2, k) == 3 * k);
+              }) == 1);
+    });
+}
+
+TEST_CASE("the same lambda finds its code for other buffers, and when two of them are one") {
+    on_each_device([](Device device) {
+        Buffer<int> a({1, 2}, device), b({10, 20}, device), c({100, 200}, device);
+        const auto add = [](Buffer<int>& to, const Buffer<int>& from) {
+            parallel_for(2, [&](Index i) { to[i] += from[i]; });
+        };
+        add(a, b);
+        CHECK(compiles_in([&] { add(c, a); }) == 0);
+        add(b, b);
+        CHECK_SAME(c.to_vector(), {111, 222});
+        CHECK_SAME(b.to_vector(), {20, 40});
+    });
+}
+
+TEST_CASE("a Kernel is traced once and keeps its captures") {
+    on_each_device([](Device device) {
+        int step = 3;
+        const auto kernel = [&] {
+            const Buffer<int> dies_first({10}, device);
+            return Kernel{[&](GlobalPointer<int> x) { *x += step * dies_first[0]; }};
+        }();
+        step = 4;
+        Buffer<int> x(1, device);
+        const Stats before = stats();
+        for (int k = 0; k < 5; ++k) launch(Range{1}, kernel, x);
+        CHECK(x.get(0) == 150);
+        CHECK(stats().traces == before.traces);
+        CHECK(stats().launches == before.launches + 5);
+        CHECK(stats().compiles == before.compiles + 1);
+    });
+}
+
+TEST_CASE("threads that make a kernel's first call together share one compilation") {
+    on_each_device([](Device device) {
+        constexpr int threads = 8;
+        constexpr std::size_t size = 20'000;
+        std::vector<std::int64_t> totals(threads);
+        std::latch start(threads);
+        const auto work = [&](int id) {
+            Buffer<int> x(size, device);
+            start.arrive_and_wait();
+            for (int round = 0; round < 3; ++round) {
+                launch(Range{size}, [](GlobalPointer<int> p, Value<int> step) { p[global_id()] += step; }, x, id);
+                totals[static_cast<std::size_t>(id)] +=
+                    reduce(x, std::int64_t{0}, [](auto a, auto b) { return a + b; });
+            }
+        };
+        CHECK(compiles_in([&] {
+                  std::vector<std::jthread> pool;
+                  pool.reserve(threads);
+                  for (int id = 0; id < threads; ++id) pool.emplace_back(work, id);
+              }) == 2);
+        CHECK_SAME(totals, tabulate(threads, [](std::int64_t id) { return 6 * id * std::int64_t{size}; }));
+    });
+}
+
+/// Sets `KILN_DUMP` for as long as it lives.
+class DumpTo {
+public:
+    explicit DumpTo(const std::filesystem::path& folder) {
+        if (const char* old = std::getenv(name)) before_ = old;
+        setenv(name, folder.c_str(), 1);
+    }
+    DumpTo(const DumpTo&) = delete;
+    DumpTo& operator=(const DumpTo&) = delete;
+    ~DumpTo() { setenv(name, before_.c_str(), 1); }
+
+private:
+    static constexpr const char* name = "KILN_DUMP";
+    std::string before_;
+};
+
+TEST_CASE("KILN_DUMP writes each stage, or says why it cannot") {
+    const auto folder = std::filesystem::temp_directory_path() / ("kiln-dump-" + std::to_string(getpid()));
+    on_each_device([&](Device device) {
+        Buffer<int> x(1, device);
+        const auto run = [&] { parallel_for(1, [&](Index i) { x[i] = 1; }); };
+        {
+            const DumpTo dump("/dev/null/folder");
+            CHECK_ERROR(Error, "KILN_DUMP: cannot make the folder", run());
+        }
+        const DumpTo dump(folder / "new");
+        run();
+        std::set<std::string> kinds;
+        for (const auto& file : std::filesystem::directory_iterator(folder / "new"))
+            if (file.file_size() > 0) kinds.insert(file.path().extension());
+        std::string code = ".ptx";
+        if (device.route() == Route::host) code = ".o";
+        if (device.route() == Route::spirv) code = ".spv";
+        CHECK(kinds == std::set<std::string>{".ll", code});
+        std::filesystem::remove_all(folder);
+    });
+}
+
+}  // namespace
+}  // namespace kiln::test

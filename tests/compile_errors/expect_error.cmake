@@ -1,0 +1,10 @@
+# Runs COMMAND, which must fail with EXPECTED in its first error.
+execute_process(COMMAND ${COMMAND} RESULT_VARIABLE status ERROR_VARIABLE output)
+if(status EQUAL 0)
+    message(FATAL_ERROR "It compiled.")
+endif()
+string(REGEX MATCH "error: [^\n]*" first_error "${output}")
+string(FIND "${first_error}" "${EXPECTED}" found)
+if(found EQUAL -1)
+    message(FATAL_ERROR "The first error does not say \"${EXPECTED}\":\n${output}")
+endif()

@@ -1,0 +1,104 @@
+// Each mistake must fail to compile, and its first error must hold the text on its `#if` line.
+// Without one, the file must compile.
+#include <kiln/kiln.hpp>
+
+#include <vector>
+
+using namespace kiln;
+
+int main() {
+    Buffer<float> x(4);
+    const Buffer<float> fixed(4);
+    Buffer<int> ints(4);
+    Buffer<std::int64_t> wide(4);
+    std::vector<float> host(4);
+    const auto scale = [](GlobalPointer<float> p, Value<float> factor) { p[global_id()] *= factor; };
+    const Kernel typed{scale};
+    launch(Range{4}, scale, x, 2.0F);
+    launch(Range{4}, typed, x.slice(0, 4), 2);
+
+#ifdef TOO_FEW_ARGUMENTS  // more or fewer arguments
+    launch(Range{4}, scale, x);
+#endif
+#ifdef TOO_MANY_ARGUMENTS_FOR_A_KERNEL  // more or fewer arguments
+    launch(Range{4}, typed, x, 2.0F, 3.0F);
+#endif
+#ifdef WRONG_COUNT_FOR_A_GENERIC_LAMBDA  // check their number
+    launch(Range{4}, [](auto p, auto v) { *p = v; }, x);
+#endif
+#ifdef WRONG_ELEMENT_TYPE  // element type differs
+    launch(Range{4}, typed, ints, 2.0F);
+#endif
+#ifdef BUFFER_FOR_SHARED_POINTER  // wrong address space
+    launch(Grid{}, [](SharedPointer<float>) {}, x);
+#endif
+#ifdef SHARED_SIZE_FOR_GLOBAL_POINTER  // wrong address space
+    launch(Grid{}, scale, shared_size<float>(4), 2.0F);
+#endif
+#ifdef CONST_BUFFER  // a const buffer cannot be passed for a writable pointer
+    launch(Range{4}, scale, fixed, 2.0F);
+#endif
+#ifdef CONST_SPAN  // a const buffer cannot be passed for a writable pointer
+    launch(Range{4}, typed, fixed.slice(0, 4), 2.0F);
+#endif
+#ifdef DOUBLE_FOR_FLOAT  // would narrow
+    launch(Range{4}, scale, x, 2.0);
+#endif
+#ifdef FLOAT_FOR_INTEGER  // would narrow
+    launch(Range{4}, [](Value<std::int64_t>) {}, 2.0F);
+#endif
+#ifdef HOST_POINTER  // cannot take a host pointer
+    launch(Range{4}, scale, host.data(), 2.0F);
+#endif
+#ifdef HOST_POINTER_FOR_A_GENERIC_LAMBDA  // cannot take a host pointer
+    launch(Range{4}, [](auto) {}, host.data());
+#endif
+#ifdef HOST_CONTAINER  // cannot take a host pointer or container
+    launch(Range{4}, scale, host, 2.0F);
+#endif
+#ifdef BUFFER_FOR_NUMBER  // a Value parameter takes a number
+    launch(Range{4}, scale, x, x);
+#endif
+#ifdef PLAIN_PARAMETER  // must be a Value<T> or a Pointer
+    launch(Range{4}, [](float) {}, 2.0F);
+#endif
+#ifdef LAMBDA_RETURNS_A_VALUE  // a kernel cannot return a value
+    launch(Range{4}, [](GlobalPointer<float> p) { return p[0]; }, x);
+#endif
+#ifdef KERNEL_RETURNS_A_VALUE  // a kernel cannot return a value
+    const Kernel returns{[](Value<int> v) { return v; }};
+#endif
+#ifdef BODY_RETURNS_A_VALUE  // a kernel cannot return a value
+    parallel_for(4, [&](Index i) { return x[i]; });
+#endif
+#ifdef STORE_THROUGH_CONSTANT  // cannot store through a ConstantPointer
+    launch(Range{4}, [](ConstantPointer<float> p) { p[0] = 1; }, x);
+#endif
+#ifdef STORE_TO_CONST_BUFFER  // cannot store through
+    parallel_for(4, [&](Index i) { fixed[i] = 1; });
+#endif
+#ifdef CONVERSION_BETWEEN_SPACES  // conver
+    launch(Grid{}, [](GlobalPointer<float> p) { const SharedPointer<float> q = p; }, x);
+#endif
+#ifdef PLAIN_IF  // write if_(condition
+    parallel_for(4, [&](Index i) {
+        if (i > 1) x[i] = 1;
+    });
+#endif
+#ifdef PLAIN_BOOL_ON_THE_LEFT  // write Value<bool>(flag)
+    parallel_for(4, [&](Index i) { ints[i] = host.empty() && i > 1; });
+#endif
+#ifdef SPAN_ASSIGNED_TO_NAMED_SPAN  // copy or re-point
+    auto front = x.slice(0, 2);
+    front = x.slice(2, 2);
+#endif
+#ifdef INT_INIT_FOR_FLOATS  // would narrow the elements
+    reduce(x, 0);
+#endif
+#ifdef INT_INIT_FOR_A_WIDE_SCAN  // would narrow the elements
+    exclusive_scan(wide, wide, 0);
+#endif
+#ifdef PLAIN_FUNCTOR  // cannot be called with traced values
+    transform(x, x, [](float v) { return v; });
+#endif
+}
