@@ -112,8 +112,10 @@ bool is_dot(float total, std::span<const float> x, std::span<const float> y) {
 
 bool is_inclusive_scan(std::span<const float> z, std::span<const float> x) {
     double total = 0;
-    for (std::size_t i = 0; i < x.size(); ++i)
-        if (!is_near(z[i], total += x[i])) return false;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+        total += x[i];
+        if (!is_near(z[i], total)) return false;
+    }
     return true;
 }
 
