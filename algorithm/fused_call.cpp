@@ -27,47 +27,61 @@ std::size_t estimated_nodes(const Tree& tree) {
 
 }  // namespace
 
-Ref Cursor::read(const Stretch& elements, Type type) const {
-    if (streams_ != nullptr) return streams_->read(elements, type);
-    return AnyPointer(record::capture(elements, {}), Type::global_pointer, type).load(index_).operand().ref();
+void Cursor::read(const Stretch& elements, const Layout& type, std::span<Operand> out) const {
+    if (streams_ != nullptr) std::ranges::copy(streams_->parameters_for(elements, type), out.begin());
+    else
+        std::ranges::copy(AnyPointer({record::capture(elements, {}), Type::global_pointer}, type)[index_].leaves(),
+                          out.begin());
+    record::copy_leaves(type, out);
 }
 
-Ref Streams::read(const Stretch& elements, Type type) {
-    auto known = std::ranges::find_if(all, [&](const Stream& s) { return s.elements == elements && s.type == type; });
-    if (known == all.end()) known = all.insert(known, {elements, type, record::function_parameter(type)});
-    return record::copy({known->parameter, type}, type);
+std::span<const Operand> Streams::parameters_for(const Stretch& elements, const Layout& type) {
+    const auto known =
+        std::ranges::find_if(all, [&](const Stream& s) { return s.elements == elements && s.type == &type; });
+    if (known != all.end()) return known->parameters;
+    all.push_back({elements, &type, std::vector<Operand>(type.leaves.size())});
+    record::function_parameters(type, all.back().parameters);
+    return all.back().parameters;
+}
+
+AnyValue Writer::converted(const AnyValue& item) const {
+    return conversion ? AnyValue::result_of(*conversion, item.leaves(), array.element_type()) : AnyValue(item);
 }
 
 void Writer::write_tile(const Team& team, std::span<const Index> firsts, std::span<const AnyValue> items) const {
     const std::size_t pack = team.tiling.pack;
-    for (std::size_t row = 0; row < firsts.size(); ++row)
-        array.store_pack(firsts[row], items.subspan(row * pack, pack), is_streaming);
+    for (std::size_t row = 0; row < firsts.size(); ++row) {
+        Items results;
+        for (const AnyValue& item : items.subspan(row * pack, pack)) results.push_back(converted(item));
+        array.store_pack(firsts[row], results, is_streaming);
+    }
 }
 
 void Writer::write_row(const Index& first, const Lanes& lanes, const AnyValue& item) const {
-    if_(lanes.id < lanes.count, [&] { array[first + lanes.id] = item; });
+    if_(lanes.id < lanes.count, [&] { array[first + lanes.id] = converted(item); });
 }
 
 FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const Accumulation* accumulation,
                      const Destination* out, const Stretch& result)
-    : kind_(kind), call_(call), out_(out), trace_(call.where) {
+    : kind_(kind), call_(call), out_(out), trace_(call.where, checks_loops()) {
     if (call.size > most_elements)
         throw LaunchError(fmt::format("kiln: {}: an array of {} elements is longer than 2^62.", kind, call.size));
     element_ = record::define([&] {
-        const auto index = Access::adopt<Index>(record::function_parameter(Type::i64));
-        return call.element(Cursor(index, streams_));
+        const auto index = from_operands<Index>(function_parameters<Index>().data());
+        call.element(Cursor(index, streams_));
     });
     Builder& builder = trace_.builder();
     if (accumulation != nullptr) {
         const Routine op = accumulation->define_operator();
-        op_ = {op, accumulation->is_marked_commutative || is_known_to_commute(builder.tree, op)};
-        initial_ = record::define(accumulation->initial);
+        op_ = {op, &call.type, accumulation->is_marked_commutative || is_known_to_commute(builder.tree, op)};
+        if (accumulation->has_initial) initial_ = record::define(accumulation->initial);
+        conversion_ = accumulation->define_conversion();
         specialise_on(static_cast<std::uint64_t>(op_.commutes));
     }
     functor_arguments_ = builder.arguments.size();
     stream_pointers_.reserve(streams_.all.size());
     for (const Streams::Stream& stream : streams_.all)
-        stream_pointers_.push_back(pointer_to(stream.elements, stream.type));
+        stream_pointers_.push_back(pointer_to(stream.elements, *stream.type));
 
     Backend* requested = call.plan.queue ? &backend_of(call.plan.queue->device()) : nullptr;
     const Stretch& written = out != nullptr ? out->elements : result;
@@ -87,14 +101,19 @@ bool FusedCall::output_overlaps_input() const {
 
 std::size_t FusedCall::input_size() const {
     std::size_t bytes = 0;
-    for (const Streams::Stream& stream : streams_.all) bytes += size_of(stream.type);
+    for (const Streams::Stream& stream : streams_.all) bytes += stream.type->size;
     return std::max(bytes, std::size_t{1});
 }
 
-unsigned FusedCall::widest_element() const {
-    unsigned widest = size_of(element_.result);
-    for (const Streams::Stream& stream : streams_.all) widest = std::max(widest, size_of(stream.type));
-    return out_ != nullptr ? std::max(widest, size_of(out_->type)) : widest;
+std::size_t FusedCall::widest_element() const {
+    std::size_t widest = call_.type.size;
+    for (const Streams::Stream& stream : streams_.all) widest = std::max(widest, stream.type->size);
+    return out_ != nullptr ? std::max(widest, out_->type.size) : widest;
+}
+
+std::size_t FusedCall::most_groups_within_budget(std::size_t bytes_per_group) const {
+    constexpr std::size_t allowance = std::size_t{512} << 10, most_tickets = std::size_t{1} << 31;
+    return std::clamp((call_.size / 100 * input_size() + allowance) / bytes_per_group, std::size_t{1}, most_tickets);
 }
 
 Tiling FusedCall::tiling_for(const Tuning& tuning) {
@@ -105,16 +124,16 @@ Tiling FusedCall::tiling_for(const Tuning& tuning) {
                                       kind_, describe(call_.where), plan.items_per_work_item,
                                       most_items_per_work_item));
     unsigned pack = pack_bytes;
-    const auto narrow_for = [&](const Stretch& elements, Type type) {
-        pack = std::min(pack, pack_bytes / size_of(type));
-        while (pack > 1 && !is_aligned(elements, std::size_t{pack} * size_of(type))) pack /= 2;
+    const auto narrow_for = [&](const Stretch& elements, const Layout& type) {
+        pack = is_one_number(type) ? std::min(pack, pack_bytes / static_cast<unsigned>(type.size)) : 1;
+        while (pack > 1 && !is_aligned(elements, pack * type.size)) pack /= 2;
     };
-    for (const Streams::Stream& stream : streams_.all) narrow_for(stream.elements, stream.type);
+    for (const Streams::Stream& stream : streams_.all) narrow_for(stream.elements, *stream.type);
     if (out_ != nullptr) narrow_for(out_->elements, out_->type);
 
-    const Tiling tiling = choose_tiling(
-        tuning, plan, backend_->info,
-        {std::max<std::size_t>(input_size(), widest_element()), estimated_nodes(trace_.builder().tree), pack});
+    const Tiling tiling =
+        choose_tiling(tuning, plan, backend_->info,
+                      {std::max(input_size(), widest_element()), estimated_nodes(trace_.builder().tree), pack});
     for (const unsigned choice : {tiling.group_size, tiling.width, tiling.pack, tiling.rows}) specialise_on(choice);
     return tiling;
 }
@@ -122,13 +141,17 @@ Tiling FusedCall::tiling_for(const Tuning& tuning) {
 // A streaming store spares the read of the line that it overwrites, unless that line is an input anyway.
 Writer FusedCall::writer(const Tiling& tiling) {
     const Stretch& out = out_->elements;
-    const std::size_t row_bytes = std::size_t{tiling.width} * size_of(out_->type);
+    const std::size_t row_bytes = std::size_t{tiling.width} * out_->type.size;
     const bool is_streaming =
         backend_->info.architecture == Architecture::simd_cpu && out.bytes >= streaming_bytes &&
-        row_bytes >= pack_bytes && is_aligned(out, row_bytes) &&
+        is_one_number(out_->type) && row_bytes >= pack_bytes && is_aligned(out, row_bytes) &&
         std::ranges::none_of(streams_.all, [&](const auto& s) { return overlap(s.elements, out); });
     specialise_on(static_cast<std::uint64_t>(is_streaming));
-    return {pointer_to(out, out_->type), is_streaming};
+    return {pointer_to(out, out_->type), is_streaming, conversion_};
+}
+
+Writer FusedCall::writer_of_one(const Destination& result) {
+    return {pointer_to(result.elements, result.type), false, conversion_};
 }
 
 void FusedCall::specialise_on(std::uint64_t choice) { trace_.builder().add({.op = Op::nothing, .data = choice}); }
@@ -141,9 +164,9 @@ void FusedCall::set(const Parameter& parameter, std::size_t value) {
     trace_.builder().arguments[parameter.index].bits = value;
 }
 
-AnyPointer FusedCall::pointer_to(const Stretch& elements, Type type) {
-    specialise_on(static_cast<std::uint64_t>(type));
-    return {record::hidden_argument(Type::global_pointer, elements), Type::global_pointer, type};
+// The call's type signature covers the element type.
+AnyPointer FusedCall::pointer_to(const Stretch& elements, const Layout& type) {
+    return {{record::hidden_argument(Type::global_pointer, elements), Type::global_pointer}, type};
 }
 
 // Every load comes before the first call, so that they are all in flight together, whatever the functor does.
@@ -155,8 +178,9 @@ Reader FusedCall::reader() const {
         for (const Index& first : firsts) {
             for (std::int64_t k = 0; k < count; ++k) {
                 std::vector<Operand> arguments{Access::operand(first + k)};
-                for (const Items& stream : loaded) arguments.push_back(stream[items.size()].operand());
-                items.emplace_back(record::call(element_, arguments), element_.result);
+                for (const Items& stream : loaded)
+                    std::ranges::copy(stream[items.size()].leaves(), std::back_inserter(arguments));
+                items.push_back(AnyValue::result_of(element_, arguments, call_.type));
             }
         }
         return items;
@@ -165,8 +189,8 @@ Reader FusedCall::reader() const {
 
 Total FusedCall::initial() const {
     Total total(op_);
-    if (has_initial()) {
-        total.value = AnyValue(record::call(initial_, {}), initial_.result);
+    if (initial_) {
+        total.value = AnyValue::result_of(*initial_, {}, call_.type);
         total.exists = true;
     }
     return total;
@@ -181,7 +205,7 @@ void FusedCall::launch(std::size_t groups, const Tiling& tiling, FunctionRef<voi
 
 void write_through_copy_if_needed(const char* kind, const AlgorithmCall& call, const Destination& out,
                                   FunctionRef<bool(const Destination&)> attempt) {
-    const std::size_t element_size = size_of(out.type);
+    const std::size_t element_size = out.type.size;
     if (out.elements.bytes / element_size != call.size)
         throw_size_mismatch(kind, out.elements.bytes / element_size, call.size);
     if (call.size == 0 || attempt(out)) return;

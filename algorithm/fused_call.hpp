@@ -12,11 +12,11 @@ class Streams {
 public:
     struct Stream {
         Stretch elements;
-        Type type;
-        Ref parameter;
+        const Layout* type;
+        std::vector<Operand> parameters;
     };
 
-    Ref read(const Stretch& elements, Type type);
+    std::span<const Operand> parameters_for(const Stretch& elements, const Layout& type);
 
     std::vector<Stream> all;
 };
@@ -26,8 +26,11 @@ struct Writer {
     void write_tile(const Team& team, std::span<const Index> firsts, std::span<const AnyValue> items) const;
     void write_row(const Index& first, const Lanes& lanes, const AnyValue& item) const;
 
+    AnyValue converted(const AnyValue& item) const;
+
     AnyPointer array;
-    bool is_streaming;
+    bool is_streaming = false;
+    std::optional<Routine> conversion;
 };
 
 /// One call of an algorithm, from the trace of its functors to its launch.
@@ -45,7 +48,10 @@ public:
     Backend& backend() const { return *backend_; }
     /// The bytes of input for each element, taking an element that is only computed as one.
     std::size_t input_size() const;
-    unsigned widest_element() const;
+    std::size_t widest_element() const;
+
+    /// Keeps scratch within 1% of the input and half a megabyte, whatever the plan and the types.
+    std::size_t most_groups_within_budget(std::size_t bytes_per_group) const;
 
     Tiling tiling_for(const Tuning& tuning);
     Writer writer(const Tiling& tiling);
@@ -58,9 +64,11 @@ public:
     };
     Parameter parameter(std::size_t value);
     void set(const Parameter& parameter, std::size_t value);
-    AnyPointer pointer_to(const Stretch& elements, Type type);
+    AnyPointer pointer_to(const Stretch& elements, const Layout& type);
+    /// For a reduction's result.
+    Writer writer_of_one(const Destination& result);
 
-    template <Scalar T>
+    template <ScalarType T>
     GlobalPointer<T> pointer_to(const Stretch& elements) {
         return Access::adopt<GlobalPointer<T>>(record::hidden_argument(Type::global_pointer, elements));
     }
@@ -68,7 +76,7 @@ public:
     // For the kernel's body.
     Reader reader() const;
     const Combiner& op() const { return op_; }
-    bool has_initial() const { return initial_.result != Type::none; }
+    bool has_initial() const { return initial_.has_value(); }
     /// `init`, or nothing.
     Total initial() const;
 
@@ -81,7 +89,8 @@ private:
     const Destination* out_;
     Trace trace_;
     Streams streams_;
-    Routine element_, initial_;
+    Routine element_;
+    std::optional<Routine> initial_, conversion_;
     Combiner op_;
     std::size_t functor_arguments_ = 0;
     std::vector<AnyPointer> stream_pointers_;

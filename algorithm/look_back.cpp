@@ -5,13 +5,12 @@ namespace {
 
 using Word = Value<std::uint64_t>;
 constexpr int piece_bits = 32;
-constexpr std::uint64_t piece_mask = 0xffffffff;
 
 }  // namespace
 
 LookBack::LookBack(const Team& team, const Combiner& op, const GlobalPointer<std::uint64_t>& words, const Index& epoch)
     : team_(team), op_(op), words_(words), own_tag_(2 * epoch),
-      pieces_(static_cast<std::int64_t>(words_per_group(op.type()))) {}
+      pieces_(static_cast<std::int64_t>(AnyValue::piece_count(op.type()))) {}
 
 Total LookBack::exchange(const Index& group, const AnyValue& own_total, const Total& initial) const {
     Total before = initial;
@@ -26,24 +25,24 @@ Total LookBack::exchange(const Index& group, const AnyValue& own_total, const To
 }
 
 void LookBack::publish(const Index& group, const AnyValue& value, bool is_complete) const {
-    const Word bits = value.to_bits(), tag = (own_tag_ + (is_complete ? 1 : 0)) << piece_bits;
+    const Word tag = (own_tag_ + (is_complete ? 1 : 0)) << piece_bits;
     if_(team_.lane == 0, [&] {
-        for (std::int64_t k = 0; k < pieces_; ++k)
-            atomic_store(words_[group * pieces_ + k], tag | (bits >> (piece_bits * k) & piece_mask));
+        std::int64_t k = 0;
+        for (const auto& piece : value.to_pieces()) atomic_store(words_[group * pieces_ + k++], tag | piece);
     });
 }
 
 // Pieces with different tags were read while the group was replacing its own total with the complete one.
 LookBack::Published LookBack::peek(const Index& group) const {
     const Word first = atomic_load(words_[group * pieces_]), tag = first >> piece_bits;
-    Word bits = first & piece_mask;
+    std::vector<Value<std::uint32_t>> pieces{first};
     Value<bool> is_there = tag >= own_tag_;
     for (std::int64_t k = 1; k < pieces_; ++k) {
         const Word next = atomic_load(words_[group * pieces_ + k]);
-        bits |= next << (piece_bits * k);
+        pieces.emplace_back(next);
         is_there &= (next >> piece_bits) == tag;
     }
-    return {is_there, is_there & (tag > own_tag_), AnyValue::from_bits(bits, op_.type())};
+    return {is_there, is_there & (tag > own_tag_), AnyValue::from_pieces(pieces, op_.type())};
 }
 
 // The lanes look at a window of groups, which slides back until it holds a complete value. Group 0's always is one.

@@ -10,11 +10,7 @@ namespace kiln::detail {
 /// 32-bit pieces, each in one atomic word with a tag that says what it is. So no fence is needed, for any type.
 class LookBack {
 public:
-    static std::size_t words_per_group(Type type) {
-        return divide_up(std::size_t{size_of(type)}, sizeof(std::uint32_t));
-    }
-
-    /// `epoch` is that of `Workspace::tagged_words`.
+    /// Each group has a word for each piece. `epoch` is that of `Workspace::tagged_words`.
     LookBack(const Team& team, const Combiner& op, const GlobalPointer<std::uint64_t>& words, const Index& epoch);
 
     /// Returns `initial` combined with the totals of the groups before `group`. One team of each group calls it.

@@ -13,7 +13,11 @@ Total fold_group(const Team& team, const Reader& reader, const Combiner& op, con
                  const Index& run) {
     const Index begin = first + team.id * run;
     Total total = team.fold(reader, op, begin, min(begin + run, size));
-    if (team.is_alone_in_group()) return total;
+    if (team.is_alone_in_group()) {
+        // The result may be written over an element, so the lanes' reads must be ordered before it.
+        barrier();
+        return total;
+    }
 
     const AnyPointer totals = AnyPointer::shared(team.tiling.teams(), op.type());
     if_(team.lane == 0, [&] { totals[team.id] = total.value; });
@@ -39,7 +43,7 @@ struct ReduceKernel {
         if_(is_last & team.leads_group(), [&] {
             Total total = fused.initial();
             if_(all.exists, [&] { total.append(all.value); }).else_([&] { total.append(own); });
-            result[0] = total.value;
+            result.array[0] = result.converted(total.value);
         });
     }
 
@@ -58,16 +62,19 @@ struct ReduceKernel {
     bool is_one_launch;
     FusedCall::Parameter size, run, partial_count, partial_run;
     GlobalPointer<std::uint32_t> ticket;
-    AnyPointer partials, result;
+    AnyPointer partials;
+    Writer result;
 };
 
 void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, const Destination& result) {
     const DeviceInfo& device = fused.backend().info;
     const Tuning tuning = tuning_for(Core::reduce, device.architecture);
     const Tiling tiling = fused.tiling_for(tuning);
-    const Runs runs = divide_into_runs(size, tiling, tuning.run_bytes / fused.widest_element(), tuning.most_groups);
+    const std::size_t most_groups =
+        std::min(tuning.most_groups, fused.most_groups_within_budget(fused.op().type().size));
+    const Runs runs = divide_into_runs(size, tiling, tuning.run_bytes / fused.widest_element(), most_groups);
     const std::size_t partial_count = runs.groups > 1 ? runs.groups : 0;
-    const Type type = fused.op().type();
+    const Layout& type = fused.op().type();
     fused.specialise_on(static_cast<std::uint64_t>(device.groups_can_cooperate));
 
     const ReduceKernel kernel{fused,
@@ -78,8 +85,8 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
                               fused.parameter(partial_count),
                               fused.parameter(divide_into_runs(partial_count, tiling.without_packs(), 1, 1).length),
                               fused.pointer_to<std::uint32_t>(workspace.ticket()),
-                              fused.pointer_to(workspace.partials(partial_count * size_of(type)), type),
-                              fused.pointer_to(result.elements, result.type)};
+                              fused.pointer_to(workspace.partials(partial_count * type.size), type),
+                              fused.writer_of_one(result)};
     fused.launch(runs.groups, tiling, kernel);
     if (!kernel.is_one_launch && runs.groups > 1) {
         fused.set(kernel.size, 0);
@@ -89,21 +96,17 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
 
 }  // namespace
 
-std::uint64_t run_reduce(const AlgorithmCall& call, const Accumulation& accumulation) {
+void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, void* result) {
     FusedCall fused(kind, call, &accumulation, nullptr);
     Workspace workspace(fused.backend());
-    const std::size_t bytes = size_of(accumulation.type);
-    const Stretch result = workspace.result(bytes);
-    launch_reduce(fused, call.size, workspace, {result, accumulation.type});
-    std::uint64_t bits = 0;
-    read(result, &bits, 1, bytes);
-    return bits;
+    const Stretch place = workspace.result(call.type.size);
+    launch_reduce(fused, call.size, workspace, {place, call.type});
+    read(place, result, 1, call.type.size);
 }
 
 // The result is written after every element has been read, so it may lie among them.
 void run_reduce_into(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out) {
-    if (out.elements.bytes != size_of(out.type))
-        throw_size_mismatch("reduce_into", 1, out.elements.bytes / size_of(out.type));
+    if (out.elements.bytes != out.type.size) throw_size_mismatch("reduce_into", 1, out.elements.bytes / out.type.size);
     FusedCall fused(kind, call, &accumulation, nullptr, out.elements);
     Workspace workspace(fused.backend());
     launch_reduce(fused, call.size, workspace, out);

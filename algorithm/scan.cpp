@@ -70,7 +70,7 @@ struct OneLaunchKernel {
         if_(team.id == 0, [&] {
             const Team rows(call.tiling.without_packs().with_one_row());
             const Index busy = team.busy_teams(group * teams * call.run.value, call.size.value, call.run.value);
-            const Writer in_place{totals, false};
+            const Writer in_place{totals};
             const Total group_total =
                 TeamScan(rows, op, ScanKind::inclusive, in_place).scan_run(reader_of(totals), 0, busy, Total(op));
             const Total before_group = look_back.exchange(group, group_total.value, call.fused.initial());
@@ -115,27 +115,20 @@ struct TwoPassKernel {
     FusedCall::Parameter is_second;
 };
 
-/// Scratch stays within 1% of the input and half a megabyte, whatever the plan.
-std::size_t most_groups_within_budget(const FusedCall& fused, std::size_t size, std::size_t bytes_per_group) {
-    constexpr std::size_t allowance = std::size_t{512} << 10, most_tickets = std::size_t{1} << 31;
-    return std::clamp((size / 100 * fused.input_size() + allowance) / bytes_per_group, std::size_t{1}, most_tickets);
-}
-
 void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) {
     const DeviceInfo& device = fused.backend().info;
-    const Type type = fused.op().type();
-    // Only rounding makes the order of an associative operator's steps show.
-    const bool is_one_launch = device.groups_can_cooperate && !(request.plan.deterministic && is_floating(type));
+    const Layout& type = fused.op().type();
+    const bool is_one_launch = device.groups_can_cooperate && !request.plan.deterministic;
     const Tuning tuning = tuning_for(is_one_launch ? Core::scan : Core::scan_in_passes, device.architecture);
     const Tiling tiling = fused.tiling_for(tuning);
 
-    const std::size_t words_per_group = LookBack::words_per_group(type);
+    const std::size_t words_per_group = AnyValue::piece_count(type);
     const std::size_t bytes_per_group =
-        is_one_launch ? words_per_group * sizeof(std::uint64_t) : std::size_t{tiling.teams()} * size_of(type);
+        is_one_launch ? words_per_group * sizeof(std::uint64_t) : std::size_t{tiling.teams()} * type.size;
     // In the second pass each team combines the totals of all teams before it.
     constexpr std::size_t most_teams_in_passes = 4096;
     const std::size_t most_groups =
-        std::min({tuning.most_groups, most_groups_within_budget(fused, request.size, bytes_per_group),
+        std::min({tuning.most_groups, fused.most_groups_within_budget(bytes_per_group),
                   is_one_launch ? tuning.most_groups : divide_up(most_teams_in_passes, tiling.teams())});
     const Runs runs = divide_into_runs(request.size, tiling, tuning.run_bytes / fused.widest_element(), most_groups);
 

@@ -87,7 +87,7 @@ void Team::walk_rows(const Index& begin, const Index& end, FunctionRef<void(cons
     for (const Index first : range(begin, end, width)) row(first, first_lanes(cast<int>(min(end - first, width))));
 }
 
-AnyValue Team::read_row(const Reader& reader, Type type, const Index& first, const Lanes& lanes) const {
+AnyValue Team::read_row(const Reader& reader, const Layout& type, const Index& first, const Lanes& lanes) const {
     AnyValue item(type);
     if_(lane < lanes.count, [&] { item = reader(std::array{first + lane}, 1).front(); });
     return item;

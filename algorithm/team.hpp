@@ -57,7 +57,7 @@ public:
     void walk_rows(const Index& begin, const Index& end,
                    FunctionRef<void(const Index& first, const Lanes& lanes)> row) const;
     /// This lane's element of a short row, or zero.
-    AnyValue read_row(const Reader& reader, Type type, const Index& first, const Lanes& lanes) const;
+    AnyValue read_row(const Reader& reader, const Layout& type, const Index& first, const Lanes& lanes) const;
 
     /// The elements from `begin` up to `end`, combined, in every lane.
     Total fold(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const;

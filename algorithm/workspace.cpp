@@ -6,7 +6,7 @@
 namespace kiln::detail {
 namespace {
 
-constexpr std::size_t result_offset = 64, header_bytes = 128, growth_step = std::size_t{64} << 10;
+constexpr std::size_t growth_step = std::size_t{64} << 10;
 
 struct Pool {
     std::mutex mutex;
@@ -43,8 +43,8 @@ Workspace::Workspace(Backend& backend) : backend_(backend) {
             return;
         }
     }
-    buffers_.header = allocate(Device(backend), header_bytes, 1);
-    clear(buffers_.header);
+    buffers_.ticket = allocate(Device(backend), 1, sizeof(std::uint64_t));
+    clear(buffers_.ticket);
 }
 
 Workspace::~Workspace() {
@@ -53,9 +53,12 @@ Workspace::~Workspace() {
     pool().idle[&backend_].push_back(std::move(buffers_));
 }
 
-Stretch Workspace::ticket() const { return slice(buffers_.header, 0, 1, sizeof(std::uint32_t)); }
+Stretch Workspace::ticket() const { return slice(buffers_.ticket, 0, 1, sizeof(std::uint32_t)); }
 
-Stretch Workspace::result(std::size_t bytes) const { return slice(buffers_.header, result_offset, bytes, 1); }
+Stretch Workspace::result(std::size_t bytes) {
+    reserve(buffers_.result, backend_, bytes);
+    return slice(buffers_.result, 0, bytes, 1);
+}
 
 Stretch Workspace::partials(std::size_t bytes) {
     reserve(buffers_.partials, backend_, bytes);

@@ -20,7 +20,7 @@ public:
     /// A `uint32_t` that is 0 before each launch. A kernel that counts with it sets it back.
     Stretch ticket() const;
     /// Room for a reduction's result.
-    Stretch result(std::size_t bytes) const;
+    Stretch result(std::size_t bytes);
     /// Holds whatever earlier calls left.
     Stretch partials(std::size_t bytes);
 
@@ -33,7 +33,7 @@ public:
     Tagged tagged_words(std::size_t count);
 
     struct Buffers {
-        Stretch header, partials, tagged;
+        Stretch ticket, result, partials, tagged;
         std::uint32_t epoch = 0;
     };
 

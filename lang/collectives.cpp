@@ -29,7 +29,7 @@ Value<int> subgroups_in_group() { return (work_items_in_group() + subgroup_size(
 /// The caller ends with a barrier, so that a loop can come round to the array again.
 AnyPointer scan_subgroup_totals(AnyValue& value, const Combiner& op) {
     const Lanes lanes = own_subgroup();
-    const AnyPointer totals(record::shared_array_by_subgroup(size_of(op.type())), Type::shared_pointer, op.type());
+    const AnyPointer totals({record::shared_array_by_subgroup(op.type().size), Type::shared_pointer}, op.type());
     scan_across_lanes(value, op, lanes);
     if_(lanes.id == lanes.count - 1, [&] { totals[subgroup_id()] = value; });
     barrier();
@@ -52,16 +52,17 @@ AnyPointer scan_subgroup_totals(AnyValue& value, const Combiner& op) {
     return totals;
 }
 
-/// Traces `collective` on a copy of `value`, which it replaces with its result.
-Ref trace_collective(Operand value, Location where, FunctionRef<void(AnyValue&)> collective) {
+/// Traces `collective` on a copy of the leaves, which it replaces with its result.
+void trace_collective(const Layout& layout, std::span<Operand> leaves, Location where,
+                      FunctionRef<void(AnyValue&)> collective) {
+    record::copy_leaves(layout, leaves, where);
     const ConstantLiterals constants;
-    AnyValue result(record::copy(value, value.type, where), value.type);
+    AnyValue result(layout, {leaves.begin(), leaves.end()});
     const NodeId first = record::size();
     collective(result);
     // A fault in here is the caller's, so the nodes get the caller's line.
     std::vector<Location>& locations = Builder::current(where).tree.locations;
     std::fill(locations.begin() + first, locations.end(), where);
-    return result.operand().ref();
 }
 
 }  // namespace
@@ -83,29 +84,30 @@ void scan_across_lanes(AnyValue& value, const Combiner& op, const Lanes& lanes) 
 
 namespace collective {
 
-Ref subgroup_reduce(Operand value, Routine op, Location where) {
-    return trace_collective(value, where, [&](AnyValue& result) {
-        reduce_to_first_lane(result, {op}, own_subgroup());
+void subgroup_reduce(const Layout& layout, std::span<Operand> leaves, Routine op, Location where) {
+    trace_collective(layout, leaves, where, [&](AnyValue& result) {
+        reduce_to_first_lane(result, {op, &layout}, own_subgroup());
         result = result.shuffled_from(0);
     });
 }
 
-Ref subgroup_inclusive_scan(Operand value, Routine op, Location where) {
-    return trace_collective(value, where, [&](AnyValue& result) { scan_across_lanes(result, {op}, own_subgroup()); });
+void subgroup_inclusive_scan(const Layout& layout, std::span<Operand> leaves, Routine op, Location where) {
+    trace_collective(layout, leaves, where,
+                     [&](AnyValue& result) { scan_across_lanes(result, {op, &layout}, own_subgroup()); });
 }
 
-Ref group_reduce(Operand value, Routine op, Location where) {
-    return trace_collective(value, where, [&](AnyValue& result) {
-        const AnyPointer totals = scan_subgroup_totals(result, {op});
+void group_reduce(const Layout& layout, std::span<Operand> leaves, Routine op, Location where) {
+    trace_collective(layout, leaves, where, [&](AnyValue& result) {
+        const AnyPointer totals = scan_subgroup_totals(result, {op, &layout});
         result = totals[subgroups_in_group() - 1];
         barrier();
     });
 }
 
-Ref group_inclusive_scan(Operand value, Routine op, Location where) {
-    return trace_collective(value, where, [&](AnyValue& result) {
-        const AnyPointer totals = scan_subgroup_totals(result, {op});
-        if_(subgroup_id() > 0, [&] { result = Combiner{op}(totals[subgroup_id() - 1], result); });
+void group_inclusive_scan(const Layout& layout, std::span<Operand> leaves, Routine op, Location where) {
+    trace_collective(layout, leaves, where, [&](AnyValue& result) {
+        const AnyPointer totals = scan_subgroup_totals(result, {op, &layout});
+        if_(subgroup_id() > 0, [&] { result = Combiner{op, &layout}(totals[subgroup_id() - 1], result); });
         barrier();
     });
 }

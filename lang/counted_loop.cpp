@@ -31,6 +31,12 @@ CountedLoop::Iterator CountedLoop::begin() {
     record::begin_loop(where_);
     counter_ = snapshot_or(first_, 0);
     record::begin_repeating();
+    open_body();
+    is_open_ = true;
+    return {this};
+}
+
+void CountedLoop::open_body() const {
     Operand goes_on = is_less(counter_, limit_);
     if (step_.type != Type::none) {
         const Operand zero = index(record::constant(Type::i64, 0));
@@ -39,14 +45,16 @@ CountedLoop::Iterator CountedLoop::begin() {
         goes_on = combine(Op::bit_or, rises, combine(Op::bit_and, has_negative_step, is_less(limit_, counter_)));
     }
     record::begin_loop_body(goes_on);
-    is_open_ = true;
-    return {this};
 }
 
 Ref CountedLoop::copy_of_counter() const { return record::copy(counter_, Type::i64, where_); }
 
 void CountedLoop::close() {
     record::end_loop_body();
+    if (record::must_trace_again()) {
+        open_body();
+        return;
+    }
     record::assign(counter_, index(record::compute(Op::add, Type::i64, where_, counter_, snapshot_or(step_, 1))));
     record::end_loop();
     is_open_ = false;

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "jit/tree/needs.hpp"
-
-#include <kiln/runtime/memory.hpp>
+#include "runtime/device_log.hpp"
 
 namespace kiln::detail {
 
@@ -44,6 +43,8 @@ public:
 
     /// Null unless kernels work on the host's own memory.
     virtual std::byte* host_address() const { return nullptr; }
+    /// For the evaluator: a flag for each byte that has been written. Null if all count as written.
+    virtual std::uint8_t* written_flags() { return nullptr; }
 
     Backend& backend;
 };
@@ -75,6 +76,7 @@ public:
     virtual void wait() = 0;
 
     const DeviceInfo info;
+    DeviceLog log{*this};
 };
 
 /// The CPU, with subgroups of 4, 8 or 16 lanes. Tests use widths other than the machine's own.

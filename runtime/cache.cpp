@@ -51,7 +51,13 @@ void check_shared_memory(const std::string& kernel, std::uint64_t bytes, const D
 
 CacheEntry::CacheEntry(Tree tree, NodeId shape_size, TypeSignature signature, Options options, std::string_view kind)
     : tree_(std::move(tree)), shape_size_(shape_size), signature_(signature), options_(options), kind_(kind),
-      name_(fmt::format("{} ({})", kind, describe(tree_.locations.front()))) {}
+      name_(fmt::format("{} ({})", kind, describe(tree_.locations.front()))) {
+    for (const Node& node : tree_.nodes) {
+        if (node.op != Op::argument || static_cast<LogUse>(node.a) == LogUse::none) continue;
+        log_use_ = std::max(log_use_, static_cast<LogUse>(node.a));
+        log_argument_ = node.data;
+    }
+}
 
 bool CacheEntry::has_shape(const Tree& tree, NodeId size, TypeSignature signature, Options options,
                            std::string_view kind) const {

@@ -33,6 +33,9 @@ public:
     const std::string& name() const { return name_; }
     std::span<const Type> argument_types() const { return tree_.arguments; }
 
+    LogUse log_use() const { return log_use_; }
+    std::size_t log_argument() const { return log_argument_; }
+
     CacheEntry(Tree tree, NodeId shape_size, TypeSignature signature, Options options, std::string_view kind);
 
 private:
@@ -52,6 +55,8 @@ private:
     Options options_;
     std::string_view kind_;
     std::string name_;
+    LogUse log_use_ = LogUse::none;
+    std::size_t log_argument_ = 0;
     std::mutex mutex_;
     std::list<Target> targets_;
 };

@@ -2,6 +2,7 @@
 #include "jit/host/host.hpp"
 #include "runtime/backend.hpp"
 
+#include <kiln/runtime/traced_kernel.hpp>
 #include <kiln/tree/error.hpp>
 
 #include <boost/algorithm/string/predicate.hpp>
@@ -67,7 +68,10 @@ std::size_t Device::subgroup_size() const { return backend_->info.subgroup_size;
 std::size_t Device::max_shared_bytes() const { return backend_->info.max_shared_bytes; }
 std::size_t Device::max_buffer_bytes() const { return backend_->info.max_buffer_bytes; }
 Queue Device::queue() const { return Queue(*this); }
-void Device::wait() const { backend_->wait(); }
+void Device::wait() const {
+    backend_->wait();
+    backend_->log.report_failure();
+}
 
 std::vector<Device> devices() {
     std::vector<Device> all{host_device()};
@@ -81,6 +85,15 @@ Device find_device(std::string_view selector) { return find_or_throw(selector, "
 Device default_device() {
     static const Device chosen = choose_default();
     return chosen;
+}
+
+bool detail::checks_loops() {
+    static const bool is_asked_for = [] {
+        const char* selector = std::getenv("KILN_DEVICE");
+        return selector != nullptr &&
+               boost::istarts_with(trimmed(selector), to_string(Route::evaluator), std::locale::classic());
+    }();
+    return is_asked_for;
 }
 
 Stats stats() {

@@ -19,8 +19,11 @@ public:
 
     void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
         std::vector<Evaluation::Argument> resolved;
-        for (const Argument& argument : arguments)
-            resolved.push_back({argument.bits, address_of(argument), argument.bytes});
+        for (const Argument& argument : arguments) {
+            std::uint8_t* written = argument.memory ? argument.memory->written_flags() : nullptr;
+            resolved.push_back({argument.bits, address_of(argument), argument.bytes,
+                                written != nullptr ? written + argument.bits : nullptr});
+        }
         evaluate({kernel_, size, resolved, options_.subgroup_size, options_.seed});
     }
 

@@ -6,51 +6,59 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
 namespace kiln::detail {
 namespace {
 
-constexpr std::size_t cache_line = 64, huge_page = std::size_t{2} << 20;
+constexpr std::size_t widest_element = 128, huge_page = std::size_t{2} << 20;
 
 struct Free {
     void operator()(std::byte* block) const { std::free(block); }
 };
 using Block = std::unique_ptr<std::byte, Free>;
 
-template <class Word>
-void fill_with(std::byte* first, std::size_t bytes, const void* element) {
-    Word word{};
-    std::memcpy(&word, element, sizeof word);
-    for (std::size_t offset = 0; offset < bytes; offset += sizeof word) std::memcpy(first + offset, &word, sizeof word);
-}
-
 class HostMemory final : public Memory {
 public:
-    HostMemory(Backend& owner, std::byte* data, Block owned) : Memory(owner), data_(data), owned_(std::move(owned)) {}
+    HostMemory(Backend& owner, std::byte* data, Block owned, std::size_t tracked_bytes)
+        : Memory(owner), data_(data), owned_(std::move(owned)), written_(tracked_bytes) {}
 
     void read(std::size_t offset, std::size_t bytes, void* to) override { std::memmove(to, data_ + offset, bytes); }
+
     void write(std::size_t offset, std::size_t bytes, const void* from) override {
         std::memmove(data_ + offset, from, bytes);
+        mark_written(offset, bytes);
     }
-    void copy_from(std::size_t offset, const Stretch& source) override {
-        write(offset, source.bytes, address_of(source));
-    }
-    std::byte* host_address() const override { return data_; }
 
-    void fill(std::size_t bytes, const void* element, std::size_t element_size) override {
-        switch (element_size) {
-        case 1: fill_with<std::uint8_t>(data_, bytes, element); break;
-        case 2: fill_with<std::uint16_t>(data_, bytes, element); break;
-        case 4: fill_with<std::uint32_t>(data_, bytes, element); break;
-        default: fill_with<std::uint64_t>(data_, bytes, element);
-        }
+    void copy_from(std::size_t offset, const Stretch& source) override {
+        std::memmove(data_ + offset, address_of(source), source.bytes);
+        const std::uint8_t* flags = source.memory->written_flags();
+        if (flags != nullptr && !written_.empty()) std::memmove(&written_[offset], flags + source.bits, source.bytes);
+        else mark_written(offset, source.bytes);
     }
+
+    // The filled part doubles until it is as much as stays in the first-level cache.
+    void fill(std::size_t bytes, const void* element, std::size_t element_size) override {
+        const std::size_t longest = round_up(std::size_t{16} << 10, element_size);
+        std::memcpy(data_, element, element_size);
+        for (std::size_t done = element_size; done < bytes; done += std::min(done, longest))
+            std::memcpy(data_ + done, data_, std::min({done, longest, bytes - done}));
+        mark_written(0, bytes);
+    }
+
+    std::byte* host_address() const override { return data_; }
+    std::uint8_t* written_flags() override { return written_.empty() ? nullptr : written_.data(); }
 
 private:
+    void mark_written(std::size_t offset, std::size_t bytes) {
+        if (!written_.empty()) std::memset(&written_[offset], 1, bytes);
+    }
+
     std::byte* data_;
     Block owned_;
+    std::vector<std::uint8_t> written_;
 };
 
 DeviceInfo with_process_limits(DeviceInfo info) {
@@ -68,18 +76,18 @@ InProcessBackend::InProcessBackend(DeviceInfo description) : Backend(with_proces
 
 std::shared_ptr<Memory> InProcessBackend::allocate(std::size_t bytes) {
     const bool is_large = bytes >= 2 * huge_page;
-    const std::size_t alignment = is_large ? huge_page : cache_line;
+    const std::size_t alignment = is_large ? huge_page : widest_element;
     const std::size_t rounded = round_up(std::max(bytes, std::size_t{1}), alignment);
     Block block(static_cast<std::byte*>(std::aligned_alloc(alignment, rounded)));
     if (!block) throw OutOfMemory(fmt::format("kiln: \"{}\" has no room for a buffer of {} bytes.", info.name, bytes));
     // Only advice: huge pages spare a sweep over the buffer most of its misses in the TLB.
     if (is_large) madvise(block.get(), rounded, MADV_HUGEPAGE);
     std::byte* data = block.get();
-    return std::make_shared<HostMemory>(*this, data, std::move(block));
+    return std::make_shared<HostMemory>(*this, data, std::move(block), info.route == Route::evaluator ? bytes : 0);
 }
 
 std::shared_ptr<Memory> InProcessBackend::borrow(std::byte* data, std::size_t /*bytes*/, bool /*is_writable*/) {
-    return std::make_shared<HostMemory>(*this, data, nullptr);
+    return std::make_shared<HostMemory>(*this, data, nullptr, 0);
 }
 
 }  // namespace kiln::detail

@@ -100,7 +100,14 @@ void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry,
                         backend.info);
     for (std::size_t k = 0; k < literals.size(); ++k)
         if (version.is_argument[k]) arguments.push_back({nullptr, literals[k], 0});
-    version.program->launch(*size, arguments);
+    if (entry.log_use() == LogUse::none) {
+        version.program->launch(*size, arguments);
+    } else {
+        backend.log.launch(entry.log_use(), [&](const Stretch& log) {
+            arguments[entry.log_argument()] = log;
+            version.program->launch(*size, arguments);
+        });
+    }
     arguments.resize(entry.argument_types().size());
     counters.launches.fetch_add(1, std::memory_order_relaxed);
 }

@@ -52,7 +52,9 @@ Device device_of(const Stretch& stretch) { return stretch.memory ? Device(stretc
 
 void read(const Stretch& from, void* to, std::size_t count, std::size_t element_size) {
     expect_size("read", from, count, element_size);
-    if (count != 0) from.memory->read(from.bits, from.bytes, to);
+    if (count == 0) return;
+    from.memory->backend.log.report_failure();
+    from.memory->read(from.bits, from.bytes, to);
 }
 
 void write(const Stretch& to, const void* from, std::size_t count, std::size_t element_size) {

@@ -1,10 +1,10 @@
 find_package(doctest REQUIRED)
 find_package(Threads REQUIRED)
 
-set(suites buffers caching control_flow evaluator expressions groups large_arrays launching random_kernels reductions
-           scans values)
+set(suites buffers caching checker control_flow evaluator expressions groups large_arrays launching math pointers printing
+           random_kernels reductions scans structs values vectors)
 list(TRANSFORM suites APPEND .cpp OUTPUT_VARIABLE suite_sources)
-add_executable(kiln_tests support.cpp ${suite_sources})
+add_executable(kiln_tests support.cpp random_kernel.cpp ${suite_sources})
 target_include_directories(kiln_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln_tests PRIVATE kiln::kiln doctest::doctest TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 # Plain C++ is the oracle for rounding, so it must not fuse. Optimising the tests would only slow the build.
@@ -15,6 +15,7 @@ foreach(suite IN LISTS suites)
     add_test(NAME ${suite} COMMAND kiln_tests --source-file=*/${suite}.cpp)
     set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 1800)
 endforeach()
+set_tests_properties(checker PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)
 
 set(mistakes ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/mistakes.cpp)
 add_library(without_mistakes OBJECT ${mistakes})

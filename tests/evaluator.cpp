@@ -7,8 +7,6 @@
 namespace kiln::test {
 namespace {
 
-std::string this_line(detail::Location where = detail::here()) { return detail::describe(where); }
-
 TEST_CASE("the evaluator refuses an access out of bounds, and names the line and the work-item") {
     Buffer<int> x(8, evaluator_device());
     std::string line;
@@ -37,7 +35,7 @@ TEST_CASE("the evaluator refuses a barrier or a shuffle that only some work-item
     const Buffer<int> x(1, evaluator_device());
     const Grid grid{.group = 64};
     CHECK_ERROR(KernelFault, "divergent barrier", launch(grid, [&] { if_(local_id() > x[0], [] { barrier(); }); }));
-    CHECK_ERROR(KernelFault, "divergent subgroup",
+    CHECK_ERROR(KernelFault, "divergent subgroup operation",
                 launch(grid, [&] { if_(lane_id() > x[0], [] { subgroup_ballot(true); }); }));
     CHECK_NOTHROW(launch(grid, [&] { if_(subgroup_id() > x[0], [] { subgroup_ballot(true); }); }));
 }
@@ -55,7 +53,7 @@ TEST_CASE("the seed chooses how groups interleave") {
 }
 
 TEST_CASE("each node has the line of the C++ that made it") {
-    const detail::Trace trace(detail::here());
+    const detail::Trace trace(detail::here(), false);
     const auto last_line = [&](detail::Location where = detail::here()) {
         return detail::describe(trace.builder().tree.locations.back()) == this_line(where);
     };

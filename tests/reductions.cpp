@@ -8,7 +8,7 @@ namespace kiln::test {
 namespace {
 
 /// Reduces the first `size` elements for each size.
-template <Scalar T, class Init, class Op>
+template <ScalarType T, class Init, class Op>
 void check_reduce(const std::vector<T>& input, const std::vector<std::size_t>& sizes, Init init, Op op,
                   const Plan& plan = {}, const std::vector<Device>& devices = test_devices()) {
     std::vector<Init> expected;
@@ -128,7 +128,7 @@ TEST_CASE("a floating sum has the same bits at each run") {
 
 TEST_CASE("an operator is known to commute only when it does") {
     const auto commutes = [](const auto& op) {
-        const detail::Trace trace(detail::here());
+        const detail::Trace trace(detail::here(), false);
         return is_known_to_commute(trace.builder().tree, detail::define_operator<short>(op));
     };
     CHECK(commutes([](auto a, auto b) { return b + a; }));

@@ -6,7 +6,7 @@ namespace kiln::test {
 namespace {
 
 /// Runs `scan(in, out)` on the first `size` elements for each size. What lies beyond must stay as it was.
-template <Scalar T, Scalar Out, class Scan>
+template <ScalarType T, ScalarType Out, class Scan>
 void check_scan(const std::vector<T>& input, const std::vector<Out>& scanned, const std::vector<std::size_t>& sizes,
                 const Scan& scan, const std::vector<Device>& devices = test_devices()) {
     for (const std::size_t size : sizes) {
@@ -24,7 +24,7 @@ void check_scan(const std::vector<T>& input, const std::vector<Out>& scanned, co
     }
 }
 
-template <Scalar T, class Op>
+template <ScalarType T, class Op>
 void check_both_kinds(const std::vector<T>& input, const std::vector<std::size_t>& sizes, T init, Op op,
                       const Plan& plan = {}, const std::vector<Device>& devices = test_devices()) {
     const auto plain = [&](T a, T b) { return static_cast<T>(op(a, b)); };

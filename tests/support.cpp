@@ -61,6 +61,8 @@ const std::vector<Device>& test_devices_and_widths() {
     return chosen;
 }
 
+std::string this_line(detail::Location where) { return detail::describe(where); }
+
 void spoil_next_build() { next_build_is_spoiled = true; }
 
 std::vector<std::uint64_t> random_functions(std::size_t size) {

@@ -19,10 +19,12 @@ const std::vector<Device>& test_devices_and_widths();
 /// Makes this thread's next `clBuildProgram` fail, by handing the real driver a list of devices whose length is 0.
 void spoil_next_build();
 
+std::string this_line(detail::Location where = detail::here());
+
 inline bool is_opencl(Device device) { return device.route() == Route::spirv || device.route() == Route::ptx; }
 
-template <class Body>
-void on_each_device(const Body& body, const std::vector<Device>& devices = test_devices()) {
+template <class BlockBody>
+void on_each_device(const BlockBody& body, const std::vector<Device>& devices = test_devices()) {
     for (const Device device : devices) {
         INFO("device: ", device.selector());
         body(device);
@@ -86,7 +88,7 @@ auto tabulate(std::size_t size, const F& f) {
 }
 
 /// Whole numbers, so that sums of floating ones are exact in any order.
-template <Scalar T>
+template <ScalarType T>
 std::vector<T> random_numbers(std::size_t size, int low = -100, int high = 100, unsigned seed = 1) {
     std::mt19937 random(seed);
     std::uniform_int_distribution<int> pick(low, high);

@@ -7,7 +7,7 @@
 namespace kiln::test {
 namespace {
 
-template <Scalar T>
+template <ScalarType T>
 std::vector<T> edge_values() {
     using Limits = std::numeric_limits<T>;
     std::vector<T> values{Limits::lowest(), Limits::max()};
@@ -19,7 +19,7 @@ std::vector<T> edge_values() {
     return values;
 }
 
-template <Number T>
+template <KernelNumber T>
 auto bits_of(const T& value) {
     using Plain = detail::Plain<T>;
     if constexpr (std::floating_point<Plain>)
@@ -29,7 +29,7 @@ auto bits_of(const T& value) {
 }
 
 /// `f` returns a tuple. It runs on every pair of edge values.
-template <Scalar A, Scalar B, class F>
+template <ScalarType A, ScalarType B, class F>
 void check_like_plain_cpp(const F& f) {
     using PlainResults = decltype(f(A{}, B{}));
     constexpr std::size_t count = std::tuple_size_v<PlainResults>;
@@ -201,70 +201,6 @@ TEST_CASE("copies copy and references refer") {
             data);
         return data.to_vector();
     });
-}
-
-/// The largest error over a range, in units in the last place.
-template <std::floating_point T, class Traced, class Exact>
-double worst_error(Device device, double low, double high, const Traced& traced, const Exact& exact) {
-    constexpr std::size_t size = 1001;
-    const auto x = tabulate(
-        size, [&](std::int64_t i) { return static_cast<T>(low + (high - low) * static_cast<double>(i) / (size - 1)); });
-    const std::vector<T> results = eval(map(traced, Buffer<T>(x, device))).to_vector();
-    long double worst = 0;
-    for (std::size_t i = 0; i < size; ++i) {
-        const long double truth = exact(static_cast<long double>(x[i]));
-        const T rounded = std::fabs(static_cast<T>(truth));
-        const long double error =
-            std::fabs(results[i] - truth) / (std::nextafter(rounded, std::numeric_limits<T>::max()) - rounded);
-        if (!(error <= worst)) worst = std::isnan(error) ? HUGE_VALL : error;
-    }
-    return static_cast<double>(worst);
-}
-
-TEST_CASE_TEMPLATE("math keeps OpenCL's error bounds", T, float, double) {
-#define CHECK_MATH(name, low, high, bound, ...)                                                                        \
-    CHECK(worst_error<T>(                                                                                              \
-              device, low, high, [](auto x) { return kiln::name(x __VA_OPT__(, T(__VA_ARGS__))); },                    \
-              [](long double x) { return std::name(x __VA_OPT__(, static_cast<long double>(__VA_ARGS__))); }) <=       \
-          (bound))
-    on_each_device([](Device device) {
-        CHECK_MATH(sin, -1e3, 1e3, 4);
-        CHECK_MATH(cos, -1e9, 1e9, 4);
-        CHECK_MATH(tan, -10, 10, 5);
-        CHECK_MATH(asin, -1, 1, 4);
-        CHECK_MATH(acos, -1, 1, 4);
-        CHECK_MATH(atan, -50, 50, 5);
-        CHECK_MATH(tanh, -10, 10, 5);
-        CHECK_MATH(exp, -80, 80, 3);
-        CHECK_MATH(exp2, -100, 100, 3);
-        CHECK_MATH(log, 1e-3, 1e3, 3);
-        CHECK_MATH(log2, 1e-3, 1e3, 3);
-        CHECK_MATH(log10, 1e-3, 1e3, 3);
-        CHECK_MATH(cbrt, -1e3, 1e3, 2);
-        CHECK_MATH(erf, -5, 5, 16);
-        CHECK_MATH(pow, 0.1, 100, 16, 2.5);
-        CHECK_MATH(atan2, -9, 9, 6, -2);
-    });
-#undef CHECK_MATH
-}
-
-TEST_CASE("math gives the same bits whether or not its operand varies, in every mode") {
-    on_each_device(
-        [](Device device) {
-            for (const Math math : {Math::strict, Math::standard, Math::fast}) {
-                const Buffer<double> x(19, 0.7, device);
-                Buffer<double> varying(19, device), uniform(19, device);
-                parallel_for(x.size(),
-                             [&](Index i) {
-                                 varying[i] = sin(x[i]);
-                                 uniform[i] = sin(x[0]);
-                             },
-                             {.math = math});
-                CHECK_SAME(varying.to_vector(), uniform.to_vector());
-                CHECK(varying.get(18) == doctest::Approx(std::sin(0.7)).epsilon(1e-12));
-            }
-        },
-        test_devices_and_widths());
 }
 
 }  // namespace

@@ -8,8 +8,10 @@
 #include <kiln/array/views.hpp>
 #include <kiln/lang/atomic.hpp>
 #include <kiln/lang/control.hpp>
+#include <kiln/lang/debug.hpp>
 #include <kiln/lang/function.hpp>
 #include <kiln/lang/group.hpp>
 #include <kiln/lang/math.hpp>
+#include <kiln/lang/vec_math.hpp>
 #include <kiln/runtime/kernel.hpp>
 #include <kiln/tree/error.hpp>

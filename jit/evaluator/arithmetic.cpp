@@ -61,7 +61,7 @@ Bits on_integers(Op op, T a, T b) {
     case Op::multiply: return narrow(x * y);
     case Op::negate: return narrow(0 - x);
     case Op::divide: return by_minus_one ? narrow(0 - x) : narrow(a / b);
-    case Op::remainder: return by_minus_one ? 0 : narrow(a % b);
+    case Op::modulo: return by_minus_one ? 0 : narrow(a % b);
     case Op::bit_and: return x & y;
     case Op::bit_or: return x | y;
     case Op::bit_xor: return x ^ y;
@@ -89,13 +89,19 @@ T on_reals(Op op, T a, T b, T c) {
     case Op::min: return std::isnan(a) || b < a ? b : a;
     case Op::max: return std::isnan(a) || a < b ? b : a;
     case Op::abs: return std::fabs(a);
-    case Op::fma: return std::fma(a, b, c);
+    case Op::fma:
+        return std::fma(a, b, c);
+        // Rounded from `long double`, these are better than any route's. The C library's own are not always.
 #define KILN_X(name, operands)                                                                                         \
-    case Op::name: return std::name(a);
-        KILN_UNARY_MATH(KILN_X)
+    case Op::name: return static_cast<T>(std::name(static_cast<long double>(a)));
+        KILN_UNARY_LIBRARY_MATH(KILN_X)
 #undef KILN_X
 #define KILN_X(name, operands)                                                                                         \
-    case Op::name: return std::name(a, b);
+    case Op::name: return std::name(a);
+        KILN_UNARY_NATIVE_MATH(KILN_X)
+#undef KILN_X
+#define KILN_X(name, operands)                                                                                         \
+    case Op::name: return static_cast<T>(std::name(static_cast<long double>(a), static_cast<long double>(b)));
         KILN_BINARY_MATH(KILN_X)
 #undef KILN_X
     default: unknown(op);

@@ -1,6 +1,8 @@
 // Scheduling: which work-item runs next, and what happens where they meet.
 #include "jit/evaluator/work_item.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <numeric>
 #include <random>
@@ -13,24 +15,18 @@ using Random = std::mt19937_64;
 
 bool is_ready(const WorkItem& item) { return item.state() == State::ready; }
 
-void expect_all_at(const WorkItem& waiting, std::span<const WorkItem> items, const char* kind, const char* problem) {
-    for (const WorkItem& item : items)
-        if (item.state() != waiting.state() || item.next_node() != waiting.next_node()) waiting.fault(kind, problem);
-}
-
 class Group {
 public:
-    explicit Group(const LaunchState& launch) : launch_(launch), shared_memory_(launch.table.shared_bytes) {
+    explicit Group(LaunchState& launch) : launch_(launch) {
         const std::uint32_t size = std::max(launch.launch.kernel.group.work_items(), 1U);
         items_.reserve(size);
-        for (std::uint32_t index = 0; index < size; ++index) items_.emplace_back(launch, index, shared_memory_.data());
+        for (std::uint32_t index = 0; index < size; ++index)
+            agents_.push_back(&items_.emplace_back(launch, index, shared_memory_).agent);
     }
 
     void start(std::uint64_t number) {
-        const Coordinates& count = launch_.group_count;
-        std::ranges::fill(shared_memory_, unwritten);
-        for (WorkItem& item : items_)
-            item.start({number % count[0], number / count[0] % count[1], number / count[0] / count[1]});
+        shared_memory_.reset(launch_.table.shared_bytes);
+        for (WorkItem& item : items_) item.start(number);
         wake_subgroups();
     }
 
@@ -45,6 +41,14 @@ public:
     }
 
 private:
+    void expect_all_with(const WorkItem& waiting, std::span<const WorkItem> items, const char* what) const {
+        for (const WorkItem& item : items)
+            if (!item.waits_with(waiting))
+                waiting.fault(fmt::format("divergent {}", what),
+                              fmt::format("waits at a {} that work-item {} does not reach", what,
+                                          launch_.name_of(item.agent.now)));
+    }
+
     void wake_subgroups() {
         const std::size_t width = launch_.launch.subgroup_size;
         for (std::size_t first = 0; first < items_.size(); first += width)
@@ -59,7 +63,7 @@ private:
             if (std::ranges::any_of(lanes, is_ready)) return true;
             const auto waiting = std::ranges::find(lanes, State::at_subgroup_operation, &WorkItem::state);
             if (waiting == lanes.end()) return false;
-            expect_all_at(*waiting, lanes, "divergent subgroup operation", "waits for lanes that do not come");
+            expect_all_with(*waiting, lanes, "subgroup operation");
             exchange(lanes);
         }
     }
@@ -78,14 +82,16 @@ private:
     bool pass_barrier() {
         const auto waiting = std::ranges::find(items_, State::at_barrier, &WorkItem::state);
         if (waiting == items_.end()) return false;
-        expect_all_at(*waiting, items_, "divergent barrier", "waits at a barrier that some of its group do not reach");
+        expect_all_with(*waiting, items_, "barrier");
+        RaceDetector::pass_barrier(agents_);
         for (WorkItem& item : items_) item.resume();
         wake_subgroups();
         return true;
     }
 
     const LaunchState& launch_;
-    std::vector<std::byte> shared_memory_;
+    LocalMemory shared_memory_;
+    std::vector<Agent*> agents_;
     std::vector<WorkItem> items_;
     std::vector<std::span<WorkItem>> runnable_;
 };
@@ -100,7 +106,7 @@ std::uint64_t resident_groups(const LaunchState& launch) {
 }  // namespace
 
 void evaluate(const Evaluation& launch) {
-    const LaunchState state(launch);
+    LaunchState state(launch);
     Random random(launch.seed);
     const std::uint64_t total = state.group_count[0] * state.group_count[1] * state.group_count[2];
 

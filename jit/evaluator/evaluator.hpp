@@ -11,6 +11,7 @@ struct Evaluation {
         std::uint64_t bits = 0;
         std::byte* data = nullptr;
         std::uint64_t bytes = 0;
+        std::uint8_t* written = nullptr;  ///< A flag for each byte, or null if all are.
     };
 
     const KernelSource& kernel;

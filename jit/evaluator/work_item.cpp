@@ -4,75 +4,18 @@
 
 #include <kiln/tree/error.hpp>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace kiln::detail {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "a register's low bytes are copied to and from memory");
-
-// A tree has at most 2^20 nodes, and so at most as many arrays.
-constexpr unsigned offset_bits = 44;
-constexpr std::int64_t farthest_offset = (std::int64_t{1} << (offset_bits - 1)) - 1;
-
-std::uint64_t array_of(std::uint64_t pointer) { return pointer >> offset_bits; }
-
-std::int64_t offset_of(std::uint64_t pointer) {
-    return static_cast<std::int64_t>(pointer << (64 - offset_bits)) >> (64 - offset_bits);
-}
-
-std::uint64_t make_pointer(std::uint64_t array, std::int64_t offset) {
-    return array << offset_bits | (static_cast<std::uint64_t>(offset) << (64 - offset_bits) >> (64 - offset_bits));
-}
-
-// It saturates, so that a wild index cannot wrap back into the array.
-std::uint64_t moved(std::uint64_t pointer, std::uint64_t index, std::uint64_t element_size) {
-    const auto limited = [](std::int64_t value) { return std::clamp(value, -farthest_offset, farthest_offset); };
-    const std::int64_t distance = limited(static_cast<std::int64_t>(index)) * static_cast<std::int64_t>(element_size);
-    return make_pointer(array_of(pointer), limited(offset_of(pointer) + distance));
-}
-
-const char* kind_of_array(Type space) {
-    if (is_buffer(space)) return "buffer";
-    return space == Type::shared_pointer ? "shared array" : "private array";
-}
-
-Op change_made_by(Op atomic) {
-    switch (atomic) {
-    case Op::atomic_add: return Op::add;
-    case Op::atomic_min: return Op::min;
-    case Op::atomic_max: return Op::max;
-    case Op::atomic_and: return Op::bit_and;
-    case Op::atomic_or: return Op::bit_or;
-    default: return Op::bit_xor;
-    }
+Coordinates unflatten(std::uint64_t number, const Coordinates& size) {
+    return {number % size[0], number / size[0] % size[1], number / size[0] / size[1]};
 }
 
 }  // namespace
-
-ArrayTable::ArrayTable(const Evaluation& launch)
-    : of_node(launch.kernel.tree.size()), shared_bytes(launch.kernel.needs.shared_bytes) {
-    const Tree& tree = launch.kernel.tree;
-    for (std::size_t index = 0; index < tree.arguments.size(); ++index) {
-        const Evaluation::Argument& argument = launch.arguments[index];
-        arrays.push_back({tree.arguments[index], argument.data, shared_bytes, argument.bytes});
-        if (tree.arguments[index] == Type::shared_pointer) shared_bytes += argument.bytes;
-    }
-    for (NodeId id = 0; id < tree.size(); ++id) {
-        const Node& node = tree[id];
-        of_node[id] = static_cast<std::uint32_t>(node.op == Op::argument ? node.data : arrays.size());
-        if (node.op == Op::shared_array) {
-            const Needs::Array& array = launch.kernel.needs.shared_arrays[node.a];
-            arrays.push_back({node.type, nullptr, array.offset, array.bytes});
-        } else if (node.op == Op::private_array) {
-            arrays.push_back({node.type, nullptr, private_bytes, node.data});
-            private_bytes += node.data;
-        }
-    }
-}
 
 LaunchState::LaunchState(const Evaluation& evaluation)
     : launch(evaluation), tree(evaluation.kernel.tree), outline(tree), table(evaluation), group_size{}, group_count{} {
@@ -82,17 +25,26 @@ LaunchState::LaunchState(const Evaluation& evaluation)
     }
 }
 
-WorkItem::WorkItem(const LaunchState& launch, std::uint32_t index_in_group, std::byte* shared_memory)
-    : launch_(launch), index_in_group_(index_in_group),
-      local_id_{index_in_group % launch.group_size[0], index_in_group / launch.group_size[0] % launch.group_size[1],
-                index_in_group / launch.group_size[0] / launch.group_size[1]},
+std::string LaunchState::name_of(const Moment& who) const {
+    Coordinates id = unflatten(who.item, group_size);
+    for (std::size_t d = 0; d < 3; ++d) id[d] += unflatten(who.group, group_count)[d] * group_size[d];
+    return describe_work_item(id, launch.size[1] == 1 && launch.size[2] == 1);
+}
+
+WorkItem::WorkItem(LaunchState& launch, std::uint32_t index_in_group, LocalMemory& shared_memory)
+    : agent{.now{.item = index_in_group}}, launch_(launch), local_id_(unflatten(index_in_group, launch.group_size)),
       shared_memory_(shared_memory), registers_(launch.tree.size()) {}
 
-void WorkItem::start(const Coordinates& group) {
-    group_id_ = group;
-    private_memory_.assign(launch_.table.private_bytes, unwritten);
+void WorkItem::start(std::uint64_t group) {
+    agent = {.now{.group = group, .item = agent.now.item}};
+    group_id_ = unflatten(group, launch_.group_count);
+    private_memory_.reset(launch_.table.private_bytes);
     next_ = 0;
     state_ = State::ready;
+}
+
+bool WorkItem::waits_with(const WorkItem& other) const {
+    return state_ == other.state_ && next_ == other.next_ && calls_ == other.calls_;
 }
 
 void WorkItem::run() {
@@ -127,32 +79,15 @@ void WorkItem::execute(const Node& node) {
     case Op::argument:
     case Op::shared_array:
     case Op::private_array:
-        result = is_pointer(node.type) ? make_pointer(launch_.table.of_node[next_], 0)
+        result = is_pointer(node.type) ? CheckedPointer(launch_.table.of_node[next_], 0).bits()
                                        : launch_.launch.arguments[node.data].bits;
         break;
-    case Op::offset: result = moved(registers_[node.a], registers_[node.b], node.data); break;
-    case Op::load: result = load(locate(registers_[node.a], node.type, 1, "reads"), node.type); break;
-    case Op::store: {
-        const Type type = tree[node.b].type;
-        std::memcpy(locate(registers_[node.a], type, 1, "writes"), &registers_[node.b], size_of(type));
-        break;
-    }
-    case Op::load_pack: {
-        const std::byte* first = locate(registers_[node.a], node.type, node.data, "reads");
-        for (std::uint64_t k = 0; k < node.data; ++k)
-            registers_[next_ + 1 + k] = load(first + k * size_of(node.type), node.type);
-        break;
-    }
-    case Op::store_pack: {
-        const Type type = tree[next_ - 1].type;
-        std::byte* first = locate(registers_[node.a], type, node.data, "writes");
-        for (std::uint64_t k = 0; k < node.data; ++k)
-            std::memcpy(first + k * size_of(type), &registers_[next_ - node.data + k], size_of(type));
-        break;
-    }
+    case Op::offset: result = CheckedPointer(registers_[node.a]).moved(registers_[node.b], node.data).bits(); break;
+    case Op::member: result = CheckedPointer(registers_[node.a]).moved(node.data, 1).bits(); break;
+    case Op::fence: RaceDetector::fence(agent, node.order, node.scope); break;
     default:
         if (is_pure(node.op)) result = compute(node);
-        else if (is_atomic(node.op)) atomic(node);
+        else if (node.op >= Op::address && node.op <= Op::atomic_compare_exchange) access_memory(node);
     }
 }
 
@@ -176,12 +111,13 @@ NodeId WorkItem::after_block(NodeId opener) {
     if (op != Op::function) return end + 1;
     const NodeId call = calls_.back();
     calls_.pop_back();
-    registers_[call] = registers_[end - 1];
+    const std::uint64_t results = launch_.tree[opener].data;
+    std::copy_n(&registers_[end - results], results, &registers_[call + 1]);
     return call + 1;
 }
 
 std::uint64_t WorkItem::compute(const Node& node) const {
-    if ((node.op == Op::divide || node.op == Op::remainder) && is_integer(node.type) && registers_[node.b] == 0)
+    if ((node.op == Op::divide || node.op == Op::modulo) && is_integer(node.type) && registers_[node.b] == 0)
         fault("division by zero", "divides an integer by 0");
     const Type from = launch_.tree[node.operands()[operand_count(node.op) - 1]].type;
     return apply_to_bits(node.op, from, node.type, registers_[node.a], registers_[node.b], registers_[node.c]);
@@ -196,59 +132,15 @@ std::uint64_t WorkItem::position(Position which, unsigned dimension) const {
     case Position::group_id: return group_id_[dimension];
     case Position::group_size: return launch_.group_size[dimension];
     case Position::group_count: return launch_.group_count[dimension];
-    case Position::lane_id: return index_in_group_ % width;
-    case Position::subgroup_id: return index_in_group_ / width;
+    case Position::lane_id: return agent.now.item % width;
+    case Position::subgroup_id: return agent.now.item / width;
     default: return width;
     }
 }
 
-void WorkItem::atomic(const Node& node) {
-    std::byte* address = locate(registers_[node.a], node.type, 1, node.op == Op::atomic_load ? "reads" : "writes");
-    const std::uint64_t old = load(address, node.type), value = registers_[node.b];
-    std::uint64_t updated = old;
-    switch (node.op) {
-    case Op::atomic_load: break;
-    case Op::atomic_store:
-    case Op::atomic_exchange: updated = value; break;
-    case Op::atomic_compare_exchange: updated = old == registers_[node.c] ? value : old; break;
-    default: updated = apply_to_bits(change_made_by(node.op), node.type, node.type, old, value);
-    }
-    if (updated != old) std::memcpy(address, &updated, size_of(node.type));
-    registers_[next_] = old;
-}
-
-std::byte* WorkItem::locate(std::uint64_t pointer, Type type, std::uint64_t count, const char* verb) {
-    const ArrayTable::Array& array = launch_.table.arrays[array_of(pointer)];
-    const std::int64_t offset = offset_of(pointer), size = size_of(type),
-                       bytes = size * static_cast<std::int64_t>(count);
-    const std::int64_t length = static_cast<std::int64_t>(array.bytes) / size;
-    if (offset < 0 || offset + bytes > length * size)
-        fault("access out of bounds",
-              fmt::format("{} element {} of a {} of {}", verb, (offset < 0 ? offset : offset + bytes - 1) / size,
-                          kind_of_array(array.space), length));
-    const bool is_global = is_buffer(array.space);
-    if (count > 1 && (offset + (is_global ? std::bit_cast<std::intptr_t>(array.data) : 0)) % bytes != 0)
-        fault("misaligned access", fmt::format("{} a pack of {} at element {}, which is not a multiple of {} from the "
-                                               "start of its {}",
-                                               verb, count, offset / size, count, kind_of_array(array.space)));
-    if (is_global) return array.data + offset;
-    return (array.space == Type::shared_pointer ? shared_memory_ : private_memory_.data()) + array.offset + offset;
-}
-
-std::uint64_t WorkItem::load(const std::byte* address, Type type) {
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, address, size_of(type));
-    return type == Type::boolean ? to_bits(bits != 0) : bits;
-}
-
 void WorkItem::fault(std::string_view kind, std::string_view what_it_does) const {
-    const Coordinates id{position(Position::global_id, 0), position(Position::global_id, 1),
-                         position(Position::global_id, 2)};
-    const bool is_flat = launch_.launch.size[1] == 1 && launch_.launch.size[2] == 1;
     throw KernelFault(fmt::format("kiln: {} in {}: at {}, work-item {} {}.", kind, launch_.launch.kernel.name,
-                                  describe(launch_.tree.locations[next_]),
-                                  is_flat ? fmt::to_string(id[0]) : fmt::format("({}, {}, {})", id[0], id[1], id[2]),
-                                  what_it_does));
+                                  describe(launch_.tree.locations[next_]), launch_.name_of(agent.now), what_it_does));
 }
 
 }  // namespace kiln::detail

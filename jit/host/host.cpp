@@ -84,7 +84,7 @@ const HostCpu& host_cpu() {
 
 HostKernel compile_for_host(KernelSource kernel, unsigned lanes) {
     const Dump dump("host");
-    kernel.tree = inline_calls(kernel.tree);
+    kernel.tree = flatten(kernel.tree);
     // A machine of its own lets several threads compile at once.
     const auto machine = value_or_throw(llvm::orc::JITTargetMachineBuilder(host_description()).createTargetMachine(),
                                         "describing this CPU");

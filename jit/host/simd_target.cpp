@@ -1,9 +1,8 @@
 #include "jit/host/simd_target.hpp"
 
 #include "jit/host/host.hpp"
+#include "jit/host/vector_math.hpp"
 
-#include <fmt/core.h>
-#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
 namespace kiln::detail {
@@ -60,29 +59,8 @@ public:
                              emit_.getInt64(kernel_.needs.shared_arrays[number].offset), 1);
     }
 
-    // A uniform operand goes through the vector function too, so that a result never depends on what varies.
     Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override {
-        llvm::Type* type = operands.front()->getType();
-        const unsigned register_lanes = std::min(emit_.lanes(), host_cpu().lanes);
-        const unsigned width = type->getScalarType()->isFloatTy() ? register_lanes : register_lanes / 2;
-        const auto call_on = [&](FunctionRef<Value*(Value*)> part_of) {
-            llvm::SmallVector<Value*, 2> parts;
-            for (Value* operand : operands) parts.push_back(part_of(operand));
-            const char precision = type->getScalarType()->isFloatTy() ? 'f' : 'd';
-            llvm::CallInst* call = emit_.call_external(fmt::format("Sleef_{}{}{}_u10", name_of(op), precision, width),
-                                                       parts.front()->getType(), parts);
-            call->getCalledFunction()->setDoesNotAccessMemory();
-            call->getCalledFunction()->setWillReturn();
-            return call;
-        };
-        if (!type->isVectorTy())
-            return emit_.CreateExtractElement(call_on([&](Value* x) { return emit_.CreateVectorSplat(width, x); }),
-                                              std::uint64_t{0});
-        llvm::SmallVector<Value*, 4> results;
-        for (unsigned first = 0; first < emit_.lanes(); first += width)
-            results.push_back(call_on(
-                [&](Value* x) { return emit_.CreateShuffleVector(x, llvm::createSequentialMask(first, width, 0)); }));
-        return results.size() == 1 ? results.front() : llvm::concatenateVectors(emit_, results);
+        return emit_vector_math(emit_, op, kernel_.options.math, operands);
     }
 
     Value* atomic(const Node& node, Value* pointer, Value* value, Value* expected) override {

@@ -39,13 +39,12 @@ Value* divide(Emitter& emit, Op op, bool has_sign, Value* a, Value* b) {
     Value* by_zero = emit.CreateICmpEQ(b, zero);
     if (!has_sign) {
         Value* safe = emit.CreateSelect(by_zero, one, b);
-        return op == Op::remainder ? emit.CreateURem(a, safe)
-                                   : emit.CreateSelect(by_zero, zero, emit.CreateUDiv(a, safe));
+        return op == Op::modulo ? emit.CreateURem(a, safe) : emit.CreateSelect(by_zero, zero, emit.CreateUDiv(a, safe));
     }
     // Dividing the lowest value by -1 traps too. For both 0 and -1 the quotient is the product, and the remainder 0.
     Value* traps = emit.CreateOr(by_zero, emit.CreateICmpEQ(b, integer_like(a, -1)));
     Value* safe = emit.CreateSelect(traps, one, b);
-    if (op == Op::remainder) return emit.CreateSRem(a, safe);
+    if (op == Op::modulo) return emit.CreateSRem(a, safe);
     return emit.CreateSelect(traps, emit.CreateAnd(emit.CreateNeg(a), b), emit.CreateSDiv(a, safe));
 }
 
@@ -61,7 +60,7 @@ Value* on_integers(Emitter& emit, Op op, Type type, Value* a, Value* b) {
     case Op::multiply: return emit.CreateMul(a, b);
     case Op::negate: return emit.CreateNeg(a);
     case Op::divide:
-    case Op::remainder: return divide(emit, op, has_sign, a, b);
+    case Op::modulo: return divide(emit, op, has_sign, a, b);
     case Op::bit_and: return emit.CreateAnd(a, b);
     case Op::bit_or: return emit.CreateOr(a, b);
     case Op::bit_xor: return emit.CreateXor(a, b);

@@ -16,7 +16,6 @@ llvm::Type* Emitter::type_of(Type type) {
     return llvm::PointerType::get(getInt8Ty(), spaces_ == Spaces::flat ? 0 : opencl_space(type));
 }
 
-// Constant buffers are read as global ones, which spares them OpenCL's limits on their number and size.
 unsigned Emitter::opencl_space(Type pointer) {
     constexpr unsigned private_space = 0, global_space = 1, shared_space = 3;
     if (is_buffer(pointer)) return global_space;
@@ -33,6 +32,7 @@ llvm::Type* Emitter::shaped_like(llvm::Type* element, llvm::Value* model) {
 
 llvm::Value* Emitter::from_word(llvm::Value* word, Type type) {
     if (type == Type::boolean) return CreateIsNotNull(word);
+    if (is_pointer(type)) return CreateIntToPtr(word, type_of(type));
     return CreateBitCast(CreateTrunc(word, getIntNTy(8 * size_of(type))), type_of(type));
 }
 

@@ -122,7 +122,7 @@ private:
         for (NodeId id = begin; id < end && instructions <= most_instructions; ++id) {
             const Op op = tree_[id].op;
             if (op == Op::constant || op == Op::argument || op == Op::copy || op == Op::pass) continue;
-            const bool is_slow = is_library_math(op) || op == Op::divide || op == Op::remainder || op == Op::sqrt;
+            const bool is_slow = is_library_math(op) || op == Op::divide || op == Op::modulo || op == Op::sqrt;
             const bool is_masked_jump = op == Op::leave && divergence_.is_masked(id);
             if (is_slow || !(is_pure(op) || op == Op::set || is_masked_jump)) return false;
             ++instructions;

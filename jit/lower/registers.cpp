@@ -142,6 +142,11 @@ Spread Registers::compute(NodeId id) {
 Value* Registers::apply(const Node& node, llvm::ArrayRef<Value*> operands) {
     const unsigned interleaving = tree_[node.a].type == Type::private_pointer ? emit_.lanes() : 1;
     if (node.op == Op::offset) return emit_.advance(operands[0], operands[1], node.data * interleaving);
+    if (node.op == Op::member) return emit_.advance(operands[0], emit_.getInt64(node.data * interleaving), 1);
+    if (node.op == Op::address) {
+        Value* bits = emit_.CreatePtrToInt(operands[0], Emitter::shaped_like(emit_.getInt64Ty(), operands[0]));
+        return emit_.CreateLShr(bits, static_cast<std::uint64_t>(std::countr_zero(interleaving)));
+    }
     return emit_arithmetic(emit_, target_, node, tree_[node.operands()[operands.size() - 1]].type, operands);
 }
 

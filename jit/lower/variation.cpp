@@ -124,6 +124,7 @@ Variation Divergence::result_variation(NodeId id) const {
     switch (node.op) {
     case Op::position: return of_position(node);
     case Op::copy:
+    case Op::member:
     case Op::pass: return variation(node.a);
     case Op::result: return result_variation(id - 1);
     case Op::ballot: return uniform;

@@ -12,6 +12,7 @@
 #include <llvm/Support/TargetSelect.h>
 
 #include <mutex>
+#include <numbers>
 
 // libclc's math is part of the library, because a machine with only NVIDIA's driver has none.
 asm(".pushsection .rodata\n"
@@ -37,7 +38,11 @@ class PtxTarget final : public OpenClTarget {
 public:
     using OpenClTarget::OpenClTarget;
 
-    Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override { return call_opencl_math(op, operands); }
+    Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override {
+        const bool may_approximate = emit().getFastMathFlags().approxFunc() && operands.front()->getType()->isFloatTy();
+        Value* approximation = may_approximate ? approximate(op, operands.front()) : nullptr;
+        return approximation != nullptr ? approximation : call_opencl_math(op, operands);
+    }
 
     // LLVM's NVPTX aborts on an ordered load, and silently drops the order of any other atomic. So every access is
     // relaxed, and its order comes from fences around it.
@@ -78,6 +83,23 @@ public:
     }
 
 private:
+    /// Null unless the hardware has an instruction for the function.
+    Value* approximate(Op op, Value* x) {
+        const auto apply = [&](Intrinsic::ID id, Value* operand) { return emit().CreateIntrinsic(id, {}, operand); };
+        const auto times = [&](Value* a, double b) {
+            return emit().CreateFMul(a, llvm::ConstantFP::get(a->getType(), b));
+        };
+        switch (op) {
+        case Op::sin: return apply(Intrinsic::nvvm_sin_approx_f, x);
+        case Op::cos: return apply(Intrinsic::nvvm_cos_approx_f, x);
+        case Op::exp2: return apply(Intrinsic::nvvm_ex2_approx_f, x);
+        case Op::log2: return apply(Intrinsic::nvvm_lg2_approx_f, x);
+        case Op::exp: return apply(Intrinsic::nvvm_ex2_approx_f, times(x, std::numbers::log2e));
+        case Op::log: return times(apply(Intrinsic::nvvm_lg2_approx_f, x), std::numbers::ln2);
+        default: return nullptr;
+        }
+    }
+
     Value* hardware_id(HardwareId which, unsigned dimension) override {
         using namespace llvm::Intrinsic;
         constexpr std::array<std::array<ID, 3>, 3> registers{{
@@ -171,7 +193,7 @@ void link_math(llvm::Module& module, const llvm::Function& kernel) {
 
 std::string compile_to_ptx(KernelSource kernel, const OpenClAbi& abi, unsigned compute_capability) {
     const Dump dump("ptx");
-    kernel.tree = inline_calls(kernel.tree);
+    kernel.tree = flatten(kernel.tree);
     const auto machine = make_machine(compute_capability);
     llvm::LLVMContext context;
     use_opaque_pointers(context, true);

@@ -189,7 +189,7 @@ std::string translate(llvm::Module& module, Math math) {
 // The driver optimises. LLVM's own passes would only make IR that the translator refuses.
 std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, ExactDivision division) {
     const Dump dump("spirv");
-    kernel.tree = inline_calls(kernel.tree);
+    kernel.tree = flatten(kernel.tree);
     llvm::LLVMContext context;
     use_opaque_pointers(context, false);
     llvm::Module module(kernel.name, context);

@@ -26,9 +26,9 @@ bool is_translatable(const llvm::CallInst& call) {
     if (!callee->isIntrinsic())
         return call.getCallingConv() == llvm::CallingConv::SPIR_FUNC &&
                callee->getCallingConv() == call.getCallingConv();
-    constexpr std::array<Intrinsic::ID, 11> known{
-        Intrinsic::fabs,  Intrinsic::fma,      Intrinsic::sqrt,  Intrinsic::floor, Intrinsic::ceil, Intrinsic::trunc,
-        Intrinsic::round, Intrinsic::copysign, Intrinsic::ctpop, Intrinsic::ctlz,  Intrinsic::cttz};
+    constexpr std::array<Intrinsic::ID, 12> known{
+        Intrinsic::rint,  Intrinsic::fabs,  Intrinsic::fma,      Intrinsic::sqrt,  Intrinsic::floor, Intrinsic::ceil,
+        Intrinsic::trunc, Intrinsic::round, Intrinsic::copysign, Intrinsic::ctpop, Intrinsic::ctlz,  Intrinsic::cttz};
     return llvm::is_contained(known, callee->getIntrinsicID());
 }
 

@@ -4,6 +4,7 @@
 
 #include <kiln/tree/error.hpp>
 
+#include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
 
 namespace kiln::detail {
@@ -32,13 +33,14 @@ constexpr const char* unbalanced = "a block was left before its end. Do not catc
 
 }  // namespace
 
-Trace::Trace(Location where) {
+Trace::Trace(Location where, bool checks_loops) {
     Builder::expect_no_trace(where);
     if (reusable == nullptr) {
         thread_local const FreeAtThreadExit free_at_exit;
         reusable = new Builder;
     }
     builder_ = reusable;
+    builder_->checks_loops = checks_loops;
     builder_->start(where);
     active = builder_;
 }
@@ -88,19 +90,33 @@ void Builder::finish() {
 }
 
 void Builder::clear() {
-    tree.nodes.clear();
-    tree.arguments.clear();
-    tree.literals.clear();
-    tree.locations.clear();
-    arguments.clear();
+    rewind({});
     open_blocks.clear();
-    defined.clear();
     being_defined.clear();
-    region_of_node_.clear();
-    region_is_open_.clear();
+    loop_checks.clear();
     arena_.release();
-    declared_arguments = private_bytes = shared_arrays = private_arrays = 0;
+    declared_arguments = 0;
     noted_mistake_ = nullptr;
+}
+
+Builder::Mark Builder::mark() const {
+    return {tree.nodes.size(),    tree.literals.size(), arguments.size(), region_is_open_.size(), defined.size(),
+            chosen_places.size(), private_bytes,        shared_arrays,    private_arrays};
+}
+
+void Builder::rewind(const Mark& mark) {
+    tree.nodes.resize(mark.nodes);
+    tree.locations.resize(mark.nodes);
+    region_of_node_.resize(mark.nodes);
+    tree.literals.resize(mark.literals);
+    tree.arguments.resize(mark.arguments);
+    arguments.resize(mark.arguments);
+    region_is_open_.resize(mark.regions);
+    defined.resize(mark.functions);
+    chosen_places.resize(mark.chosen_places);
+    private_bytes = mark.private_bytes;
+    shared_arrays = mark.shared_arrays;
+    private_arrays = mark.private_arrays;
 }
 
 NodeId Builder::add(const Node& node) {
@@ -112,6 +128,8 @@ NodeId Builder::add(const Node& node) {
 
 NodeId Builder::use(Ref ref) {
     if (ref.trace != serial_) refuse("a Value or Pointer from another kernel was used. Pass it through a buffer.");
+    if (ref.node >= tree.size())
+        refuse("a Value was kept from one trip of a traced loop to the next. Declare it before the loop.");
     const std::uint32_t region = region_of_node_[ref.node];
     if (!is_open(region))
         refuse(fmt::format("a Value made at {} was used outside the block that made it. Declare it before the block, "
@@ -131,7 +149,8 @@ NodeId Builder::read(Operand operand, Type type) {
     NodeId id = 0;
     if (operand.traced) {
         id = use(operand.ref());
-        if (is_pointer(tree[id].type) && !is_pointer(operand.type))
+        if (tree[id].op == Op::nothing) id = read_chosen(id, operand.type);
+        else if (is_pointer(tree[id].type) && !is_pointer(operand.type))
             id = add({.op = Op::load, .type = operand.type, .a = id});
     } else if (literals_are_constant) {
         id = add({.op = Op::constant, .type = operand.type, .data = operand.bits});
@@ -140,6 +159,41 @@ NodeId Builder::read(Operand operand, Type type) {
         tree.literals.push_back(operand.bits);
     }
     return operand.type == type ? id : add({.op = Op::convert, .type = type, .a = id});
+}
+
+NodeId Builder::read_chosen(NodeId place, Type type) {
+    const ChosenPlace& chosen = chosen_places[tree[place].data];
+    NodeId value = add({.op = Op::copy, .type = type, .a = read(chosen.candidates.front(), type)});
+    for (std::size_t k = 1; k < chosen.candidates.size(); ++k) {
+        const NodeId is_this = is_index(chosen.index, k);
+        value = add({.op = Op::select, .type = type, .a = is_this, .b = read(chosen.candidates[k], type), .c = value});
+    }
+    return value;
+}
+
+NodeId Builder::is_index(NodeId index, std::size_t k) {
+    const NodeId number = add({.op = Op::constant, .type = Type::i64, .data = k});
+    return add({.op = Op::equal, .type = Type::boolean, .a = index, .b = number});
+}
+
+void Builder::write(Operand place, NodeId source) {
+    const NodeId target = use(place.ref());
+    if (tree[target].op != Op::nothing) {
+        add({.op = tree[target].type != place.type ? Op::store : Op::set, .a = target, .b = source});
+        return;
+    }
+    const ChosenPlace& chosen = chosen_places[tree[target].data];
+    for (std::size_t k = 0; k < chosen.candidates.size(); ++k) {
+        open({.op = Op::if_, .a = is_index(chosen.index, k)}, Role::branch);
+        write(chosen.candidates[k], source);
+        close(Role::branch);
+    }
+}
+
+void Builder::pass(std::span<const Operand> values) {
+    boost::container::small_vector<NodeId, 16> registers;
+    for (const Operand& value : values) registers.push_back(read(value, value.type));
+    for (const NodeId id : registers) add({.op = Op::pass, .type = tree[id].type, .a = id});
 }
 
 std::size_t Builder::add_argument(Type type, Argument value) {

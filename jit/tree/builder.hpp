@@ -29,6 +29,26 @@ public:
         std::optional<Location> early_return;
     };
 
+    /// An element of an array of variables, chosen at run time. Its node is a `nothing` that holds its number.
+    struct ChosenPlace {
+        NodeId index;
+        std::vector<Operand> candidates;
+    };
+
+    /// How much has been recorded.
+    struct Mark {
+        std::size_t nodes, literals, arguments, regions, functions, chosen_places, private_bytes;
+        std::uint32_t shared_arrays, private_arrays;
+    };
+
+    /// A loop that is being traced twice.
+    struct LoopCheck {
+        Mark start;
+        bool is_wanted;
+        std::optional<Tree> first_trip;
+        std::vector<Argument> first_arguments;
+    };
+
     /// The builder of this thread's open trace, with its line set to `where`.
     static Builder& current(Location where = {});
     static Builder* current_or_null() noexcept;
@@ -40,6 +60,9 @@ public:
     /// Closes the kernel's block.
     void finish();
     void clear();
+    Mark mark() const;
+    /// Forgets what was recorded since. The same blocks must be open.
+    void rewind(const Mark& mark);
 
     NodeId add(const Node& node);
     Ref emit(const Node& node) { return {add(node), serial_}; }
@@ -47,6 +70,9 @@ public:
     NodeId use(Ref ref);
     /// A register that holds the operand as a `type`. It may be the operand's own.
     NodeId read(Operand operand, Type type);
+    void write(Operand place, NodeId source);
+    /// Passes the values in one row.
+    void pass(std::span<const Operand> values);
     std::size_t add_argument(Type type, Argument value);
 
     NodeId open(const Node& node, Role role);
@@ -63,6 +89,9 @@ public:
     std::size_t declared_arguments = 0;
     std::vector<OpenBlock> open_blocks;
     std::vector<Definition> defined, being_defined;
+    std::vector<ChosenPlace> chosen_places;
+    bool checks_loops = false;
+    std::vector<LoopCheck> loop_checks;
     std::uint32_t shared_arrays = 0, private_arrays = 0;
     std::size_t private_bytes = 0;
     /// Set while kiln's own code is traced: its numbers cannot change, so they are never made arguments.
@@ -72,6 +101,8 @@ public:
     std::uint32_t serial() const { return serial_; }
 
 private:
+    NodeId read_chosen(NodeId place, Type type);
+    NodeId is_index(NodeId index, std::size_t k);
     void enter(NodeId node, Role role);
 
     std::uint32_t serial_ = 0;
@@ -83,19 +114,6 @@ private:
     std::vector<std::uint8_t> region_is_open_;
     std::array<std::byte, 4096> first_arena_block_{};
     std::pmr::monotonic_buffer_resource arena_{first_arena_block_.data(), first_arena_block_.size()};
-};
-
-/// While this lives, the plain numbers that the open trace meets become constants.
-class ConstantLiterals {
-public:
-    ConstantLiterals() : builder_(Builder::current()), before_(std::exchange(builder_.literals_are_constant, true)) {}
-    ConstantLiterals(const ConstantLiterals&) = delete;
-    ConstantLiterals& operator=(const ConstantLiterals&) = delete;
-    ~ConstantLiterals() { builder_.literals_are_constant = before_; }
-
-private:
-    Builder& builder_;
-    bool before_;
 };
 
 }  // namespace kiln::detail

@@ -5,8 +5,8 @@ namespace {
 
 bool needs_groups(const Node& node) {
     if (node.op == Op::position) return static_cast<Position>(node.data) > Position::global_size;
-    return node.type == Type::shared_pointer || node.op == Op::barrier || node.op == Op::shuffle ||
-           node.op == Op::ballot;
+    return node.op == Op::shared_array || (node.op == Op::argument && node.type == Type::shared_pointer) ||
+           node.op == Op::barrier || node.op == Op::shuffle || node.op == Op::ballot;
 }
 
 }  // namespace

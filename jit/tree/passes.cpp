@@ -22,32 +22,28 @@ private:
             switch (node.op) {
             case Op::nothing: continue;
             case Op::function: id = outline_.end[id]; continue;
-            case Op::call: expand(id); continue;
+            case Op::call: id += expand(id); continue;
             case Op::parameter:
                 node = {.op = Op::copy, .type = node.type, .a = first_passed + static_cast<NodeId>(node.data)};
                 break;
-            default: rename_operands(node);
+            default: node = with_operands_renamed(node, renamed_);
             }
             renamed_[id] = result_.append(node, source_.locations[id]);
         }
     }
 
-    void rename_operands(Node& node) const {
-        const unsigned count = operand_count(node.op);
-        if (count > 0) node.a = renamed_[node.a];
-        if (count > 1) node.b = renamed_[node.b];
-        if (count > 2) node.c = renamed_[node.c];
-    }
-
-    // Only a function without a result can be left early, so only that kind needs a block around it.
-    void expand(NodeId call) {
+    // Only a function without results can be left early, so only that kind needs a block around it.
+    /// Returns the number of results.
+    NodeId expand(NodeId call) {
         const NodeId function = source_[call].a;
         const NodeId end = outline_.end[function];
         const NodeId first_passed = result_.size() - static_cast<NodeId>(source_[call].data);
-        const bool has_result = source_[function].type != Type::none;
-        if (!has_result) renamed_[function] = result_.append({.op = Op::block}, source_.locations[call]);
+        const auto results = static_cast<NodeId>(source_[function].data);
+        if (results == 0) renamed_[function] = result_.append({.op = Op::block}, source_.locations[call]);
         copy_nodes(function + 1, end, first_passed);
-        renamed_[call] = has_result ? renamed_[end - 1] : result_.append({.op = Op::end}, source_.locations[call]);
+        if (results == 0) result_.append({.op = Op::end}, source_.locations[call]);
+        for (NodeId k = 0; k < results; ++k) renamed_[call + 1 + k] = renamed_[end - results + k];
+        return results;
     }
 
     const Tree& source_;
@@ -62,13 +58,13 @@ bool commutes(Op op) {
 }
 
 // Two nodes mirror each other if the same chain of copies and conversions leads to each from its own parameter.
-bool mirror_each_other(const Tree& tree, NodeId left, NodeId right) {
+bool mirror_each_other(const Tree& tree, NodeId left, NodeId right, std::uint64_t leaves) {
     while (tree[left].op == Op::copy) left = tree[left].a;
     while (tree[right].op == Op::copy) right = tree[right].a;
     const Node &l = tree[left], &r = tree[right];
     if (l.op != r.op || l.type != r.type) return false;
-    if (l.op == Op::parameter) return l.data != r.data;
-    return l.op == Op::convert && mirror_each_other(tree, l.a, r.a);
+    if (l.op == Op::parameter) return l.data + leaves == r.data || r.data + leaves == l.data;
+    return l.op == Op::convert && mirror_each_other(tree, l.a, r.a, leaves);
 }
 
 }  // namespace
@@ -93,10 +89,14 @@ bool is_known_to_commute(const Tree& tree, Routine routine) {
     NodeId id = routine.node + 1;
     for (; tree[id].op != Op::pass; ++id)
         if (tree[id].op != Op::parameter && !is_pure(tree[id].op)) return false;
-    if (tree[id + 1].op != Op::end) return false;
-    id = tree[id].a;
-    while (tree[id].op == Op::copy || tree[id].op == Op::convert) id = tree[id].a;
-    return commutes(tree[id].op) && mirror_each_other(tree, tree[id].a, tree[id].b);
+    const std::uint64_t leaves = tree[routine.node].data;
+    for (std::uint64_t k = 0; k < leaves; ++k, ++id) {
+        if (tree[id].op != Op::pass) return false;
+        NodeId last = tree[id].a;
+        while (tree[last].op == Op::copy || tree[last].op == Op::convert) last = tree[last].a;
+        if (!commutes(tree[last].op) || !mirror_each_other(tree, tree[last].a, tree[last].b, leaves)) return false;
+    }
+    return tree[id].op == Op::end;
 }
 
 }  // namespace kiln::detail

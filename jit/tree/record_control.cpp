@@ -1,6 +1,10 @@
 // Recording of branches, loops and functions.
 #include "jit/tree/builder.hpp"
 
+#include <kiln/tree/error.hpp>
+
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <atomic>
 
@@ -17,21 +21,27 @@ const Builder::OpenBlock* enclosing(const Builder& builder, Role role) {
     return found->role == role ? &*found : nullptr;
 }
 
-Builder::Definition trace_function(Builder& builder, std::uint64_t identity, FunctionRef<Operand()> body) {
+Builder::Definition trace_function(Builder& builder, std::uint64_t identity, FunctionRef<void()> body) {
     const NodeId node = builder.open({.op = Op::function}, Role::function);
     builder.being_defined.push_back({.identity = identity, .region = builder.open_blocks.back().region});
-    const Operand result = body();
-    if (result.type != Type::none) {
-        if (const auto early_return = builder.being_defined.back().early_return)
-            refuse("return_() cannot leave a function that has a result. Assign the result under if_.", *early_return);
-        builder.add({.op = Op::pass, .type = result.type, .a = builder.read(result, result.type)});
-        builder.tree.nodes[node].type = result.type;
-    }
+    body();
     builder.close(Role::function);
     Builder::Definition definition = builder.being_defined.back();
     builder.being_defined.pop_back();
-    definition.routine = {node, result.type};
+    definition.routine = {node};
     return definition;
+}
+
+/// The first node since `start` that the two trips recorded differently.
+std::optional<NodeId> first_difference(const Builder& builder, const Builder::LoopCheck& check, const Tree& first) {
+    const Tree& second = builder.tree;
+    for (auto id = static_cast<NodeId>(check.start.nodes); id < std::min(first.size(), second.size()); ++id) {
+        const Node& node = second[id];
+        if (node != first[id] || (node.op == Op::literal && first.literals[node.data] != second.literals[node.data]) ||
+            (node.op == Op::argument && check.first_arguments[node.data] != builder.arguments[node.data]))
+            return id;
+    }
+    return std::nullopt;
 }
 
 }  // namespace
@@ -51,7 +61,36 @@ void reopen_as_else(NodeId end, unsigned depth) { Builder::current().reopen_as_e
 // block, so lanes that have left cannot read it, and on a SIMD target it can stay one scalar.
 void begin_loop(Location where) { Builder::current(where).open({.op = Op::block}, Role::loop_exit); }
 
-void begin_repeating() { Builder::current().open({.op = Op::loop}, Role::plain); }
+void begin_repeating() {
+    Builder& builder = Builder::current();
+    builder.open({.op = Op::loop}, Role::plain);
+    if (!builder.checks_loops) return;
+    // A loop inside a second trip was checked during the first.
+    const bool is_in_second_trip =
+        std::ranges::any_of(builder.loop_checks, [](const auto& outer) { return outer.first_trip.has_value(); });
+    builder.loop_checks.push_back({builder.mark(), !builder.literals_are_constant && !is_in_second_trip});
+}
+
+bool must_trace_again() {
+    Builder& builder = Builder::current();
+    if (!builder.checks_loops) return false;
+    Builder::LoopCheck& check = builder.loop_checks.back();
+    if (check.first_trip) {
+        if (const auto id = first_difference(builder, check, *check.first_trip))
+            throw KernelFault(fmt::format(
+                "kiln: a plain C++ variable changes inside the traced loop at {}: a second trace of its body differs "
+                "at {}. The "
+                "body is traced once, so every trip would see the first value. Make the variable a Value.",
+                describe(builder.tree.locations[check.start.nodes - 1]), describe(builder.tree.locations[*id])));
+    } else if (check.is_wanted) {
+        check.first_trip = builder.tree;
+        check.first_arguments = builder.arguments;
+        builder.rewind(check.start);
+        return true;
+    }
+    builder.loop_checks.pop_back();
+    return false;
+}
 
 void begin_loop_body(Operand condition) {
     begin_if({compute(Op::bit_not, Type::boolean, {}, condition), Type::boolean}, {});
@@ -84,9 +123,9 @@ void jump(Jump kind, Location where) {
     builder.add({.op = Op::leave, .a = target});
 }
 
-Routine define(FunctionRef<Operand()> body) { return trace_function(Builder::current(), 0, body).routine; }
+Routine define(FunctionRef<void()> body) { return trace_function(Builder::current(), 0, body).routine; }
 
-Routine define_once(std::uint64_t identity, FunctionRef<Operand()> body, Location where) {
+Routine define_once(std::uint64_t identity, FunctionRef<void()> body, Location where) {
     Builder& builder = Builder::current(where);
     for (const auto& function : builder.being_defined)
         if (function.identity == identity) builder.refuse("a Function cannot call itself. Use a loop.");
@@ -105,9 +144,28 @@ std::uint64_t new_identity() {
     return ++last;
 }
 
-Ref function_parameter(Type type) {
+void function_parameters(const Layout& layout, std::span<Operand> out) {
     Builder& builder = Builder::current();
-    return builder.emit({.op = Op::parameter, .type = type, .data = builder.being_defined.back().parameters++});
+    for (std::size_t k = 0; k < out.size(); ++k) {
+        const Type type = layout.leaves[k].type;
+        out[k] = {builder.emit({.op = Op::parameter, .type = type, .data = builder.being_defined.back().parameters++}),
+                  type};
+    }
+}
+
+void yield(std::span<const Operand> results) {
+    Builder& builder = Builder::current();
+    if (const auto early_return = builder.being_defined.back().early_return)
+        refuse("return_() cannot leave a function that has a result. Assign the result under if_.", *early_return);
+    builder.pass(results);
+    builder.tree.nodes[builder.open_blocks.back().node].data = results.size();
+}
+
+void call(Routine routine, std::span<const Operand> arguments, std::span<Operand> results) {
+    Builder& builder = Builder::current();
+    builder.pass(arguments);
+    builder.add({.op = Op::call, .a = routine.node, .data = arguments.size()});
+    for (Operand& result : results) result = {builder.emit({.op = Op::result, .type = result.type}), result.type};
 }
 
 void refuse(const char* mistake, Location where) { Builder::current(where).refuse(mistake); }

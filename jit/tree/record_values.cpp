@@ -1,7 +1,6 @@
 // Recording of values, arguments, memory and group operations.
 #include "jit/tree/builder.hpp"
 
-#include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -13,13 +12,6 @@ std::size_t array_bytes(const Builder& builder, std::size_t count, std::size_t e
     if (count == 0 || count > max_array_bytes / element_size)
         builder.refuse(fmt::format("an array in a kernel cannot have {} elements.", count).c_str());
     return count * element_size;
-}
-
-// Every value is read before the first is passed, so that the passes stand in one row.
-void pass_all(Builder& builder, std::span<const Operand> values) {
-    boost::container::small_vector<NodeId, 16> registers;
-    for (const Operand& value : values) registers.push_back(builder.read(value, value.type));
-    for (const NodeId id : registers) builder.add({.op = Op::pass, .type = builder.tree[id].type, .a = id});
 }
 
 }  // namespace
@@ -60,10 +52,7 @@ Ref compute(Op op, Type type, Location where, Operand a, Operand b, Operand c) {
 
 void assign(Operand place, Operand value, Location where) {
     Builder& builder = Builder::current(where);
-    const NodeId source = builder.read(value, place.type);
-    const NodeId target = builder.use(place.ref());
-    const bool in_memory = builder.tree[target].type != place.type;
-    builder.add({.op = in_memory ? Op::store : Op::set, .a = target, .b = source});
+    builder.write(place, builder.read(value, place.type));
 }
 
 Ref parameter(std::size_t index, Type type) {
@@ -83,6 +72,13 @@ Ref capture(const Argument& stretch, Location where) {
             return parameter(index, Type::global_pointer);
     }
     return hidden_argument(Type::global_pointer, stretch);
+}
+
+Ref log(LogUse use, Location where) {
+    const Argument like_no_buffer{nullptr, 1, 0};
+    const Ref log = capture(like_no_buffer, where);
+    Builder::current().tree.nodes[log.node].a = static_cast<NodeId>(use);
+    return log;
 }
 
 Ref shared_array(std::size_t count, std::size_t element_size, Location where) {
@@ -119,6 +115,11 @@ Ref offset(Operand pointer, Operand index, std::size_t element_size, Location wh
                          .data = element_size});
 }
 
+Ref address(Operand pointer, Location where) {
+    Builder& builder = Builder::current(where);
+    return builder.emit({.op = Op::address, .type = Type::i64, .a = builder.use(pointer.ref())});
+}
+
 Ref load_pack(Operand pointer, Type type, unsigned count, Location where) {
     Builder& builder = Builder::current(where);
     const NodeId load =
@@ -129,7 +130,7 @@ Ref load_pack(Operand pointer, Type type, unsigned count, Location where) {
 
 void store_pack(Operand pointer, std::span<const Operand> values, bool streaming, Location where) {
     Builder& builder = Builder::current(where);
-    pass_all(builder, values);
+    builder.pass(values);
     builder.add(
         {.op = Op::store_pack, .a = builder.use(pointer.ref()), .c = streaming ? 1U : 0U, .data = values.size()});
 }
@@ -138,7 +139,7 @@ Ref atomic(Op op, Operand place, Operand value, Operand expected, Order order, S
     Builder& builder = Builder::current(where);
     Node node{.op = op, .type = place.type, .order = order, .scope = scope, .a = builder.use(place.ref())};
     const Type space = builder.tree[node.a].type;
-    if (space != Type::global_pointer && space != Type::shared_pointer)
+    if (!is_pointer(space) || space == Type::private_pointer)
         builder.refuse("an atomic operation takes an element of global or shared memory, such as counts[k].");
     if (op == Op::atomic_load && order != Order::relaxed && order != Order::acquire)
         builder.refuse("the order of an atomic_load is relaxed or acquire.");
@@ -171,10 +172,9 @@ Ref ballot(Operand condition, Location where) {
     return builder.emit({.op = Op::ballot, .type = Type::u64, .a = builder.read(condition, Type::boolean)});
 }
 
-Ref call(Routine routine, std::span<const Operand> arguments) {
-    Builder& builder = Builder::current();
-    pass_all(builder, arguments);
-    return builder.emit({.op = Op::call, .type = routine.result, .a = routine.node, .data = arguments.size()});
+bool set_literals_constant(bool are_constant) noexcept {
+    Builder* builder = Builder::current_or_null();
+    return builder != nullptr && std::exchange(builder->literals_are_constant, are_constant);
 }
 
 }  // namespace kiln::detail::record

@@ -35,6 +35,14 @@ NodeId Tree::append(const Node& node, Location where) {
     return size() - 1;
 }
 
+Node with_operands_renamed(Node node, std::span<const NodeId> renamed) {
+    const unsigned count = operand_count(node.op);
+    if (count > 0) node.a = renamed[node.a];
+    if (count > 1) node.b = renamed[node.b];
+    if (count > 2) node.c = renamed[node.c];
+    return node;
+}
+
 Outline::Outline(const Tree& tree) : parent(tree.size()), end(tree.size()), first_branch_end(tree.size()) {
     NodeId open = 0;
     for (NodeId id = 1; id < tree.size(); ++id) {
@@ -55,6 +63,10 @@ Outline::Outline(const Tree& tree) : parent(tree.size()), end(tree.size()), firs
 std::string describe(Location where) {
     const std::string_view path = where.file != nullptr ? where.file : "unknown file";
     return fmt::format("{}:{}", path.substr(path.find_last_of('/') + 1), where.line);
+}
+
+std::string describe_work_item(const std::array<std::uint64_t, 3>& id, bool is_flat) {
+    return is_flat ? fmt::format("{}", id[0]) : fmt::format("({}, {}, {})", id[0], id[1], id[2]);
 }
 
 }  // namespace kiln::detail

@@ -20,6 +20,7 @@ struct Node {
     std::array<NodeId, 3> operands() const { return {a, b, c}; }
     /// Of a `store_pack`.
     bool is_streaming() const { return c != 0; }
+    friend bool operator==(const Node&, const Node&) = default;
 };
 static_assert(std::has_unique_object_representations_v<Node>, "shapes are hashed and compared as bytes");
 
@@ -41,6 +42,9 @@ struct Tree {
     NodeId append(const Node& node, Location where);
 };
 
+/// The node, with each operand `id` replaced by `renamed[id]`.
+Node with_operands_renamed(Node node, std::span<const NodeId> renamed);
+
 /// How a tree's blocks nest.
 struct Outline {
     explicit Outline(const Tree& tree);
@@ -56,13 +60,23 @@ struct Outline {
 /// "blur.cpp:41".
 std::string describe(Location where);
 
+/// "7", or "(7, 2, 0)".
+std::string describe_work_item(const std::array<std::uint64_t, 3>& id, bool is_flat);
+
 /// A tree without `literal` nodes. Those marked in `is_argument` follow the tree's other arguments, in their order.
 Tree bind_literals(Tree tree, std::span<const std::uint64_t> values, const std::vector<bool>& is_argument);
 
 /// A tree without functions: each call is replaced by the body.
 Tree inline_calls(const Tree& tree);
 
-/// Whether a function of two parameters is one operation on them that is known to commute.
+/// Of a tree without functions: one without generic pointers. Where a pointer's space is chosen at run time, it becomes
+/// a tag and a pointer for each space, and an access becomes a branch.
+Tree resolve_generic_pointers(Tree tree);
+
+/// What the lowering takes.
+inline Tree flatten(const Tree& tree) { return resolve_generic_pointers(inline_calls(tree)); }
+
+/// Whether each result of a binary operator is one operation that commutes, on the same leaf of its two operands.
 bool is_known_to_commute(const Tree& tree, Routine routine);
 
 }  // namespace kiln::detail

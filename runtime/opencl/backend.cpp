@@ -30,13 +30,18 @@ public:
               "clEnqueueWriteBuffer");
     }
 
-    // NVIDIA's fill takes its length modulo 2^32, and faults at a large offset. So copies spread the first part.
+    // OpenCL fills only with a short power of two. NVIDIA's fill also takes its length modulo 2^32, and faults at a
+    // large offset. So only the start is filled, and copies spread it.
     void fill(std::size_t bytes, const void* element, std::size_t element_size) override {
-        const std::size_t part = std::min(bytes, std::size_t{1} << 30);
-        check(clEnqueueFillBuffer(queue_, handle.get(), element, element_size, 0, part, 0, nullptr, nullptr),
-              "clEnqueueFillBuffer");
-        for (std::size_t done = part; done < bytes; done += part)
-            check(clEnqueueCopyBuffer(queue_, handle.get(), handle.get(), 0, done, std::min(part, bytes - done), 0,
+        constexpr std::size_t longest_pattern = 128, longest_fill = std::size_t{1} << 30;
+        const bool is_pattern = std::has_single_bit(element_size) && element_size <= longest_pattern;
+        const std::size_t start = is_pattern ? std::min(bytes, longest_fill) : element_size;
+        if (is_pattern)
+            check(clEnqueueFillBuffer(queue_, handle.get(), element, element_size, 0, start, 0, nullptr, nullptr),
+                  "clEnqueueFillBuffer");
+        else write(0, element_size, element);
+        for (std::size_t done = start; done < bytes; done *= 2)
+            check(clEnqueueCopyBuffer(queue_, handle.get(), handle.get(), 0, done, std::min(done, bytes - done), 0,
                                       nullptr, nullptr),
                   "clEnqueueCopyBuffer");
     }

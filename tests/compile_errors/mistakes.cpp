@@ -6,6 +6,23 @@
 
 using namespace kiln;
 
+struct Point {
+    float x, y;
+};
+#ifdef MEMBER_LEFT_OUT  // must list every member
+KILN_STRUCT(Point, x);
+#endif
+#ifdef MEMBERS_OUT_OF_ORDER  // in the order of their declaration
+KILN_STRUCT(Point, y, x);
+Buffer<Point> points;
+#endif
+#ifdef POINTER_MEMBER  // each member must be a number
+struct Link {
+    Link* next;
+};
+KILN_STRUCT(Link, next);
+#endif
+
 int main() {
     Buffer<float> x(4);
     const Buffer<float> fixed(4);
@@ -84,6 +101,41 @@ int main() {
     parallel_for(4, [&](Index i) {
         if (i > 1) x[i] = 1;
     });
+#endif
+#ifdef PLAIN_LOOP_WITH_A_TRACED_BOUND  // or range
+    parallel_for(4, [&](Index i) {
+        for (int j = 0; j < i; ++j) x[i] += 1;
+    });
+#endif
+#ifdef PLAIN_CONDITIONAL  // or select
+    parallel_for(4, [&](Index i) { x[i] = i > 1 ? 1.0F : 2.0F; });
+#endif
+#ifdef STATIC_CAST  // cast<T>(value)
+    parallel_for(4, [&](Index i) { x[i] = static_cast<float>(i); });
+#endif
+#ifdef PLAIN_VARIABLE_FROM_A_VALUE  // conver
+    parallel_for(4, [&](Index i) {
+        float total = x[i];
+        x[i] = total;
+    });
+#endif
+#ifdef PLAIN_INDEX  // as in [&](Index i)
+    parallel_for(4, [&](int i) { x[i] = 1; });
+#endif
+#ifdef CAPTURE_BY_VALUE  // must capture by reference
+    parallel_for(4, [&](Index i) { if_(i > 1, [=] { i = 0; }); });
+#endif
+#ifdef VALUE_RETURNED_FROM_A_BRANCH  // cannot return a value
+    parallel_for(4, [&](Index i) { if_(i > 1, [&] { return i; }); });
+#endif
+#ifdef UNNAMED_STRUCT  // name its members with KILN_STRUCT
+    parallel_for(4, [&](Index) { Value<Point> point; });
+#endif
+#ifdef VECTORS_OF_TWO_SIZES  // different sizes
+    static_cast<void>(float2{} + float3{});
+#endif
+#ifdef CONSTANT_TO_WRITABLE_GENERIC  // conver
+    launch(Grid{}, [](ConstantPointer<float> p) { const GenericPointer<float> q = p; }, x);
 #endif
 #ifdef PLAIN_BOOL_ON_THE_LEFT  // write Value<bool>(flag)
     parallel_for(4, [&](Index i) { ints[i] = host.empty() && i > 1; });

@@ -7,46 +7,50 @@ namespace kiln {
 namespace detail {
 
 struct Reduce {
-    template <Array X, Initial Init, Operation Op>
+    template <ArrayLike X, InitialValue Init, AlgorithmFunctor Op>
     AccumulatorOf<Init> operator()(const X& x, Init init, Op op, const Plan& plan = {}, Location where = here()) const {
         using Result = AccumulatorOf<Init>;
-        return from_bits<Result>(detail::accumulate<Result>(x, init, op, plan, where, run_reduce));
+        Result result{};
+        detail::accumulate<Result, Result>(x, init, op, plan, where, [&](const auto& call, const auto& accumulation) {
+            run_reduce(call, accumulation, &result);
+        });
+        return result;
     }
 
-    template <Array X, Initial Init>
+    template <ArrayLike X, InitialValue Init>
     auto operator()(const X& x, Init init, const Plan& plan = {}, Location where = here()) const {
         return (*this)(x, init, std::plus<>{}, plan, where);
     }
 
-    template <Array X>
+    template <ArrayLike X>
     auto operator()(const X& x, const Plan& plan = {}, Location where = here()) const {
         return (*this)(x, ElementOf<X>{}, plan, where);
     }
 };
 
 struct ReduceInto {
-    template <Writable Out, Array X, Initial Init, Operation Op>
+    template <WritableArray Out, ArrayLike X, InitialValue Init, AlgorithmFunctor Op>
     void operator()(Out&& out, const X& x, Init init, Op op, const Plan& plan = {}, Location where = here()) const {
-        detail::accumulate<AccumulatorOf<Init>>(
+        detail::accumulate<AccumulatorOf<Init>, ElementOf<Out>>(
             x, init, op, plan, where, [&](const auto& call, const auto& accumulation) {
                 run_reduce_into(call, accumulation, destination(Span<ElementOf<Out>>(out)));
             });
     }
 
-    template <Writable Out, Array X, Initial Init>
+    template <WritableArray Out, ArrayLike X, InitialValue Init>
     void operator()(Out&& out, const X& x, Init init, const Plan& plan = {}, Location where = here()) const {
         (*this)(out, x, init, std::plus<>{}, plan, where);
     }
 };
 
 struct InnerProduct {
-    template <Array X, Array Y, Initial Init, Operation Op, Operation F>
+    template <ArrayLike X, ArrayLike Y, InitialValue Init, AlgorithmFunctor Op, AlgorithmFunctor F>
     auto operator()(const X& x, const Y& y, Init init, Op op, F f, const Plan& plan = {},
                     Location where = here()) const {
         return Reduce{}(kiln::map(std::move(f), x, y), init, op, plan, where);
     }
 
-    template <Array X, Array Y, Initial Init>
+    template <ArrayLike X, ArrayLike Y, InitialValue Init>
     auto operator()(const X& x, const Y& y, Init init, const Plan& plan = {}, Location where = here()) const {
         return (*this)(x, y, init, std::plus<>{}, std::multiplies<>{}, plan, where);
     }
@@ -55,16 +59,22 @@ struct InnerProduct {
 struct TransformReduce : InnerProduct {
     using InnerProduct::operator();
 
-    template <Array X, Initial Init, Operation Op, Operation F>
+    template <ArrayLike X, InitialValue Init, AlgorithmFunctor Op, AlgorithmFunctor F>
     auto operator()(const X& x, Init init, Op op, F f, const Plan& plan = {}, Location where = here()) const {
         return Reduce{}(kiln::map(std::move(f), x), init, op, plan, where);
     }
 };
 
-template <Scalar T>
-using SumOf = std::conditional_t<
-    std::floating_point<T>, T,
-    std::conditional_t<std::is_unsigned_v<T> && !std::same_as<T, bool>, std::uint64_t, std::int64_t>>;
+template <StorableType T>
+constexpr auto zero_of_sum() {
+    if constexpr (Small<T>) return 0.0F;
+    else if constexpr (AnyVec<T>) return Vec<decltype(zero_of_sum<typename T::component_type>()), T::size()>{};
+    else if constexpr (!std::integral<T>) return T{};
+    else return std::conditional_t<std::is_unsigned_v<T> && !std::same_as<T, bool>, std::uint64_t, std::int64_t>{};
+}
+
+template <StorableType T>
+using SumOf = decltype(zero_of_sum<T>());
 
 }  // namespace detail
 
@@ -77,14 +87,14 @@ inline constexpr detail::InnerProduct inner_product;
 /// `transform_reduce(x, init, op, f)`, and the two forms of `inner_product`.
 inline constexpr detail::TransformReduce transform_reduce;
 
-/// Integers and `bool` are summed in 64 bits.
-template <Array X>
+/// Integers and `bool` are summed in 64 bits, and 16-bit floating values in `float`.
+template <ArrayLike X>
 auto sum(const X& x, const Plan& plan = {}, detail::Location where = detail::here()) {
     return reduce(x, detail::SumOf<detail::ElementOf<X>>{}, plan, where);
 }
 
 /// Integers are multiplied, too, in 64 bits.
-template <Array X, Array Y>
+template <ArrayLike X, ArrayLike Y>
 auto dot(const X& x, const Y& y, const Plan& plan = {}, detail::Location where = detail::here()) {
     using Wide = detail::SumOf<std::common_type_t<detail::ElementOf<X>, detail::ElementOf<Y>>>;
     return inner_product(x, y, Wide{}, std::plus<>{}, std::multiplies<Wide>{}, plan, where);

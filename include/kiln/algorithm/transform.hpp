@@ -6,12 +6,12 @@ namespace kiln {
 namespace detail {
 
 struct Transform {
-    template <Array X, Writable Out, Functor F>
+    template <ArrayLike X, WritableArray Out, KernelFunctor F>
     void operator()(const X& x, Out&& out, F f, const Plan& plan = {}, Location where = here()) const {
         kiln::assign(out, kiln::map(std::move(f), x), plan, where);
     }
 
-    template <Array X, Array Y, Writable Out, Functor F>
+    template <ArrayLike X, ArrayLike Y, WritableArray Out, KernelFunctor F>
     void operator()(const X& x, const Y& y, Out&& out, F f, const Plan& plan = {}, Location where = here()) const {
         kiln::assign(out, kiln::map(std::move(f), x, y), plan, where);
     }

@@ -19,7 +19,7 @@ public:
     Cursor(const Index& index, Streams& streams) : index_(index), streams_(&streams) {}
 
     const Index& index() const { return index_; }
-    Ref read(const Stretch& elements, Type type) const;
+    void read(const Stretch& elements, const Layout& type, std::span<Operand> out) const;
 
 private:
     const Index& index_;
@@ -30,14 +30,16 @@ private:
 struct AlgorithmCall {
     TypeSignature signature;
     std::size_t size;
-    FunctionRef<Operand(const Cursor&)> element;
+    const Layout& type;
+    /// Yields the element.
+    FunctionRef<void(const Cursor&)> element;
     const Plan& plan;
     Location where;
 };
 
 struct Destination {
     Stretch elements;
-    Type type;
+    const Layout& type;
 };
 
 void run_map(const AlgorithmCall& call, const Destination& out);

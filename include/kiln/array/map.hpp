@@ -14,7 +14,7 @@ inline void merge_extent(Extent& common, Extent next) {
     if (next) common = next;
 }
 
-template <class F, Expression... Operands>
+template <class F, ArrayExpression... Operands>
 class Mapped : public ExpressionBase<Mapped<F, Operands...>, ResultOf<F, ElementOf<Operands>...>> {
 public:
     Mapped(F f, Operands... operands) : f_(std::move(f)), operands_(std::move(operands)...) {}
@@ -45,11 +45,11 @@ private:
 
 /// Operands of which at least one is an array.
 template <class... Operands>
-concept Elementwise = (ArrayOperand<Operands> && ...) && (Array<Operands> || ...);
+concept ElementwiseOperands = (ArrayOperand<Operands> && ...) && (ArrayLike<Operands> || ...);
 
 /// The array of `f(a[i], b[i], ...)`.
-template <Functor F, class... Operands>
-    requires Elementwise<Operands...>
+template <KernelFunctor F, class... Operands>
+    requires ElementwiseOperands<Operands...>
 auto map(F f, const Operands&... operands) {
     return detail::Mapped<F, detail::AsExpression<Operands>...>(std::move(f), detail::as_expression(operands)...);
 }

@@ -6,7 +6,7 @@
 namespace kiln {
 namespace detail {
 
-template <Scalar T>
+template <ScalarType T>
 class Iota : public ExpressionBase<Iota<T>, T> {
 public:
     explicit Iota(std::size_t count) : count_(count) {}
@@ -19,7 +19,7 @@ private:
     std::size_t count_;
 };
 
-template <Expression Source, Expression Indices>
+template <ArrayExpression Source, ArrayExpression Indices>
 class Gathered : public ExpressionBase<Gathered<Source, Indices>, ElementOf<Source>> {
 public:
     Gathered(Source source, Indices indices) : source_(std::move(source)), indices_(std::move(indices)) {}
@@ -37,7 +37,7 @@ private:
     Indices indices_;
 };
 
-template <Expression Source>
+template <ArrayExpression Source>
 class Reversed : public ExpressionBase<Reversed<Source>, ElementOf<Source>> {
 public:
     explicit Reversed(Source source) : source_(std::move(source)) {}
@@ -54,7 +54,7 @@ private:
     Source source_;
 };
 
-template <Expression Source>
+template <ArrayExpression Source>
 class Single : public ExpressionBase<Single<Source>, ElementOf<Source>> {
 public:
     explicit Single(Source source) : source_(std::move(source)) {}
@@ -74,31 +74,31 @@ private:
 }  // namespace detail
 
 /// 0, 1, 2... up to `count - 1`.
-template <Scalar T, std::integral Count>
+template <ScalarType T, std::integral Count>
 auto iota(Count count) {
     return detail::Iota<T>(detail::to_size(count));
 }
 
-template <Scalar T, std::integral Count>
+template <StorableType T, std::integral Count>
 auto repeat(T value, Count count) {
     return detail::Repeated<T>(value, detail::to_size(count));
 }
 
 /// The array of `source[indices[i]]`. As in a kernel, only the evaluator checks the indices.
-template <Array Source, Array Indices>
+template <ArrayLike Source, ArrayLike Indices>
     requires std::integral<detail::ElementOf<Indices>>
 auto gather(const Source& source, const Indices& indices) {
     using namespace detail;
     return Gathered<AsExpression<Source>, AsExpression<Indices>>(as_expression(source), as_expression(indices));
 }
 
-template <Array Source>
+template <ArrayLike Source>
 auto reversed(const Source& source) {
     return detail::Reversed<detail::AsExpression<Source>>(detail::as_expression(source));
 }
 
 /// The one element of `source`, as a number in an expression. It stays on the device, so nothing waits.
-template <Array Source>
+template <ArrayLike Source>
 auto scalar(const Source& source) {
     return detail::Single<detail::AsExpression<Source>>(detail::as_expression(source));
 }

@@ -6,14 +6,14 @@
 namespace kiln {
 
 template <class T>
-concept AtomicScalar = Scalar<T> && sizeof(T) >= 4;
+concept AtomicScalar = ScalarType<T> && sizeof(T) >= 4;
 
 template <class T>
 concept AtomicInteger = AtomicScalar<T> && std::integral<T>;
 
 namespace detail {
 
-template <Scalar T>
+template <ScalarType T>
 Value<T> atomic(Op op, const Value<T>& place, Operand value, Operand expected, Order order, Scope scope,
                 Location where) {
     return Access::adopt<Value<T>>(record::atomic(op, Access::operand(place), value, expected, order, scope, where));
@@ -22,7 +22,7 @@ Value<T> atomic(Op op, const Value<T>& place, Operand value, Operand expected, O
 }  // namespace detail
 
 #define KILN_X(name, Concept)                                                                                          \
-    template <Concept T, Number U>                                                                                     \
+    template <Concept T, KernelNumber U>                                                                               \
     Value<T> name(Value<T>& place, const U& value, Order order = Order::relaxed, Scope scope = Scope::device,          \
                   detail::Location where = detail::here()) {                                                           \
         return detail::atomic(detail::Op::name, place, detail::operand_as<T>(value), {}, order, scope, where);         \
@@ -37,7 +37,7 @@ KILN_X(atomic_xor, AtomicInteger)
 #undef KILN_X
 
 /// Stores `desired` if it finds `expected`.
-template <AtomicInteger T, Integer Expected, Integer Desired>
+template <AtomicInteger T, KernelInteger Expected, KernelInteger Desired>
 Value<T> atomic_compare_exchange(Value<T>& place, const Expected& expected, const Desired& desired,
                                  Order order = Order::relaxed, Scope scope = Scope::device,
                                  detail::Location where = detail::here()) {
@@ -51,7 +51,7 @@ Value<T> atomic_load(const Value<T>& place, Order order = Order::relaxed, Scope 
     return detail::atomic(detail::Op::atomic_load, place, {}, {}, order, scope, where);
 }
 
-template <AtomicScalar T, Number U>
+template <AtomicScalar T, KernelNumber U>
 void atomic_store(Value<T>& place, const U& value, Order order = Order::relaxed, Scope scope = Scope::device,
                   detail::Location where = detail::here()) {
     detail::atomic(detail::Op::atomic_store, place, detail::operand_as<T>(value), {}, order, scope, where);

@@ -8,11 +8,11 @@
 namespace kiln {
 
 template <class F>
-concept Body = std::invocable<F&>;
+concept BlockBody = std::invocable<F&>;
 
 namespace detail {
 
-template <Body F>
+template <BlockBody F>
 void record_body(F& body, Location where) {
     static_assert(std::is_void_v<std::invoke_result_t<F&>>,
                   "kiln: the body of if_ or while_ cannot return a value; assign to a Value declared before it");
@@ -27,7 +27,7 @@ void record_body(F& body, Location where) {
 /// What `if_` returns.
 class Branches {
 public:
-    template <Body F>
+    template <BlockBody F>
     Branches(const AnyNumber& condition, F& body, unsigned depth) : depth_(depth) {
         record::begin_if(condition.operand, condition.where);
         record_body(body, condition.where);
@@ -40,13 +40,13 @@ public:
     ~Branches() = default;
 
     /// The condition is evaluated only where those before it failed.
-    template <Body F>
+    template <BlockBody F>
     Branches else_if(AnyNumber condition, F body) && {
         record::reopen_as_else(end_, depth_);
         return {condition, body, depth_ + 1};
     }
 
-    template <Body F>
+    template <BlockBody F>
     void else_(F body, Location where = here()) && {
         record::reopen_as_else(end_, depth_);
         record_body(body, where);
@@ -62,7 +62,7 @@ private:
     unsigned depth_;
 };
 
-/// What `range` returns. The C++ loop over it makes one trip, which records the body.
+/// What `range` returns. The C++ loop over it makes one trip, which records the body, or two when loops are checked.
 class CountedLoop {
 public:
     struct Sentinel {};
@@ -85,6 +85,7 @@ public:
 
 private:
     Ref copy_of_counter() const;
+    void open_body() const;
     void close();
 
     Operand first_, limit_, step_, counter_;
@@ -96,20 +97,22 @@ private:
 }  // namespace detail
 
 /// `if_(c, [&] { ... }).else_if(d, [&] { ... }).else_([&] { ... })`.
-template <Body F>
+template <BlockBody F>
 detail::Branches if_(detail::AnyNumber condition, F body) {
     return {condition, body, 0};
 }
 
 /// `while_([&] { return c; }, [&] { ... })`.
-template <std::invocable Condition, Body F>
+template <std::invocable Condition, BlockBody F>
 void while_(Condition condition, F body, detail::Location where = detail::here()) {
     using namespace detail;
     record::begin_loop(where);
     record::begin_repeating();
-    record::begin_loop_body(operand_as<bool>(condition()));
-    record_body(body, where);
-    record::end_loop_body();
+    do {
+        record::begin_loop_body(operand_as<bool>(condition()));
+        record_body(body, where);
+        record::end_loop_body();
+    } while (record::must_trace_again());
     record::end_loop();
 }
 

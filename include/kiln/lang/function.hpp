@@ -11,8 +11,8 @@ template <class Signature>
 class Function;
 
 /// A routine that each kernel traces once, however many places call it. It takes its parameters by value.
-template <class Result, Traced... Parameters>
-    requires std::is_void_v<Result> || Traced<Result>
+template <class Result, TracedType... Parameters>
+    requires std::is_void_v<Result> || TracedType<Result>
 class Function<Result(Parameters...)> {
 public:
     template <std::invocable<Parameters...> F>
@@ -21,26 +21,20 @@ public:
 
     Result operator()(const Parameters&... arguments, detail::Location where = detail::here()) const {
         using namespace detail;
-        const Routine routine = record::define_once(identity_, [this] { return trace(); }, where);
-        const std::array<Operand, sizeof...(Parameters)> operands{Access::operand(arguments)...};
-        [[maybe_unused]] const Ref result = record::call(routine, operands);
-        if constexpr (!std::is_void_v<Result>) return Access::adopt<Result>(result);
+        const Routine routine = record::define_once(identity_, [this] { trace(); }, where);
+        const auto call = [&](std::span<Operand> results) {
+            record::call(routine, operands_of(arguments...), results);
+        };
+        if constexpr (std::is_void_v<Result>) call({});
+        else return build<Result>(call);
     }
 
 private:
-    detail::Operand trace() const {
+    void trace() const {
         using namespace detail;
-        // Braces, since parameters are numbered in the order of these calls.
-        [[maybe_unused]] const std::array<Ref, sizeof...(Parameters)> registers{
-            record::function_parameter(Access::type<Parameters>)...};
-        return [&]<std::size_t... K>(std::index_sequence<K...>) {
-            if constexpr (std::is_void_v<Result>) {
-                body_(Access::adopt<Parameters>(registers[K])...);
-                return Operand{};
-            } else {
-                return Access::operand(body_(Access::adopt<Parameters>(registers[K])...));
-            }
-        }(std::index_sequence_for<Parameters...>{});
+        const auto parameters = function_parameters<Parameters...>();
+        if constexpr (std::is_void_v<Result>) call_with<Parameters...>(body_, parameters.data());
+        else record::yield(operands_of(call_with<Parameters...>(body_, parameters.data())));
     }
 
     std::function<Result(Parameters...)> body_;

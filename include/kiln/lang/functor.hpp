@@ -1,7 +1,7 @@
 // Calling a user's functor on traced values.
 #pragma once
 
-#include <kiln/lang/logic.hpp>
+#include <kiln/lang/elementwise.hpp>
 
 #include <functional>
 
@@ -32,7 +32,7 @@ struct Call {
                       "kiln: this functor cannot be called with traced values; give it auto or Value<T> parameters, "
                       "one for each array");
         using Result = decltype(f(arguments...));
-        static_assert(Number<Result>, "kiln: a functor must return a number");
+        static_assert(KernelData<Result>, "kiln: a functor must return a value that a kernel can hold");
         return Value<Plain<Result>>(f(arguments...), {});
     }
 };
@@ -52,7 +52,7 @@ struct Call<Commutative<Op>> {
 
 // `std::plus<float>` takes only plain floats, so `std::plus<>` stands in for it, with the same conversions.
 #define KILN_X(name)                                                                                                   \
-    template <Scalar T>                                                                                                \
+    template <StorableType T>                                                                                          \
     struct Call<std::name<T>> {                                                                                        \
         template <class... Arguments>                                                                                  \
         static auto on(std::name<T>, const Arguments&... arguments) {                                                  \
@@ -72,12 +72,13 @@ using ResultOf = Plain<decltype(detail::call(std::declval<const F&>(), std::decl
 // clang-format on
 
 /// Traces `op` once, as a function from two `T`s to a `T`.
-template <Scalar T, class Op>
+template <StorableType T, class Op>
 Routine define_operator(const Op& op) {
     return record::define([&] {
-        const auto left = Access::adopt<Value<T>>(record::function_parameter(type_of<T>));
-        const auto right = Access::adopt<Value<T>>(record::function_parameter(type_of<T>));
-        return Access::operand(Value<T>(detail::call(op, left, right), {}));
+        const auto apply = [&](const Value<T>& left, const Value<T>& right) {
+            record::yield(operands_of(Value<T>(detail::call(op, left, right), {})));
+        };
+        call_with<Value<T>, Value<T>>(apply, function_parameters<T, T>().data());
     });
 }
 
@@ -85,12 +86,27 @@ Routine define_operator(const Op& op) {
 
 /// A function object. Its parameters are checked where it is called, since their types come from other arguments.
 template <class F>
-concept Functor = std::copy_constructible<F> && (std::is_class_v<F> || std::is_function_v<std::remove_pointer_t<F>>);
+concept KernelFunctor =
+    std::copy_constructible<F> && (std::is_class_v<F> || std::is_function_v<std::remove_pointer_t<F>>);
 
 /// Promises that `op(a, b)` equals `op(b, a)`, which lets a reduction take its elements in any order.
-template <Functor Op>
+template <KernelFunctor Op>
 constexpr detail::Commutative<Op> commutative(Op op) {
     return {std::move(op)};
 }
+
+struct minimum {
+    template <KernelData A, KernelData B>
+    constexpr auto operator()(const A& a, const B& b) const {
+        return kiln::min(a, b);
+    }
+};
+
+struct maximum {
+    template <KernelData A, KernelData B>
+    constexpr auto operator()(const A& a, const B& b) const {
+        return kiln::max(a, b);
+    }
+};
 
 }  // namespace kiln

@@ -32,10 +32,13 @@ KILN_X(subgroup_size)
 inline void barrier(detail::Location where = detail::here()) { detail::record::barrier(where); }
 
 /// `value` as the work-item in `lane`, modulo `subgroup_size()`, has it.
-template <Scalar T>
+template <StorableType T>
 Value<T> subgroup_shuffle(const Value<T>& value, detail::Subscript lane) {
     using namespace detail;
-    return Access::adopt<Value<T>>(record::shuffle(Access::operand(value), lane.operand, lane.where));
+    const Operand source{record::copy(lane.operand, Type::i32, lane.where), Type::i32};
+    Operands<T> leaves = operands_of(value);
+    for (Operand& leaf : leaves) leaf = {record::shuffle(leaf, source, lane.where), leaf.type};
+    return from_operands<Value<T>>(leaves.data());
 }
 
 /// Bit k is set where `condition` holds in lane k.
@@ -45,19 +48,22 @@ inline Value<std::uint64_t> subgroup_ballot(detail::AnyNumber condition) {
 
 namespace detail::collective {
 
-Ref subgroup_reduce(Operand value, Routine op, Location where);
-Ref subgroup_inclusive_scan(Operand value, Routine op, Location where);
-Ref group_reduce(Operand value, Routine op, Location where);
-Ref group_inclusive_scan(Operand value, Routine op, Location where);
+// Each replaces the leaves with those of its result.
+void subgroup_reduce(const Layout& layout, std::span<Operand> leaves, Routine op, Location where);
+void subgroup_inclusive_scan(const Layout& layout, std::span<Operand> leaves, Routine op, Location where);
+void group_reduce(const Layout& layout, std::span<Operand> leaves, Routine op, Location where);
+void group_inclusive_scan(const Layout& layout, std::span<Operand> leaves, Routine op, Location where);
 
 }  // namespace detail::collective
 
 // `op` must be associative; it is applied in the order of the work-items. Every work-item gets a reduction's result.
 #define KILN_X(name)                                                                                                   \
-    template <Scalar T, Functor Op = std::plus<>>                                                                      \
+    template <StorableType T, KernelFunctor Op = std::plus<>>                                                          \
     Value<T> name(const Value<T>& value, Op op = {}, detail::Location where = detail::here()) {                        \
         using namespace detail;                                                                                        \
-        return Access::adopt<Value<T>>(collective::name(Access::operand(value), define_operator<T>(op), where));       \
+        Operands<T> leaves = operands_of(value);                                                                       \
+        collective::name(layout_of<T>, leaves, define_operator<T>(op), where);                                         \
+        return from_operands<Value<T>>(leaves.data());                                                                 \
     }
 KILN_X(subgroup_reduce)
 KILN_X(subgroup_inclusive_scan)

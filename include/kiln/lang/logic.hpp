@@ -38,22 +38,33 @@ Value<bool> refuse_plain_left_operand() {
 
 }  // namespace detail
 
-template <Number Right>
+template <TracedNumber Right>
 Value<bool> operator&&(detail::LeftOperand<true> left, const Right& right) {
-    return left.join(detail::operand_as<bool>(right));
+    return left.join(detail::Access::operand(right));
 }
 
-template <Number Right>
+template <TracedNumber Right>
 Value<bool> operator||(detail::LeftOperand<false> left, const Right& right) {
-    return left.join(detail::operand_as<bool>(right));
+    return left.join(detail::Access::operand(right));
 }
 
-template <Scalar Left, TracedNumber Right>
+// A plain right side records nothing, so it needs no branch.
+template <TracedNumber Left, ScalarType Right>
+Value<bool> operator&&(const Left& left, Right right) {
+    return detail::compute<bool>(detail::Op::bit_and, {}, left, right);
+}
+
+template <TracedNumber Left, ScalarType Right>
+Value<bool> operator||(const Left& left, Right right) {
+    return detail::compute<bool>(detail::Op::bit_or, {}, left, right);
+}
+
+template <ScalarType Left, TracedNumber Right>
 Value<bool> operator&&(Left, const Right&) {
     return detail::refuse_plain_left_operand<Left>();
 }
 
-template <Scalar Left, TracedNumber Right>
+template <ScalarType Left, TracedNumber Right>
 Value<bool> operator||(Left, const Right&) {
     return detail::refuse_plain_left_operand<Left>();
 }

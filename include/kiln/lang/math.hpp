@@ -15,23 +15,20 @@ using Real = std::conditional_t<(std::same_as<Plain<Numbers>, float> && ...), fl
 template <class... Numbers>
 using Common = std::common_type_t<Plain<Numbers>...>;
 
-template <class... Numbers>
-inline constexpr bool all_plain = (Scalar<Numbers> && ...);
-
 }  // namespace detail
 
 #define KILN_X(name, operands)                                                                                         \
-    template <Number T>                                                                                                \
-        requires TracedNumber<T> || Floating<T>                                                                        \
+    template <KernelNumber T>                                                                                          \
+        requires TracedNumber<T> || KernelFloating<T>                                                                  \
     auto name(const T& x, detail::Location where = detail::here()) {                                                   \
-        if constexpr (Scalar<T>) return std::name(x);                                                                  \
+        if constexpr (ScalarType<T>) return std::name(x);                                                              \
         else return detail::compute<detail::Real<T>>(detail::Op::name, where, x);                                      \
     }
 KILN_UNARY_MATH(KILN_X)
 #undef KILN_X
 
 #define KILN_X(name, operands)                                                                                         \
-    template <Number A, Number B>                                                                                      \
+    template <KernelNumber A, KernelNumber B>                                                                          \
         requires(!detail::all_plain<A, B> || (std::floating_point<A> && std::same_as<A, B>))                           \
     auto name(const A& a, const B& b, detail::Location where = detail::here()) {                                       \
         if constexpr (detail::all_plain<A, B>) return std::name(a, b);                                                 \
@@ -41,85 +38,102 @@ KILN_BINARY_MATH(KILN_X)
 #undef KILN_X
 
 /// `a * b + c`, rounded once.
-template <Number A, Number B, Number C>
+template <KernelNumber A, KernelNumber B, KernelNumber C>
 auto fma(const A& a, const B& b, const C& c, detail::Location where = detail::here()) {
     using Real = detail::Real<A, B, C>;
     if constexpr (detail::all_plain<A, B, C>) return std::fma(cast<Real>(a), cast<Real>(b), cast<Real>(c));
     else return detail::compute<Real>(detail::Op::fma, where, a, b, c);
 }
 
-template <Number T>
+template <KernelNumber T>
 auto abs(const T& x, detail::Location where = detail::here()) {
     using Wide = detail::Promoted<T>;
     if constexpr (TracedNumber<T> && std::is_unsigned_v<detail::Plain<T>>) return Value<Wide>(x, where);
     else if constexpr (TracedNumber<T>) return detail::compute<Wide>(detail::Op::abs, where, x);
-    else if constexpr (Floating<T>) return std::fabs(x);
+    else if constexpr (KernelFloating<T>) return std::fabs(x);
     else if constexpr (std::is_unsigned_v<T>) return Wide{x};
     else return x < 0 ? static_cast<Wide>(0 - static_cast<std::make_unsigned_t<Wide>>(x)) : Wide{x};
 }
 
 /// The left of two equals. As with `fmin`, a NaN loses to any number, which makes the operation associative.
-template <Number A, Number B>
+template <KernelNumber A, KernelNumber B>
 constexpr auto min(const A& a, const B& b, detail::Location where = detail::here()) {
     using T = detail::Common<A, B>;
     if constexpr (detail::all_plain<A, B>) return cast<T>(b) < cast<T>(a) || a != a ? cast<T>(b) : cast<T>(a);
     else return detail::compute<T>(std::same_as<T, bool> ? detail::Op::bit_and : detail::Op::min, where, a, b);
 }
 
-template <Number A, Number B>
+template <KernelNumber A, KernelNumber B>
 constexpr auto max(const A& a, const B& b, detail::Location where = detail::here()) {
     using T = detail::Common<A, B>;
     if constexpr (detail::all_plain<A, B>) return cast<T>(a) < cast<T>(b) || a != a ? cast<T>(b) : cast<T>(a);
     else return detail::compute<T>(std::same_as<T, bool> ? detail::Op::bit_or : detail::Op::max, where, a, b);
 }
 
-template <Number T, Number Low, Number High>
+template <KernelNumber T, KernelNumber Low, KernelNumber High>
 constexpr auto clamp(const T& x, const Low& low, const High& high, detail::Location where = detail::here()) {
     return kiln::min(kiln::max(x, low, where), high, where);
 }
 
-template <Floating T>
+// Other names that <cmath> has for these.
+#define KILN_X(name, ...)                                                                                              \
+    template <KernelFloating T>                                                                                        \
+    auto name(const T& x) {                                                                                            \
+        return __VA_ARGS__;                                                                                            \
+    }
+KILN_X(fabs, kiln::abs(x))
+KILN_X(nearbyint, kiln::rint(x))
+KILN_X(lround, cast<long>(kiln::round(x)))
+KILN_X(llround, cast<long long>(kiln::round(x)))
+KILN_X(lrint, cast<long>(kiln::rint(x)))
+KILN_X(llrint, cast<long long>(kiln::rint(x)))
+#undef KILN_X
+
+template <KernelNumber A, KernelNumber B>
+auto fmin(const A& a, const B& b) {
+    return kiln::min(cast<detail::Real<A, B>>(a), cast<detail::Real<A, B>>(b));
+}
+
+template <KernelNumber A, KernelNumber B>
+auto fmax(const A& a, const B& b) {
+    return kiln::max(cast<detail::Real<A, B>>(a), cast<detail::Real<A, B>>(b));
+}
+
+template <KernelNumber A, KernelNumber B>
+auto fdim(const A& a, const B& b) {
+    using Real = detail::Real<A, B>;
+    return select(cast<Real>(a) <= cast<Real>(b), Real{0}, cast<Real>(a) - cast<Real>(b));
+}
+
+template <KernelFloating T>
 auto isnan(const T& x, detail::Location where = detail::here()) {
-    if constexpr (Scalar<T>) return std::isnan(x);
+    if constexpr (ScalarType<T>) return std::isnan(x);
     else return detail::compare(detail::Op::not_equal, {x, where}, x);
 }
 
-template <Floating T>
+template <KernelFloating T>
 auto isinf(const T& x, detail::Location where = detail::here()) {
     return kiln::abs(x, where) == std::numeric_limits<detail::Plain<T>>::infinity();
 }
 
-template <Floating T>
+template <KernelFloating T>
 auto isfinite(const T& x, detail::Location where = detail::here()) {
     return kiln::abs(x, where) < std::numeric_limits<detail::Plain<T>>::infinity();
 }
 
 template <class T>
-concept UnsignedInteger = Integer<T> && std::is_unsigned_v<detail::Plain<T>> && !std::same_as<detail::Plain<T>, bool>;
+concept KernelUnsigned =
+    KernelInteger<T> && std::is_unsigned_v<detail::Plain<T>> && !std::same_as<detail::Plain<T>, bool>;
 
 #define KILN_X(name)                                                                                                   \
-    template <UnsignedInteger T>                                                                                       \
+    template <KernelUnsigned T>                                                                                        \
     constexpr auto name(const T& x, detail::Location where = detail::here()) {                                         \
-        if constexpr (Scalar<T>) return std::name(x);                                                                  \
+        if constexpr (ScalarType<T>) return std::name(x);                                                              \
         else return cast<int>(detail::compute<detail::Plain<T>>(detail::Op::name, where, x), where);                   \
     }
 KILN_X(popcount)
 KILN_X(countl_zero)
 KILN_X(countr_zero)
 #undef KILN_X
-
-struct minimum {
-    template <Number A, Number B>
-    constexpr auto operator()(const A& a, const B& b) const {
-        return kiln::min(a, b);
-    }
-};
-
-struct maximum {
-    template <Number A, Number B>
-    constexpr auto operator()(const A& a, const B& b) const {
-        return kiln::max(a, b);
-    }
-};
 
 }  // namespace kiln

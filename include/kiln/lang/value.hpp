@@ -1,74 +1,34 @@
 #pragma once
 
-#include <kiln/tree/record.hpp>
+#include <kiln/lang/access.hpp>
 
 #include <limits>
 
 namespace kiln {
 
-template <Scalar T>
-class Value;
+template <class T>
+class Value {
+    static_assert(detail::never<T>,
+                  "kiln: a kernel cannot hold this type; if it is a struct, name its members with KILN_STRUCT");
+};
 
 namespace detail {
 
-template <class T>
-struct NumberTraits {};
+struct NothingTraced {};
 
-template <Scalar T>
-struct NumberTraits<T> {
-    using Plain = T;
-};
-
-template <Scalar T>
-struct NumberTraits<Value<T>> {
-    using Plain = T;
-};
-
-/// `T`, of a `T` or a `Value<T>`.
-template <class T>
-using Plain = typename NumberTraits<std::remove_cvref_t<T>>::Plain;
-
-}  // namespace detail
-
-/// A plain number or a traced one.
-template <class T>
-concept Number = requires { typename detail::Plain<T>; };
+/// For a generic function of kiln's own, which runs traced or plain.
+template <class... Ts>
+using ConstantsIfTraced = std::conditional_t<all_plain<Ts...>, NothingTraced, ConstantLiterals>;
 
 template <class T>
-concept TracedNumber = Number<T> && !Scalar<std::remove_cvref_t<T>>;
-
-template <class T>
-concept Integer = Number<T> && std::integral<detail::Plain<T>>;
-
-template <class T>
-concept Floating = Number<T> && std::floating_point<detail::Plain<T>>;
-
-namespace detail {
-
-/// The way from `Value` and `Pointer` to their registers, and back.
-struct Access {
-    template <class Traced>
-    static Traced adopt(Ref ref) {
-        return Traced(Access{}, ref);
-    }
-
-    template <class Traced>
-    static Traced* adopt_in_arena(Ref ref) {
-        return new (record::arena(sizeof(Traced))) Traced(Access{}, ref);
-    }
-
-    template <class Traced>
-    static constexpr Type type = Traced::tree_type;
-
-    template <class T>
-    static Operand operand(const T& value) {
-        if constexpr (Scalar<T>) return Operand(value);
-        else return {value.ref_, T::tree_type};
-    }
-};
+void refuse_const_store() {
+    static_assert(never<T>,
+                  "kiln: cannot store through a ConstantPointer, a pointer to const or a const buffer, nor assign "
+                  "to a const Value; a lambda that assigns must capture by reference, with [&]");
+}
 
 /// `static_cast`, with the result that kernels give where C++ has none.
-template <Scalar To, Scalar From>
+template <ScalarType To, ScalarType From>
 constexpr To convert(From value) {
     if constexpr (std::floating_point<From> && is_integer(type_of<To>)) {
         using Limits = std::numeric_limits<To>;
@@ -80,14 +40,14 @@ constexpr To convert(From value) {
 }
 
 /// A plain number is converted on the host, so that `float_value = 0.5` needs no `double` on the device.
-template <Scalar To, Number From>
+template <ScalarType To, KernelNumber From>
 Operand operand_as(const From& value) {
-    if constexpr (Scalar<From>) return Operand(convert<To>(value));
+    if constexpr (ScalarType<From>) return Operand(convert<To>(value));
     else return Access::operand(value);
 }
 
-template <Scalar T, Number... Operands>
-Value<T> compute(Op op, Location where, const Operands&... operands) {
+template <ScalarType T, KernelNumber... Numbers>
+Value<T> compute(Op op, Location where, const Numbers&... operands) {
     return Access::adopt<Value<T>>(record::compute(op, type_of<T>, where, operand_as<T>(operands)...));
 }
 
@@ -98,7 +58,7 @@ using Promoted = decltype((0 + ... + Plain<Numbers>{}));
 template <class T>
 struct Located {
     template <class Exact>
-        requires std::same_as<Exact, std::remove_const_t<T>> && std::is_const_v<T>
+        requires std::is_base_of_v<T, Exact> && std::is_const_v<T>
     Located(const Exact& operand, Location line = here()) : value(operand), where(line) {}
 
     template <std::same_as<T> Exact>
@@ -111,7 +71,7 @@ struct Located {
 
 /// Any number, with its line.
 struct AnyNumber {
-    template <Number T>
+    template <KernelNumber T>
     AnyNumber(const T& value, Location line = here()) : operand(Access::operand(value)), where(line) {}
 
     Operand operand;
@@ -121,8 +81,8 @@ struct AnyNumber {
 }  // namespace detail
 
 /// A `T` inside a kernel. It behaves as a `T` does in C++, and is either a variable or an element of memory.
-template <Scalar T>
-class Value {
+template <ScalarType T>
+class Value<T> {
     using In = detail::Located<const Value>;
     using InOut = detail::Located<Value>;
 
@@ -135,9 +95,14 @@ public:
     Value(const Value& other, detail::Location where = detail::here())
         : ref_(detail::record::copy({other.ref_, tree_type}, tree_type, where)) {}
 
-    template <Number From>
+    template <KernelNumber From>
     Value(const From& other, detail::Location where = detail::here())
         : ref_(detail::record::copy(detail::operand_as<T>(other), tree_type, where)) {}
+
+    template <detail::ConvertsTo<T> From>
+    explicit(!detail::Conversion<T, detail::Plain<From>>::is_implicit)
+        Value(const From& other, detail::Location where = detail::here())
+        : Value(detail::Conversion<T, detail::Plain<From>>::apply(other), where) {}
 
     ~Value() = default;
 
@@ -148,15 +113,22 @@ public:
     }
 
     const Value& operator=(Value) const {  // NOLINT(misc-unconventional-assign-operator): it only explains
-        static_assert(detail::never<T>, "kiln: cannot store through a ConstantPointer, a pointer to const or a const "
-                                        "buffer, nor assign to a const Value");
+        detail::refuse_const_store<T>();
         return *this;
     }
 
     explicit operator bool() const {
-        static_assert(detail::never<T>, "kiln: a plain if, while or ?: cannot test a traced Value; write "
-                                        "if_(condition, [&] { ... }), while_ or select");
+        static_assert(detail::never<T>, "kiln: a plain if, while, for or ?: cannot test a traced Value; write "
+                                        "if_(condition, [&] { ... }), while_ or range, or select");
         return false;
+    }
+
+    template <ScalarType Plain>
+        requires(!std::same_as<Plain, bool>)
+    explicit operator Plain() const {
+        static_assert(detail::never<Plain>, "kiln: a traced Value has no plain value while the kernel is traced; write "
+                                            "cast<T>(value), and keep the result in auto or a Value<T>");
+        return {};
     }
 
 #define KILN_OPERATOR(symbol, op, Concept, ...)                                                                        \
@@ -165,7 +137,7 @@ public:
         return detail::compute<detail::Promoted<__VA_ARGS__>>(detail::Op::op, a.where, a.value, b);                    \
     }                                                                                                                  \
     template <Concept A, Concept B = T>                                                                                \
-        requires Scalar<A>                                                                                             \
+        requires ScalarType<A>                                                                                         \
     friend auto operator symbol(const A& a, In b) {                                                                    \
         return detail::compute<detail::Promoted<__VA_ARGS__>>(detail::Op::op, b.where, a, b.value);                    \
     }                                                                                                                  \
@@ -173,16 +145,16 @@ public:
     friend Value& operator symbol##=(InOut a, const B & b) {                                                           \
         return a.value.update(detail::compute<detail::Promoted<__VA_ARGS__>>(detail::Op::op, a.where, a.value, b));    \
     }
-    KILN_OPERATOR(+, add, Number, A, B)
-    KILN_OPERATOR(-, subtract, Number, A, B)
-    KILN_OPERATOR(*, multiply, Number, A, B)
-    KILN_OPERATOR(/, divide, Number, A, B)
-    KILN_OPERATOR(%, remainder, Integer, A, B)
-    KILN_OPERATOR(&, bit_and, Integer, A, B)
-    KILN_OPERATOR(|, bit_or, Integer, A, B)
-    KILN_OPERATOR(^, bit_xor, Integer, A, B)
-    KILN_OPERATOR(<<, shift_left, Integer, A)
-    KILN_OPERATOR(>>, shift_right, Integer, A)
+    KILN_OPERATOR(+, add, KernelNumber, A, B)
+    KILN_OPERATOR(-, subtract, KernelNumber, A, B)
+    KILN_OPERATOR(*, multiply, KernelNumber, A, B)
+    KILN_OPERATOR(/, divide, KernelNumber, A, B)
+    KILN_OPERATOR(%, modulo, KernelInteger, A, B)
+    KILN_OPERATOR(&, bit_and, KernelInteger, A, B)
+    KILN_OPERATOR(|, bit_or, KernelInteger, A, B)
+    KILN_OPERATOR(^, bit_xor, KernelInteger, A, B)
+    KILN_OPERATOR(<<, shift_left, KernelInteger, A)
+    KILN_OPERATOR(>>, shift_right, KernelInteger, A)
 #undef KILN_OPERATOR
 
     friend Value<detail::Promoted<T>> operator+(In a) { return {a.value, a.where}; }
@@ -190,7 +162,7 @@ public:
     // A converted operand would tie with the built-in `!`, so this one takes the line last seen.
     Value<bool> operator!() const { return detail::compute<bool>(detail::Op::bit_not, {}, *this); }
 
-    template <Integer A = T>
+    template <KernelInteger A = T>
     friend auto operator~(In a) {
         return detail::compute<detail::Promoted<A>>(detail::Op::bit_not, a.where, a.value);
     }
@@ -206,7 +178,7 @@ private:
 
     Value(detail::Access, detail::Ref ref) : ref_(ref) {}
 
-    template <Scalar From>
+    template <ScalarType From>
     Value& update(const Value<From>& result) {
         detail::record::assign({ref_, tree_type}, detail::Access::operand(result));
         return *this;
@@ -227,7 +199,7 @@ private:
     detail::Ref ref_;
 };
 
-template <Scalar T>
+template <StorableType T>
 Value(T) -> Value<T>;
 
 using Index = Value<std::int64_t>;
@@ -253,27 +225,27 @@ inline Value<bool> operator>=(detail::AnyNumber a, detail::AnyNumber b) {
 }
 
 /// `static_cast`. Floating to integer saturates, and NaN gives 0.
-template <Scalar To, Number From>
+template <ScalarType To, KernelNumber From>
 constexpr auto cast(const From& value, detail::Location where = detail::here()) {
-    if constexpr (Scalar<From>) return detail::convert<To>(value);
+    if constexpr (ScalarType<From>) return detail::convert<To>(value);
     else return Value<To>(value, where);
 }
 
-template <Scalar To, Number From>
+template <ScalarType To, KernelNumber From>
     requires(sizeof(To) == sizeof(detail::Plain<From>) && !std::same_as<To, bool> &&
              !std::same_as<detail::Plain<From>, bool>)
 constexpr auto bit_cast(const From& value, detail::Location where = detail::here()) {
     using namespace detail;
-    if constexpr (Scalar<From>) return std::bit_cast<To>(value);
+    if constexpr (ScalarType<From>) return std::bit_cast<To>(value);
     else return Access::adopt<Value<To>>(record::bit_cast(Access::operand(value), type_of<To>, where));
 }
 
 /// `condition ? a : b`, with both sides evaluated.
-template <Number Condition, Number A, Number B>
+template <KernelNumber Condition, KernelNumber A, KernelNumber B>
 constexpr auto select(const Condition& condition, const A& a, const B& b, detail::Location where = detail::here()) {
     using namespace detail;
     using Common = std::common_type_t<Plain<A>, Plain<B>>;
-    if constexpr (Scalar<Condition> && Scalar<A> && Scalar<B>)
+    if constexpr (ScalarType<Condition> && ScalarType<A> && ScalarType<B>)
         return convert<bool>(condition) ? convert<Common>(a) : convert<Common>(b);
     else
         return Access::adopt<Value<Common>>(record::compute(Op::select, type_of<Common>, where,

@@ -15,13 +15,13 @@
 namespace kiln {
 
 /// The argument for a `SharedPointer<T>` parameter.
-template <Scalar T>
+template <StorableType T>
 struct SharedSize {
     using value_type = T;
     std::size_t count;
 };
 
-template <Scalar T>
+template <StorableType T>
 SharedSize<T> shared_size(std::size_t count) {
     return {count};
 }
@@ -46,9 +46,9 @@ inline constexpr bool is_read_only<Argument> = std::is_const_v<typename std::rem
 template <class Argument>
 constexpr auto natural_parameter() {
     using Given = std::remove_cvref_t<Argument>;
-    if constexpr (Scalar<Given>) return hana::type_c<Value<Given>>;
+    if constexpr (StorableType<Given>) return hana::type_c<Value<Given>>;
     else if constexpr (is_shared_size<Given>) return hana::type_c<SharedPointer<typename Given::value_type>>;
-    else if constexpr (!Stored<Given>) return hana::type_c<GlobalPointer<char>>;
+    else if constexpr (!BufferOrSpan<Given>) return hana::type_c<GlobalPointer<char>>;
     else if constexpr (is_read_only<Argument>) return hana::type_c<GlobalPointer<const typename Given::value_type>>;
     else return hana::type_c<GlobalPointer<typename Given::value_type>>;
 }
@@ -61,20 +61,25 @@ enum class Mistake : std::uint8_t { none, count, parameter, host_memory, kind, e
 template <class Parameter, class Argument>
 constexpr Mistake mistake_in_passing() {
     using Given = std::remove_cvref_t<Argument>;
-    if constexpr (!Traced<Parameter>) {
+    if constexpr (!TracedType<Parameter>) {
         return Mistake::parameter;
+    } else if constexpr (StorableType<Given> && std::same_as<Parameter, Value<Given>>) {
+        return Mistake::none;
     } else if constexpr (std::is_pointer_v<Given> || HostRange<Given>) {
         return Mistake::host_memory;
     } else if constexpr (TracedNumber<Parameter>) {
         using Wanted = Plain<Parameter>;
-        if (!Scalar<Given>) return Mistake::kind;
+        if (!ScalarType<Given>) return Mistake::kind;
         const bool narrows = std::floating_point<Given> && (std::integral<Wanted> || sizeof(Wanted) < sizeof(Given));
         return narrows ? Mistake::narrowing : Mistake::none;
-    } else if constexpr (Stored<Given> || is_shared_size<Given>) {
+    } else if constexpr (TracedData<Parameter>) {
+        return Small<Parameter> && std::floating_point<Given> ? Mistake::narrowing : Mistake::kind;
+    } else if constexpr (BufferOrSpan<Given> || is_shared_size<Given>) {
         const bool wants_buffer = Parameter::space == AddrSpace::Global || Parameter::space == AddrSpace::Constant;
-        if (Stored<Given> ? !wants_buffer : Parameter::space != AddrSpace::Shared) return Mistake::space;
+        if (BufferOrSpan<Given> ? !wants_buffer : Parameter::space != AddrSpace::Shared) return Mistake::space;
         if (!std::same_as<typename Given::value_type, typename Parameter::value_type>) return Mistake::element;
-        return Stored<Given> && Parameter::is_writable && is_read_only<Argument> ? Mistake::constness : Mistake::none;
+        return BufferOrSpan<Given> && Parameter::is_writable && is_read_only<Argument> ? Mistake::constness
+                                                                                       : Mistake::none;
     } else {
         return Mistake::kind;
     }
@@ -104,9 +109,8 @@ constexpr bool refuse() {
                   "kiln: a kernel's parameter must be a Value<T> or a Pointer<Space, T>");
     static_assert(mistake != Mistake::host_memory,
                   "kiln: a kernel cannot take a host pointer or container; pass a Buffer, or borrow(range)");
-    static_assert(
-        mistake != Mistake::kind,
-        "kiln: a Value parameter takes a number, and a pointer parameter a Buffer, a Span or shared_size<T>(n)");
+    static_assert(mistake != Mistake::kind, "kiln: a Value parameter takes a number or an object of its own type, and "
+                                            "a pointer parameter a Buffer, a Span or shared_size<T>(n)");
     static_assert(mistake != Mistake::element,
                   "kiln: the argument's element type differs from that of the kernel's pointer");
     static_assert(mistake != Mistake::space, "kiln: wrong address space: a GlobalPointer or ConstantPointer takes a "
@@ -134,29 +138,40 @@ constexpr void expect_no_result() {
 [[noreturn]] void throw_inexact_argument(std::size_t index, const std::string& value, Location where);
 Argument shared_argument(std::size_t count, std::size_t element_size);
 
+template <ScalarType To, ScalarType Given>
+To convert_exactly(Given given, [[maybe_unused]] std::size_t index, [[maybe_unused]] Location where) {
+    const To value = convert<To>(given);
+    if constexpr (std::integral<Given> && !std::same_as<Given, To>) {
+        static_assert(std::numeric_limits<long double>::digits >= 64, "it must hold every integer exactly");
+        if (static_cast<long double>(value) != static_cast<long double>(given))
+            throw_inexact_argument(index, std::to_string(given), where);
+    }
+    return value;
+}
+
+/// Writes an `Argument` for each of the parameter's leaves.
 template <class Parameter, class Given>
-Argument to_argument(const Given& given, [[maybe_unused]] std::size_t index, [[maybe_unused]] Location where) {
-    if constexpr (Stored<Given>) {
-        return Storage::of(given);
+void put_argument(Argument*& next, const Given& given, [[maybe_unused]] std::size_t index,
+                  [[maybe_unused]] Location where) {
+    if constexpr (BufferOrSpan<Given>) {
+        *next++ = Storage::of(given);
+        if constexpr (leaf_count<Parameter> > 1) (next++)->bits = given.size();
     } else if constexpr (is_shared_size<Given>) {
-        return shared_argument(given.count, sizeof(typename Given::value_type));
+        *next++ = shared_argument(given.count, sizeof(typename Given::value_type));
+    } else if constexpr (ScalarType<Given>) {
+        (next++)->bits = to_bits(convert_exactly<Plain<Parameter>>(given, index, where));
     } else {
-        const auto value = convert<Plain<Parameter>>(given);
-        if constexpr (std::integral<Given> && !std::same_as<Given, Plain<Parameter>>) {
-            static_assert(std::numeric_limits<long double>::digits >= 64, "it must hold every integer exactly");
-            if (static_cast<long double>(value) != static_cast<long double>(given))
-                throw_inexact_argument(index, std::to_string(given), where);
-        }
-        return {nullptr, to_bits(value), 0};
+        for (const Operand& leaf : operands_of(given)) (next++)->bits = leaf.bits;
     }
 }
 
 template <class... Parameters, class... Given>
-std::array<Argument, sizeof...(Parameters)> to_arguments(void (* /*signature*/)(Parameters...), Location where,
-                                                         const Given&... given) {
-    return [&]<std::size_t... K>(std::index_sequence<K...>) {
-        return std::array<Argument, sizeof...(Parameters)>{to_argument<Parameters>(given, K, where)...};
-    }(std::index_sequence_for<Parameters...>{});
+auto to_arguments(void (* /*signature*/)(Parameters...), [[maybe_unused]] Location where, const Given&... given) {
+    std::array<Argument, leaf_count<Parameters...>> arguments;
+    [[maybe_unused]] Argument* next = arguments.data();
+    [[maybe_unused]] std::size_t index = 0;
+    (put_argument<Parameters>(next, given, index++, where), ...);
+    return arguments;
 }
 
 }  // namespace detail

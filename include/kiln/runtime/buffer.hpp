@@ -14,7 +14,7 @@ struct Uninitialized {
 inline constexpr Uninitialized uninitialized{};
 
 /// An array in a device's memory. It moves, and copies only by `clone()` or assignment.
-template <Scalar T>
+template <StorableType T>
 class Buffer {
 public:
     using value_type = T;
@@ -74,7 +74,7 @@ public:
     }
 
     template <class Source>
-        requires WritesTo<Source, T> || (Stored<Source> && std::same_as<typename Source::value_type, T>)
+        requires WritesTo<Source, T> || (BufferOrSpan<Source> && std::same_as<typename Source::value_type, T>)
     Buffer& operator=(const Source& source) {
         assign(source);
         return *this;

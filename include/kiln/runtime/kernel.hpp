@@ -18,11 +18,18 @@ template <class Signature>
 inline constexpr bool is_kernel<Kernel<Signature>> = true;
 
 template <class... Parameters, class F>
-void trace_body(Trace& trace, F& body, std::array<Argument, sizeof...(Parameters)> arguments) {
-    [&]<std::size_t... K>(std::index_sequence<K...>) {
-        (trace.declare(Access::type<Parameters>, std::move(arguments[K])), ...);
-        body(Access::adopt<Parameters>(record::parameter(K, Access::type<Parameters>))...);
-    }(std::index_sequence_for<Parameters...>{});
+void trace_body(Trace& trace, F& body, std::array<Argument, leaf_count<Parameters...>> arguments) {
+    Operands<Parameters...> operands;
+    [[maybe_unused]] std::size_t next = 0;
+    [[maybe_unused]] const auto declare = [&](std::span<const Leaf> leaves) {
+        for (const Leaf& leaf : leaves) {
+            trace.declare(leaf.type, std::move(arguments[next]));
+            operands[next] = {record::parameter(next, leaf.type), leaf.type};
+            ++next;
+        }
+    };
+    (declare(leaves_of<Parameters>), ...);
+    call_with<Parameters...>(body, operands.data());
 }
 
 template <class F, class Result, class... Parameters, class... Arguments>
@@ -35,7 +42,7 @@ void launch_callable(Result (* /*signature*/)(Parameters...), const Geometry& ge
                                 "each parameter by value");
     } else {
         expect_no_result<std::invoke_result_t<F&, Parameters...>>();
-        Trace trace(geometry.where);
+        Trace trace(geometry.where, checks_loops());
         trace_body<Parameters...>(trace, body, to_arguments(signature, geometry.where, arguments...));
         launch_trace(trace, type_signature<std::remove_cv_t<F>, Parameters...>(), geometry, {});
     }
@@ -54,12 +61,12 @@ public:
     Kernel(F body, Options options = {}, detail::Location where = detail::here()) {
         using namespace detail;
         expect_no_result<Result>();
-        if constexpr (refuse<(Traced<Parameters> && ...) ? Mistake::none : Mistake::parameter>()) {
+        if constexpr (refuse<(TracedType<Parameters> && ...) ? Mistake::none : Mistake::parameter>()) {
         } else if constexpr (!std::invocable<F&, Parameters...>) {
             static_assert(never<F>, "kiln: the lambda cannot be called with the parameters in this Kernel's signature");
         } else {
             expect_no_result<std::invoke_result_t<F&, Parameters...>>();
-            Trace trace(where);
+            Trace trace(where, checks_loops());
             trace_body<Parameters...>(trace, body, {});
             traced_ = keep_trace(trace, type_signature<F, Parameters...>(), options);
         }
@@ -118,12 +125,20 @@ void parallel_for(Range range, F&& body, Options options = {}, detail::Location 
         else return std::invocable<F&, Index, Index> ? 2U : 3U;
     }();
     if ((indices < 2 && range.y != 1) || (indices < 3 && range.z != 1)) throw_missing_index(indices, where);
-    Trace trace(where);
+    Trace trace(where, checks_loops());
     [&]<unsigned... D>(std::integer_sequence<unsigned, D...>) {
         expect_no_result<decltype(body(global_id(D, where)...))>();
         body(global_id(D, where)...);
     }(std::make_integer_sequence<unsigned, indices>{});
     launch_trace(trace, type_signature<std::remove_cvref_t<F>>(), {range, where}, options);
+}
+
+template <class F>
+    requires(!IndexBody<F>)
+void parallel_for(Range /*range*/, F&& /*body*/, Options /*options*/ = {}) {
+    static_assert(
+        detail::never<F>,
+        "kiln: the body of parallel_for takes one, two or three indices, as in [&](Index i), not int or size_t");
 }
 
 }  // namespace kiln

@@ -20,7 +20,7 @@ void read(const Stretch& from, void* to, std::size_t count, std::size_t element_
 void write(const Stretch& to, const void* from, std::size_t count, std::size_t element_size);
 /// The two may overlap, or lie on different devices.
 void copy(const Stretch& to, const Stretch& from, std::size_t element_size);
-/// `to` is a whole allocation, and `element` has 1, 2, 4 or 8 bytes.
+/// `to` starts where its allocation does.
 void fill(const Stretch& to, const void* element, std::size_t element_size);
 
 [[noreturn]] void throw_size_mismatch(const char* operation, std::size_t expected, std::size_t actual);

@@ -7,9 +7,9 @@
 
 namespace kiln {
 
-template <Element T>
+template <KernelElement T>
 class Span;
-template <Scalar T>
+template <StorableType T>
 class Buffer;
 
 namespace detail {
@@ -19,17 +19,17 @@ using RangeElement = std::remove_pointer_t<decltype(std::data(std::declval<Range
 
 /// The way from a `Span` or a `Buffer` to its memory, and back.
 struct Storage {
-    template <Element T>
+    template <KernelElement T>
     static const Stretch& of(const Span<T>& span) {
         return span.stretch_;
     }
 
-    template <Scalar T>
+    template <StorableType T>
     static const Stretch& of(const Buffer<T>& buffer) {
         return buffer.span_.stretch_;
     }
 
-    template <Element T>
+    template <KernelElement T>
     static Span<T> view(Stretch stretch) {
         return Span<T>(Storage{}, std::move(stretch));
     }
@@ -46,13 +46,13 @@ inline constexpr bool is_stored<Buffer<T>> = true;
 
 /// A `Buffer` or a `Span`.
 template <class T>
-concept Stored = detail::is_stored<std::remove_cvref_t<T>>;
+concept BufferOrSpan = detail::is_stored<std::remove_cvref_t<T>>;
 
 /// Contiguous memory of the host: a std::vector, a std::span, an array.
 template <class T>
 concept HostRange = requires(T& range) {
     std::size(range);
-    requires Element<detail::RangeElement<T>>;
+    requires KernelElement<detail::RangeElement<T>>;
 };
 
 /// Anything that can write itself to a span of `T`, as an array expression can.
@@ -64,7 +64,7 @@ concept WritesTo = requires(const Source& source, const Span<T>& span) {
 };
 
 /// A view of part of a buffer, whose memory it keeps alive. As with std::span, only a `Span<const T>` is read-only.
-template <Element T>
+template <KernelElement T>
 class Span {
 public:
     using value_type = std::remove_const_t<T>;
@@ -77,7 +77,7 @@ public:
 
     Span(Buffer<value_type>& buffer) : stretch_(detail::Storage::of(buffer)) {}
 
-    template <Stored Source>
+    template <BufferOrSpan Source>
         requires std::is_const_v<T> && std::same_as<typename Source::value_type, value_type>
     Span(const Source& source) : stretch_(detail::Storage::of(source)) {}
 
@@ -90,7 +90,7 @@ public:
 
     const Span& operator=(const Span& source) const&& { return copy_from(source); }
 
-    template <Stored Source>
+    template <BufferOrSpan Source>
         requires std::same_as<typename Source::value_type, value_type> && (!std::same_as<Source, Span>)
     const Span& operator=(const Source& source) const {
         return copy_from(source);
@@ -154,7 +154,7 @@ private:
         static_assert(!std::is_const_v<T>, "kiln: cannot write to a Span of const elements");
     }
 
-    template <Stored Source>
+    template <BufferOrSpan Source>
     const Span& copy_from(const Source& source) const {
         expect_writable();
         detail::copy(stretch_, detail::Storage::of(source), sizeof(T));
@@ -164,9 +164,9 @@ private:
     detail::Stretch stretch_;
 };
 
-template <Scalar T>
+template <StorableType T>
 Span(Buffer<T>&) -> Span<T>;
-template <Scalar T>
+template <StorableType T>
 Span(const Buffer<T>&) -> Span<const T>;
 
 /// A span over the caller's own memory, which must outlive it and its copies. On `host` nothing is copied. Elsewhere

@@ -15,6 +15,9 @@ TypeSignature type_signature() {
     return &anchor;
 }
 
+/// Whether loops are traced twice, which they are when `KILN_DEVICE` names the evaluator.
+bool checks_loops();
+
 /// Ends the trace, finds or compiles its code, and launches it.
 void launch_trace(Trace& trace, TypeSignature signature, const Geometry& geometry, Options options);
 

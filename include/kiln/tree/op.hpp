@@ -9,12 +9,14 @@
 // Math that each route takes from a library under this name: OpenCL's, libclc, SLEEF and, in the evaluator, <cmath>.
 // clang-format off
 #define KILN_UNARY_LIBRARY_MATH(X) \
-    X(sin, 1) X(cos, 1) X(tan, 1) X(asin, 1) X(acos, 1) X(atan, 1) X(tanh, 1) \
-    X(exp, 1) X(exp2, 1) X(log, 1) X(log2, 1) X(log10, 1) X(cbrt, 1) X(erf, 1)
-#define KILN_BINARY_LIBRARY_MATH(X) X(pow, 2) X(atan2, 2)
+    X(sin, 1) X(cos, 1) X(tan, 1) X(asin, 1) X(acos, 1) X(atan, 1) \
+    X(sinh, 1) X(cosh, 1) X(tanh, 1) X(asinh, 1) X(acosh, 1) X(atanh, 1) \
+    X(exp, 1) X(exp2, 1) X(expm1, 1) X(log, 1) X(log2, 1) X(log10, 1) X(log1p, 1) \
+    X(cbrt, 1) X(erf, 1) X(erfc, 1) X(lgamma, 1) X(tgamma, 1)
+#define KILN_BINARY_LIBRARY_MATH(X) X(pow, 2) X(atan2, 2) X(hypot, 2) X(fmod, 2) X(remainder, 2)
 
 // Math of <cmath> that is one instruction, or a few.
-#define KILN_UNARY_NATIVE_MATH(X) X(sqrt, 1) X(floor, 1) X(ceil, 1) X(trunc, 1) X(round, 1)
+#define KILN_UNARY_NATIVE_MATH(X) X(sqrt, 1) X(floor, 1) X(ceil, 1) X(trunc, 1) X(round, 1) X(rint, 1)
 #define KILN_BINARY_NATIVE_MATH(X) X(copysign, 2)
 
 #define KILN_UNARY_MATH(X) KILN_UNARY_NATIVE_MATH(X) KILN_UNARY_LIBRARY_MATH(X)
@@ -25,15 +27,15 @@
     X(nothing, 0)           /* Does nothing, but its `data` is part of the tree's shape. */ \
     X(constant, 0)          /* The bits in `data`. Part of the tree's shape. */ \
     X(literal, 0)           /* `Tree::literals[data]`. Becomes a constant or an argument before it is compiled. */ \
-    X(argument, 0)          /* The kernel's argument number `data`. */ \
+    X(argument, 0)          /* The kernel's argument number `data`. `a` is its `LogUse`. */ \
     X(position, 0)          /* The `Position` in `data`, along dimension `a`. */ \
     /* Pure functions of their operands. */ \
     X(copy, 1) \
-    X(convert, 1)           /* As in C++; floating to integer saturates, and NaN gives 0. */ \
+    X(convert, 1)           /* As in C++; floating to integer saturates, and NaN gives 0. Or to a generic pointer. */ \
     X(bit_cast, 1) \
     X(select, 3) \
     X(add, 2) X(subtract, 2) X(multiply, 2) X(negate, 1)  /* Integers wrap. */ \
-    X(divide, 2) X(remainder, 2)                          /* An integer divided by 0 gives 0. */ \
+    X(divide, 2) X(modulo, 2)                             /* An integer divided by 0 gives 0. */ \
     X(bit_and, 2) X(bit_or, 2) X(bit_xor, 2) X(bit_not, 1) \
     X(shift_left, 2) X(shift_right, 2)                    /* The count is taken modulo the width. */ \
     X(min, 2) X(max, 2)     /* The left of two equals; a NaN loses to any number. */ \
@@ -45,6 +47,8 @@
     X(shared_array, 0)      /* Points at array number `a`, of `data` bytes; so many for each subgroup if `b` is 1. */ \
     X(private_array, 0)     /* Points at array number `a`, of `data` bytes, of this work-item's own. */ \
     X(offset, 2)            /* Pointer `a`, moved by `b` elements of `data` bytes. */ \
+    X(member, 1)            /* Pointer `a`, moved by `data` bytes. */ \
+    X(address, 1)           /* An integer that orders pointers into one array, and whose differences are bytes. */ \
     X(load, 1) \
     X(store, 2)             /* Stores `b` at `a`. */ \
     X(load_pack, 1)         /* Loads `data` neighbours, aligned to their joint size, into the `result`s after it. */ \
@@ -63,9 +67,9 @@
     X(loop, 0)              /* Repeats until a `leave` takes the work-item out. */ \
     X(if_, 1) X(else_, 0) X(end, 0) \
     X(leave, 1)             /* Goes on after the end of the enclosing block or function `a`. */ \
-    X(function, 0)          /* Runs only when called. One with a type ends in a `pass` of its result. */ \
+    X(function, 0)          /* Runs only when called. It ends by passing its `data` results. */ \
     X(parameter, 0)         /* Register number `data` of those passed to this call. */ \
-    X(call, 1)              /* Runs function `a` on the `data` registers passed before it. */ \
+    X(call, 1)              /* Runs function `a` on the `data` registers passed before it. `result`s follow. */ \
     X(pass, 1)              /* A copy of `a`, for the node that follows a row of these. */ \
     X(result, 0)            /* Written by the node that precedes a row of these. */
 // clang-format on
@@ -99,5 +103,8 @@ enum class Position : std::uint8_t {
     subgroup_id,
     subgroup_size,
 };
+
+/// Marks the argument in which the runtime passes the device's log.
+enum class LogUse : std::uint8_t { none, check, print };
 
 }  // namespace kiln::detail

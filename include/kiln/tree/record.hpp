@@ -6,6 +6,7 @@
 #include <kiln/tree/options.hpp>
 #include <kiln/tree/type.hpp>
 
+#include <cstring>
 #include <memory>
 #include <span>
 
@@ -37,7 +38,7 @@ struct Operand {
 
     Operand() = default;
     Operand(Ref ref, Type ref_type) : bits(std::bit_cast<std::uint64_t>(ref)), type(ref_type), traced(true) {}
-    template <Scalar T>
+    template <ScalarType T>
     explicit Operand(T plain) : bits(to_bits(plain)), type(type_of<T>) {}
 
     Ref ref() const { return std::bit_cast<Ref>(bits); }
@@ -58,8 +59,15 @@ struct Argument {
 /// A function in the tree.
 struct Routine {
     NodeId node = 0;
-    Type result = Type::none;
 };
+
+/// A number as an operand, from its bytes.
+inline Operand plain_operand(Type type, const void* bytes) {
+    Operand operand;
+    operand.type = type;
+    std::memcpy(&operand.bits, bytes, size_of(type));
+    return operand;
+}
 
 namespace record {
 
@@ -72,17 +80,31 @@ Ref position(Position which, unsigned dimension, Location where);
 Ref compute(Op op, Type type, Location where, Operand a, Operand b = {}, Operand c = {});
 void assign(Operand place, Operand value, Location where = {});
 
+// Values of any type, as an operand for each leaf.
+/// Replaces each operand with a new register.
+void copy_leaves(const Layout& layout, std::span<Operand> leaves, Location where = {});
+void assign_leaves(const Layout& layout, std::span<const Operand> places, std::span<const Operand> values);
+void zero_leaves(const Layout& layout, std::span<Operand> out, Location where = {});
+void leaves_at(Operand pointer, const Layout& layout, std::span<Operand> out);
+/// The element with a traced index among the `elements` of an array, which may be variables. It is a place.
+void leaves_of_element(const Layout& element, std::span<const Operand> elements, Operand index, std::span<Operand> out,
+                       Location where);
+/// Sets whether plain numbers are recorded as constants, which never become arguments. Returns the old setting.
+bool set_literals_constant(bool are_constant) noexcept;
+
 // Arguments.
 Ref parameter(std::size_t index, Type type);
 Ref hidden_argument(Type type, Argument value);
 /// A hidden argument that every use of the same stretch shares.
 Ref capture(const Argument& stretch, Location where);
+Ref log(LogUse use, Location where);
 
 // Memory.
 Ref shared_array(std::size_t count, std::size_t element_size, Location where);
 Ref shared_array_by_subgroup(std::size_t element_size);
 Ref private_array(std::size_t count, std::size_t element_size, Location where);
 Ref offset(Operand pointer, Operand index, std::size_t element_size, Location where);
+Ref address(Operand pointer, Location where);
 /// Returns the first of `count` consecutive registers.
 Ref load_pack(Operand pointer, Type type, unsigned count, Location where);
 /// A `streaming` store tells the device that nothing will read the values soon.
@@ -110,18 +132,23 @@ void begin_loop_body(Operand condition);
 void end_loop_body();
 /// What is recorded between `begin_loop` and this runs once, and its registers live until the loop ends.
 void begin_repeating();
+/// Called at the end of what `begin_repeating` began. When loops are checked, the first call takes that part back and
+/// returns true, and the second throws unless it has been recorded the same again.
+bool must_trace_again();
 void end_loop();
 enum class Jump : std::uint8_t { break_, continue_, return_ };
 void jump(Jump kind, Location where);
 
 // Functions.
-/// `body` returns its result, or an empty operand.
-Routine define(FunctionRef<Operand()> body);
+/// `body` ends with `yield`, if the function has results.
+Routine define(FunctionRef<void()> body);
 /// Defines the function the first time that this trace meets `identity`.
-Routine define_once(std::uint64_t identity, FunctionRef<Operand()> body, Location where);
+Routine define_once(std::uint64_t identity, FunctionRef<void()> body, Location where);
 std::uint64_t new_identity();
-Ref function_parameter(Type type);
-Ref call(Routine routine, std::span<const Operand> arguments);
+void function_parameters(const Layout& layout, std::span<Operand> out);
+void yield(std::span<const Operand> results);
+/// The `results` come in with their types set.
+void call(Routine routine, std::span<const Operand> arguments, std::span<Operand> results);
 
 // Mistakes.
 [[noreturn]] void refuse(const char* mistake, Location where = {});
@@ -130,17 +157,29 @@ void refuse_later(const char* mistake, Location where) noexcept;
 
 }  // namespace record
 
+/// While this lives, plain numbers are recorded as constants: those in kiln's own code cannot change.
+class ConstantLiterals {
+public:
+    ConstantLiterals() = default;
+    ConstantLiterals(const ConstantLiterals&) = delete;
+    ConstantLiterals& operator=(const ConstantLiterals&) = delete;
+    ~ConstantLiterals() { record::set_literals_constant(before_); }
+
+private:
+    bool before_ = record::set_literals_constant(true);
+};
+
 class Builder;
 
 /// Opens a trace on this thread for as long as it lives.
 class Trace {
 public:
-    explicit Trace(Location where);
+    Trace(Location where, bool checks_loops);
     Trace(const Trace&) = delete;
     Trace& operator=(const Trace&) = delete;
     ~Trace();
 
-    /// Makes `value` the next of the kernel's arguments. Call it for the declared parameters, before any recording.
+    /// Makes `value` the next of the kernel's arguments. Call it for the declared parameters, before any capture.
     void declare(Type type, Argument value);
     Builder& builder() const { return *builder_; }
 

@@ -4,13 +4,14 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <type_traits>
 
 namespace kiln {
 
 /// `bool`, an integer of 8 to 64 bits, `float` or `double`.
 template <class T>
-concept Scalar =
+concept ScalarType =
     std::is_arithmetic_v<T> && sizeof(T) <= 8 && std::same_as<T, std::remove_cv_t<T>> && !std::same_as<T, long double>;
 
 namespace detail {
@@ -30,13 +31,13 @@ enum class Type : std::uint8_t {
     f32,
     f64,
     global_pointer,
-    constant_pointer,
     shared_pointer,
     private_pointer,
+    generic_pointer,
 };
 
 constexpr bool is_pointer(Type type) { return type >= Type::global_pointer; }
-constexpr bool is_buffer(Type type) { return type == Type::global_pointer || type == Type::constant_pointer; }
+constexpr bool is_buffer(Type type) { return type == Type::global_pointer; }
 constexpr bool is_floating(Type type) { return type == Type::f32 || type == Type::f64; }
 constexpr bool is_integer(Type type) { return type >= Type::i8 && type <= Type::u64; }
 constexpr bool is_signed(Type type) {
@@ -73,7 +74,7 @@ constexpr Type common_type(Type a, Type b) {
     return larger < Type::i32 ? Type::i32 : larger;
 }
 
-template <Scalar T>
+template <ScalarType T>
 inline constexpr Type type_of = std::same_as<T, bool>     ? Type::boolean
                                 : std::same_as<T, float>  ? Type::f32
                                 : std::same_as<T, double> ? Type::f64
@@ -85,15 +86,28 @@ using Unsigned = std::conditional_t<
     std::conditional_t<Bytes == 2, std::uint16_t, std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>>;
 
 /// Numbers travel as their bits, zero-extended, so that no value is ever printed or rounded on its way.
-template <Scalar T>
+template <ScalarType T>
 constexpr std::uint64_t to_bits(T value) {
     return std::bit_cast<Unsigned<sizeof(T)>>(value);
 }
 
-template <Scalar T>
+template <ScalarType T>
 constexpr T from_bits(std::uint64_t bits) {
     return std::bit_cast<T>(static_cast<Unsigned<sizeof(T)>>(bits));
 }
+
+/// One number within a type. A struct is held as a register for each of its leaves.
+struct Leaf {
+    Type type = Type::none;
+    std::uint32_t offset = 0;
+    /// So many leaves from this one on are aligned to move in one access.
+    std::uint32_t pack = 1;
+};
+
+struct Layout {
+    std::span<const Leaf> leaves;
+    std::size_t size;
+};
 
 template <class...>
 inline constexpr bool never = false;

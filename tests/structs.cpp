@@ -1,0 +1,188 @@
+#include "support.hpp"
+
+#include <numeric>
+
+namespace shapes {
+
+enum class Kind : std::uint8_t { dot, line, ring };
+
+struct Padded {
+    char first;
+    double middle;
+    char last;
+    friend bool operator==(const Padded&, const Padded&) = default;
+};
+KILN_STRUCT(Padded, first, middle, last);
+
+template <class T>
+struct Interval {
+    T low, high;
+    friend bool operator==(const Interval&, const Interval&) = default;
+};
+template <class T>
+KILN_STRUCT(Interval<T>, low, high);
+
+template <class A, class B>
+struct Tagged {
+    A tag;
+    B value;
+    friend bool operator==(const Tagged&, const Tagged&) = default;
+};
+template <class A, class B>
+KILN_STRUCT((Tagged<A, B>), tag, value);
+
+struct Shape {
+    Kind kind;
+    std::array<Interval<short>, 3> sides;
+    kiln::float3 centre;
+    Padded extra;
+    bool is_filled;
+    friend bool operator==(const Shape&, const Shape&) = default;
+};
+
+}  // namespace shapes
+
+KILN_STRUCT(shapes::Shape, kind, sides, centre, extra, is_filled);
+
+namespace kiln::test {
+namespace {
+
+using namespace shapes;
+
+Shape shape_number(std::int64_t i) {
+    const auto n = static_cast<short>(i);
+    return {static_cast<Kind>(i % 3), {{{n, 1}, {2, n}, {3, 4}}}, {i, 2 * i, 0.5}, {'a', 0.25 * n, 'z'}, i % 2 == 0};
+}
+
+TEST_CASE("a padded struct keeps the host's layout, by value and in a buffer") {
+    static_assert(sizeof(Padded) == 24);
+    check_everywhere<double>({6.5, 6.5, 15.5}, [](Device device) {
+        Buffer<Padded> all(3, Padded{4, 5.5, 6}, device);
+        Buffer<double> out(3, device);
+        all.slice(1, 1).write(std::array{Padded{1, 2.5, 3}});
+        launch(
+            Range{3},
+            [&](Value<Padded> given) {
+                const auto [first, middle, last] = select(global_id() == 0, given, all[global_id()]);
+                out[global_id()] = first + middle + last;
+            },
+            Padded{1, 2.5, 3});
+        return out.to_vector();
+    });
+}
+
+TEST_CASE("nested structs, arrays and enums behave as in C++, in memory and as variables") {
+    const auto change = [](auto& shape, const auto& side) {
+        auto copy = shape;
+        copy.sides[side].low += 100;
+        shape.sides[side].high = copy.sides[side].low;
+        shape.sides[0] = make<Interval<short>>(copy.sides[2].low, copy.sides[side].high);
+        shape.kind = select(shape.kind == Kind::ring, Kind::dot, cast<Kind>(cast<int>(shape.kind) + 1));
+        std::swap(shape.centre.x, shape.centre.z);
+        shape.extra = make<Padded>(shape.extra.last, shape.extra.middle * 2, 'q');
+        shape.is_filled = !copy.is_filled;
+    };
+    const auto input = tabulate(37, shape_number);
+    auto expected = input;
+    for (std::size_t i = 0; i < expected.size(); ++i) change(expected[i], i % 3);
+
+    const Function through_a_variable{[&](Value<Shape> shape, Index side) {
+        change(shape, side);
+        return shape;
+    }};
+    on_each_device(
+        [&](Device device) {
+            Buffer<Shape> in_place(input, device), copied(input, device), in_arrays(input, device);
+            launch(Grid{.group = input.size()}, [&] {
+                const Index i = global_id();
+                change(in_place[i], i % 3);
+                copied[i] = through_a_variable(copied[i], i % 3);
+                const auto own = private_array<Shape>(2);
+                const auto tile = shared<Shape>(input.size());
+                own[i % 2] = in_arrays[i];
+                change(own[i % 2], i % 3);
+                tile[i] = own[i % 2];
+                in_arrays[i] = tile[i];
+            });
+            CHECK(in_place.to_vector() == expected);
+            CHECK(copied.to_vector() == expected);
+            CHECK(in_arrays.to_vector() == expected);
+        },
+        test_devices_and_widths());
+}
+
+TEST_CASE("pairs, tuples and structured bindings of values work in a kernel") {
+    check_everywhere(tabulate(20, [](std::int64_t i) { return i < 10 ? 100 * i + 9 : 900 + i; }), [](Device device) {
+        Buffer<std::int64_t> out(20, device);
+        parallel_for(out.size(), [&](Index i) {
+            auto pair = std::pair(i, Index(9));
+            if_(pair.second < pair.first, [&] { pair = std::pair(pair.second, pair.first); });
+            auto [low, high] = pair;
+            Value<std::array<std::int64_t, 2>> both{low, high};
+            auto& [first, second] = both;
+            std::tie(first, second) = std::tuple(first * 100, second);
+            out[i] = both[0] + both[1];
+        });
+        return out.to_vector();
+    });
+}
+
+using Affine = Tagged<std::uint8_t, Interval<std::uint64_t>>;
+
+// x -> low * x + high, beside a count.
+constexpr auto then = [](const auto& f, const auto& g) {
+    return make<Affine>(f.tag + g.tag, make<Interval<std::uint64_t>>(f.value.low * g.value.low,
+                                                                     f.value.high * g.value.low + g.value.high));
+};
+
+std::vector<Affine> random_affines(std::size_t size) {
+    std::mt19937_64 random(size);
+    return tabulate(size, [&](std::int64_t) { return Affine{1, {random() | 1, random()}}; });
+}
+
+TEST_CASE("a struct is an accumulator, with an operator that does not commute") {
+    const Affine init{5, {3, 4}};
+    for (const std::size_t size : awkward_sizes({512, 4096, 20'000})) {
+        const auto input = random_affines(size);
+        std::vector<Affine> scanned(size);
+        std::exclusive_scan(input.begin(), input.end(), scanned.begin(), init, then);
+        on_each_device([&](Device device) {
+            Buffer<Affine> x(input, device);
+            CHECK(reduce(x, init, then) == std::accumulate(input.begin(), input.end(), init, then));
+            exclusive_scan(x, x, init, then);
+            CHECK(x.to_vector() == scanned);
+        });
+    }
+}
+
+TEST_CASE("structs are made and taken apart within an expression") {
+    const auto widen = [](auto a, auto b) { return make<Interval<float>>(min(a.low, b.low), max(a.high, b.high)); };
+    on_each_device([&](Device device) {
+        const Buffer<Shape> all(tabulate(1001, shape_number), device);
+        const auto heights =
+            map([](const auto& shape) { return make<Interval<float>>(shape.centre.y, shape.centre.y); }, reversed(all));
+        CHECK(reduce(heights, Interval<float>{7, 7}, widen) == Interval<float>{0, 2000});
+    });
+}
+
+TEST_CASE("collectives take any type") {
+    constexpr std::size_t size = 64;
+    const auto input = random_affines(size);
+    std::vector<Affine> scanned(size);
+    std::inclusive_scan(input.begin(), input.end(), scanned.begin(), then);
+    on_each_device([&](Device device) {
+        Buffer<Affine> x(input, device), totals(size, device), firsts(size, device);
+        launch(Grid{.group = size}, [&] {
+            const Index i = global_id();
+            firsts[i] = subgroup_shuffle(x[i], 0);
+            totals[i] = group_reduce(x[i], then);
+            x[i] = group_inclusive_scan(x[i], then);
+        });
+        CHECK(x.to_vector() == scanned);
+        CHECK(totals.to_vector() == std::vector(size, scanned.back()));
+        CHECK(firsts.get(size - 1) == input[size - device.subgroup_size()]);
+    });
+}
+
+}  // namespace
+}  // namespace kiln::test
