@@ -35,7 +35,7 @@ target_link_libraries(kiln
 target_compile_options(kiln PRIVATE -ffp-contract=off -fno-semantic-interposition)
 # Compiled kernels and worker threads outlive a dlclose, so the library stays loaded.
 target_link_options(kiln PRIVATE LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
-set_source_files_properties(jit/ptx/ptx.cpp PROPERTIES
+set_source_files_properties(jit/ptx/libclc.cpp PROPERTIES
     COMPILE_DEFINITIONS KILN_LIBCLC_BITCODE="${kiln_libclc_math}"
     OBJECT_DEPENDS ${kiln_libclc_math})
 

@@ -119,11 +119,10 @@ Value* OpenClTarget::shared_array(unsigned number) {
     return emit_.pointer_to(emit_.getInt8Ty(), array);
 }
 
-llvm::CallInst* OpenClTarget::call_opencl_math(Op op, llvm::ArrayRef<Value*> operands) {
-    const std::string_view name = name_of(op);
+llvm::CallInst* call_opencl_math(Emitter& emit, std::string_view name, llvm::ArrayRef<Value*> operands) {
     llvm::Type* type = operands.front()->getType();
     const std::string parameters(operands.size(), type->isFloatTy() ? 'f' : 'd');
-    return emit_.call_external(fmt::format("_Z{}{}{}", name.size(), name, parameters), type, operands);
+    return emit.call_external(fmt::format("_Z{}{}{}", name.size(), name, parameters), type, operands);
 }
 
 }  // namespace kiln::detail

@@ -23,8 +23,6 @@ protected:
     /// An i64.
     virtual llvm::Value* hardware_id(HardwareId which, unsigned dimension) = 0;
 
-    /// Calls a math function by the name that OpenCL C gives it.
-    llvm::CallInst* call_opencl_math(Op op, llvm::ArrayRef<llvm::Value*> operands);
     Emitter& emit() { return emit_; }
 
 private:
@@ -42,5 +40,8 @@ private:
     std::vector<llvm::Value*> arguments_;
     std::vector<llvm::GlobalVariable*> shared_arrays_;
 };
+
+/// Calls a math function by the name that OpenCL C gives it.
+llvm::CallInst* call_opencl_math(Emitter& emit, std::string_view name, llvm::ArrayRef<llvm::Value*> operands);
 
 }  // namespace kiln::detail

@@ -2,26 +2,16 @@
 
 #include "jit/lower/opencl_target.hpp"
 #include "jit/lower/pipeline.hpp"
+#include "jit/ptx/libclc.hpp"
+#include "jit/ptx/math.hpp"
 
 #include <fmt/core.h>
-#include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
-#include <llvm/Linker/Linker.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
 
 #include <mutex>
-#include <numbers>
-
-// libclc's math is part of the library, because a machine with only NVIDIA's driver has none.
-asm(".pushsection .rodata\n"
-    ".balign 16\n"
-    "kiln_libclc_begin:\n"
-    ".incbin \"" KILN_LIBCLC_BITCODE "\"\n"
-    "kiln_libclc_end:\n"
-    ".popsection");
-extern "C" [[gnu::visibility("hidden")]] const char kiln_libclc_begin, kiln_libclc_end;
 
 namespace kiln::detail {
 namespace {
@@ -38,11 +28,7 @@ class PtxTarget final : public OpenClTarget {
 public:
     using OpenClTarget::OpenClTarget;
 
-    Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override {
-        const bool may_approximate = emit().getFastMathFlags().approxFunc() && operands.front()->getType()->isFloatTy();
-        Value* approximation = may_approximate ? approximate(op, operands.front()) : nullptr;
-        return approximation != nullptr ? approximation : call_opencl_math(op, operands);
-    }
+    Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override { return emit_ptx_math(emit(), op, operands); }
 
     // LLVM's NVPTX aborts on an ordered load, and silently drops the order of any other atomic. So every access is
     // relaxed, and its order comes from fences around it.
@@ -83,23 +69,6 @@ public:
     }
 
 private:
-    /// Null unless the hardware has an instruction for the function.
-    Value* approximate(Op op, Value* x) {
-        const auto apply = [&](Intrinsic::ID id, Value* operand) { return emit().CreateIntrinsic(id, {}, operand); };
-        const auto times = [&](Value* a, double b) {
-            return emit().CreateFMul(a, llvm::ConstantFP::get(a->getType(), b));
-        };
-        switch (op) {
-        case Op::sin: return apply(Intrinsic::nvvm_sin_approx_f, x);
-        case Op::cos: return apply(Intrinsic::nvvm_cos_approx_f, x);
-        case Op::exp2: return apply(Intrinsic::nvvm_ex2_approx_f, x);
-        case Op::log2: return apply(Intrinsic::nvvm_lg2_approx_f, x);
-        case Op::exp: return apply(Intrinsic::nvvm_ex2_approx_f, times(x, std::numbers::log2e));
-        case Op::log: return times(apply(Intrinsic::nvvm_lg2_approx_f, x), std::numbers::ln2);
-        default: return nullptr;
-        }
-    }
-
     Value* hardware_id(HardwareId which, unsigned dimension) override {
         using namespace llvm::Intrinsic;
         constexpr std::array<std::array<ID, 3>, 3> registers{{
@@ -170,25 +139,6 @@ void declare_as_kernel(llvm::Function& function, const KernelSource& kernel) {
             parameter.addAttr(llvm::Attribute::getWithAlignment(context, llvm::Align(array_alignment)));
 }
 
-void link_math(llvm::Module& module, const llvm::Function& kernel) {
-    if (llvm::none_of(module, [](const llvm::Function& f) { return f.isDeclaration() && !f.isIntrinsic(); })) return;
-    const llvm::StringRef bitcode(&kiln_libclc_begin, static_cast<std::size_t>(&kiln_libclc_end - &kiln_libclc_begin));
-    auto library =
-        value_or_throw(llvm::getLazyBitcodeModule({bitcode, "libclc"}, module.getContext()), "reading libclc");
-    library->setTargetTriple(module.getTargetTriple());
-    library->setDataLayout(module.getDataLayout());
-    if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded))
-        throw_build_error("linking libclc", "its bitcode does not fit this LLVM");
-    for (llvm::GlobalObject& object : module.global_objects())
-        if (!object.isDeclaration() && &object != &kernel) object.setLinkage(llvm::GlobalValue::InternalLinkage);
-    for (llvm::Function& function : module) {
-        if (function.isDeclaration() || &function == &kernel) continue;
-        function.removeFnAttr("target-cpu");
-        function.removeFnAttr("target-features");
-        function.removeFnAttr(llvm::Attribute::NoInline);
-    }
-}
-
 }  // namespace
 
 std::string compile_to_ptx(KernelSource kernel, const OpenClAbi& abi, unsigned compute_capability) {
@@ -205,7 +155,7 @@ std::string compile_to_ptx(KernelSource kernel, const OpenClAbi& abi, unsigned c
     declare_as_kernel(function, kernel);
     verify(module);
     write_ir(dump, ".ll", module);
-    link_math(module, function);
+    link_libclc(module, function);
     optimize(module, *machine);
     write_ir(dump, ".optimized.ll", module);
     std::string ptx = generate_code(module, *machine, Output::assembly);

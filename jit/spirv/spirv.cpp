@@ -54,7 +54,7 @@ public:
     using OpenClTarget::OpenClTarget;
 
     Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override {
-        return as_builtin(call_opencl_math(op, operands));
+        return as_builtin(call_opencl_math(emit(), name_of(op), operands));
     }
 
     Value* atomic(const Node& node, Value* pointer, Value* value, Value* expected) override {
