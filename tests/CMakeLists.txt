@@ -31,3 +31,15 @@ foreach(case IN LISTS cases)
              COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${compile}" "-DEXPECTED=${CMAKE_MATCH_2}"
                      -P ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/expect_error.cmake)
 endforeach()
+
+set(porting_page ${PROJECT_SOURCE_DIR}/docs/porting.md)
+add_custom_command(
+    OUTPUT porting.cpp
+    COMMAND sed -n -e "/^```cpp/,/^```/ {" -e "/^```/!w porting.cpp" -e "}" ${porting_page}
+    DEPENDS ${porting_page}
+    VERBATIM)
+add_executable(porting porting.cpp)
+target_link_libraries(porting PRIVATE kiln::kiln)
+target_compile_options(porting PRIVATE -O0)
+add_test(NAME porting COMMAND porting)
+set_tests_properties(porting PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)

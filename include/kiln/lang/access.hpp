@@ -79,9 +79,9 @@ inline constexpr bool all_plain = (StorableType<Ts> && ...);
 /// The types of `T`'s registers. `T` is plain, a `Value`, or a pointer, which names its own.
 template <class T>
 inline constexpr auto leaves_of = [] {
-    if constexpr (!KernelData<T>) return T::leaves;
-    else if constexpr (KernelNumber<T>) return std::array{Leaf{type_of<Plain<T>>}};
-    else return Parts<Plain<T>>::leaves;
+    if constexpr (KernelNumber<T>) return std::array{Leaf{type_of<Plain<T>>}};
+    else if constexpr (KernelData<T>) return std::array(Parts<Plain<T>>::leaves);
+    else return T::leaves;
 }();
 
 template <StorableType T>

@@ -148,13 +148,11 @@ constexpr auto select(const Condition& condition, const A& a, const B& b, detail
     if constexpr (all_plain<Condition, A, B>) {
         return convert<bool>(condition) ? a : b;
     } else {
-        const Value<bool> is_first(condition, where);
+        const Operand is_first{record::copy(operand_as<bool>(condition), Type::boolean, where), Type::boolean};
         const auto first = operands_of(a), second = operands_of(b);
         return build<Value<Plain<A>>>([&](std::span<Operand> out) {
             for (std::size_t k = 0; k < out.size(); ++k)
-                out[k] = {
-                    record::compute(Op::select, out[k].type, where, Access::operand(is_first), first[k], second[k]),
-                    out[k].type};
+                out[k] = {record::compute(Op::select, out[k].type, where, is_first, first[k], second[k]), out[k].type};
         });
     }
 }
