@@ -21,7 +21,10 @@ RandomKernel shrunk(RandomKernel kernel, const Fails& fails) {
 
 TEST_CASE("random kernels give the evaluator's bits") {
     const unsigned first = setting("KILN_TEST_FIRST_SEED", 0), count = setting("KILN_TEST_SEEDS", 200);
-    for (unsigned seed = first; seed < first + count; ++seed) {
+    // These once ended the process in LLVM's NVPTX.
+    std::vector<unsigned> seeds{3664, 5317, 7601};
+    for (unsigned seed = first; seed < first + count; ++seed) seeds.push_back(seed);
+    for (const unsigned seed : seeds) {
         CAPTURE(seed);
         const Device oracle = evaluator_device({.subgroup_size = 1, .seed = 1});
         const RandomKernel kernel{seed};

@@ -4,14 +4,47 @@
 
 #include <fmt/core.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 namespace kiln::detail {
+namespace {
+
+/// Strength reduction can leave a product of single bits, on which LLVM's NVPTX aborts.
+class BitProductsAsAnd final : public llvm::FunctionPass {
+public:
+    BitProductsAsAnd() : FunctionPass(identity) {}
+
+    bool runOnFunction(llvm::Function& function) override {
+        bool changed = false;
+        for (llvm::Instruction& product : llvm::make_early_inc_range(llvm::instructions(function))) {
+            if (product.getOpcode() != llvm::Instruction::Mul || !product.getType()->isIntegerTy(1)) continue;
+            llvm::ReplaceInstWithInst(&product,
+                                      llvm::BinaryOperator::CreateAnd(product.getOperand(0), product.getOperand(1)));
+            changed = true;
+        }
+        return changed;
+    }
+
+    static inline char identity = 0;
+};
+
+class CodeGenerationPasses final : public llvm::legacy::PassManager {
+public:
+    void add(llvm::Pass* pass) override {
+        const bool reduces_strength = pass->getPassName() == "Loop Strength Reduction";
+        PassManager::add(pass);
+        if (reduces_strength) PassManager::add(new BitProductsAsAnd);
+    }
+};
+
+}  // namespace
 
 void throw_build_error(std::string_view step, std::string_view cause) {
     throw BuildError(fmt::format("{} failed: {}", step, cause));
@@ -58,7 +91,7 @@ std::string generate_code(llvm::Module& module, llvm::TargetMachine& machine, Ou
 #endif
     llvm::SmallString<0> code;
     llvm::raw_svector_ostream stream(code);
-    llvm::legacy::PassManager passes;
+    CodeGenerationPasses passes;
     if (machine.addPassesToEmitFile(passes, stream, nullptr, kind))
         throw_build_error("code generation", "this LLVM cannot emit code for the target");
     passes.run(module);
