@@ -20,7 +20,7 @@ add_compile_options(
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wconversion;-Wno-missing-field-initializers>"
     "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${KILN_WARNINGS_AS_ERRORS}>>:-Werror>")
 
-file(GLOB_RECURSE kiln_sources CONFIGURE_DEPENDS algorithm/*.cpp jit/*.cpp lang/*.cpp runtime/*.cpp)
+file(GLOB_RECURSE kiln_sources CONFIGURE_DEPENDS algorithm/*.cpp array/*.cpp jit/*.cpp lang/*.cpp runtime/*.cpp)
 add_library(kiln SHARED ${kiln_sources} ${kiln_libclc_math})
 add_library(kiln::kiln ALIAS kiln)
 set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 VISIBILITY_INLINES_HIDDEN ON)
@@ -30,7 +30,7 @@ target_include_directories(kiln
     PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln
     PUBLIC Boost::headers
-    PRIVATE kiln_llvm OpenCL::OpenCL TBB::tbb PkgConfig::sleef PkgConfig::xxhash fmt::fmt ${CMAKE_DL_LIBS})
+    PRIVATE kiln_llvm OpenCL::OpenCL TBB::tbb PkgConfig::sleef PkgConfig::xxhash PkgConfig::highway fmt::fmt ${CMAKE_DL_LIBS})
 # The evaluator is the reference for rounding, so no multiply and add of its own may fuse.
 target_compile_options(kiln PRIVATE -ffp-contract=off -fno-semantic-interposition)
 # Compiled kernels and worker threads outlive a dlclose, so the library stays loaded.

@@ -5,9 +5,11 @@
 
 #include <kiln/tree/error.hpp>
 
+#include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace kiln::detail {
 namespace {
@@ -25,90 +27,100 @@ std::size_t estimated_nodes(const Tree& tree) {
     return tree.size() + in_library_function * static_cast<std::size_t>(calls);
 }
 
+/// The outputs' columns, after those that the expression stores.
+auto written_columns(const Streams& streams, const CallParts& parts) {
+    boost::container::small_vector<const Column*, 4> written;
+    for (const Column& column : streams.stored) written.push_back(&column);
+    for (const Destination* out : parts.outputs)
+        for (std::size_t k = 0; out != nullptr && k < out->columns.size(); ++k) written.push_back(&out->columns[k]);
+    return written;
+}
+
 }  // namespace
 
-void Cursor::read(const Stretch& elements, const Layout& type, std::span<Operand> out) const {
-    if (streams_ != nullptr) std::ranges::copy(streams_->parameters_for(elements, type), out.begin());
-    else
-        std::ranges::copy(AnyPointer({record::capture(elements, {}), Type::global_pointer}, type)[index_].leaves(),
-                          out.begin());
-    record::copy_leaves(type, out);
-}
-
-std::span<const Operand> Streams::parameters_for(const Stretch& elements, const Layout& type) {
-    const auto known =
-        std::ranges::find_if(all, [&](const Stream& s) { return s.elements == elements && s.type == &type; });
-    if (known != all.end()) return known->parameters;
-    all.push_back({elements, &type, std::vector<Operand>(type.leaves.size())});
-    record::function_parameters(type, all.back().parameters);
-    return all.back().parameters;
-}
-
-AnyValue Writer::converted(const AnyValue& item) const {
-    return conversion ? AnyValue::result_of(*conversion, item.leaves(), array.element_type()) : AnyValue(item);
-}
-
-void Writer::write_tile(const Team& team, std::span<const Index> firsts, std::span<const AnyValue> items) const {
-    const std::size_t pack = team.tiling.pack;
-    for (std::size_t row = 0; row < firsts.size(); ++row) {
-        Items results;
-        for (const AnyValue& item : items.subspan(row * pack, pack)) results.push_back(converted(item));
-        array.store_pack(firsts[row], results, is_streaming);
-    }
-}
-
-void Writer::write_row(const Index& first, const Lanes& lanes, const AnyValue& item) const {
-    if_(lanes.id < lanes.count, [&] { array[first + lanes.id] = converted(item); });
-}
-
-FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const Accumulation* accumulation,
-                     const Destination* out, const Stretch& result)
-    : kind_(kind), call_(call), out_(out), trace_(call.where, checks_loops()) {
+FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const CallParts& parts)
+    : kind_(kind), call_(call), parts_(parts), trace_(call.where, checks_loops()), streams_{call.size} {
     if (call.size > most_elements)
         throw LaunchError(fmt::format("kiln: {}: an array of {} elements is longer than 2^62.", kind, call.size));
     element_ = record::define([&] {
         const auto index = from_operands<Index>(function_parameters<Index>().data());
         call.element(Cursor(index, streams_));
     });
-    Builder& builder = trace_.builder();
-    if (accumulation != nullptr) {
+    if (const Accumulation* accumulation = parts.accumulation) {
         const Routine op = accumulation->define_operator();
-        op_ = {op, &call.type, accumulation->is_marked_commutative || is_known_to_commute(builder.tree, op)};
-        if (accumulation->has_initial) initial_ = record::define(accumulation->initial);
+        op_ = {op, &accumulation->type,
+               accumulation->is_marked_commutative || is_known_to_commute(trace_.builder().tree, op)};
+        initial_ = accumulation->define_initial();
         conversion_ = accumulation->define_conversion();
-        specialise_on(static_cast<std::uint64_t>(op_.commutes));
+        specialise_on(op_.commutes);
     }
-    functor_arguments_ = builder.arguments.size();
-    stream_pointers_.reserve(streams_.all.size());
-    for (const Streams::Stream& stream : streams_.all)
-        stream_pointers_.push_back(pointer_to(stream.elements, *stream.type));
-
-    Backend* requested = call.plan.queue ? &backend_of(call.plan.queue->device()) : nullptr;
-    const Stretch& written = out != nullptr ? out->elements : result;
-    if (written.memory) requested = &backend_for({&written, 1}, requested, kind, call.where);
-    backend_ = &backend_for(builder.arguments, requested, kind, call.where);
+    if (parts.define_helper) helper_ = (*parts.define_helper)();
+    functor_arguments_ = trace_.builder().arguments.size();
+    choose_backend();
+    copy_endangered_inputs();
+    for (const Column& stream : streams_.read) read_pointers_.push_back(pointer_to(stream.elements, *stream.type));
+    for (const Column& stream : streams_.stored) stored_pointers_.push_back(pointer_to(stream.elements, *stream.type));
 }
 
-// An element may be written over itself, since whoever writes it has read it.
-bool FusedCall::output_overlaps_input() const {
-    const Stretch& out = out_->elements;
-    const std::span captured = std::span(trace_.builder().arguments).first(functor_arguments_);
-    return std::ranges::any_of(captured, [&](const Argument& argument) { return overlap(argument, out); }) ||
-           std::ranges::any_of(streams_.all, [&](const Streams::Stream& stream) {
-               return overlap(stream.elements, out) && !coincide(stream.elements, out);
-           });
+void FusedCall::choose_backend() {
+    backend_ = call_.plan.queue ? &backend_of(call_.plan.queue->device()) : nullptr;
+    const auto include = [&](const Stretch& stretch) {
+        if (stretch.memory) backend_ = &backend_for({&stretch, 1}, backend_, kind_, call_.where);
+    };
+    for (const Column* column : written_columns(streams_, parts_)) include(column->elements);
+    for (const Column& stream : streams_.read) include(stream.elements);
+    backend_ = &backend_for(trace_.builder().arguments, backend_, kind_, call_.where);
+}
+
+void FusedCall::copy_endangered_inputs() {
+    const auto written = written_columns(streams_, parts_);
+    for (std::size_t k = 0; k < written.size(); ++k)
+        for (std::size_t j = 0; j < k; ++j)
+            if (overlap(written[j]->elements, written[k]->elements))
+                throw LaunchError(fmt::format("kiln: {} ({}): two outputs overlap.", kind_, describe(call_.where)));
+
+    const Writes writes = parts_.writes;
+    const auto is_endangered = [&](const Stretch& input, bool is_stream) {
+        for (std::size_t k = 0; k < written.size(); ++k) {
+            const bool is_output = k >= streams_.stored.size();
+            if (!overlap(input, written[k]->elements) || (is_output && writes == Writes::after_all_reads)) continue;
+            const bool is_in_step = writes <= (is_output ? Writes::in_step_after_rereading : Writes::in_step);
+            if (!is_stream || !is_in_step || !coincide(input, written[k]->elements)) return true;
+        }
+        return false;
+    };
+    std::vector<std::pair<Stretch, Stretch>> copies;
+    const auto protect = [&](Stretch& input, bool is_stream) {
+        if (!is_endangered(input, is_stream)) return;
+        auto known = std::ranges::find(copies, input, &std::pair<Stretch, Stretch>::first);
+        if (known == copies.end()) {
+            known = copies.emplace(known, input, allocate_scratch(Device(*backend_), input.bytes, 1));
+            copy(known->second, input, 1);
+        }
+        input = known->second;
+    };
+    for (Argument& captured : trace_.builder().arguments) protect(captured, false);
+    for (Column& stream : streams_.read) protect(stream.elements, true);
+}
+
+bool FusedCall::functors_read(const Destination& array) const {
+    for (const Argument& captured : std::span(trace_.builder().arguments).first(functor_arguments_))
+        if (std::ranges::any_of(array.columns, [&](const Column& c) { return overlap(c.elements, captured); }))
+            return true;
+    return false;
 }
 
 std::size_t FusedCall::input_size() const {
     std::size_t bytes = 0;
-    for (const Streams::Stream& stream : streams_.all) bytes += stream.type->size;
+    for (const Column& stream : streams_.read) bytes += stream.type->size;
     return std::max(bytes, std::size_t{1});
 }
 
 std::size_t FusedCall::widest_element() const {
     std::size_t widest = call_.type.size;
-    for (const Streams::Stream& stream : streams_.all) widest = std::max(widest, stream.type->size);
-    return out_ != nullptr ? std::max(widest, out_->type.size) : widest;
+    for (const Column& stream : streams_.read) widest = std::max(widest, stream.type->size);
+    for (const Column* column : written_columns(streams_, parts_)) widest = std::max(widest, column->type->size);
+    return widest;
 }
 
 std::size_t FusedCall::most_groups_within_budget(std::size_t bytes_per_group) const {
@@ -116,81 +128,117 @@ std::size_t FusedCall::most_groups_within_budget(std::size_t bytes_per_group) co
     return std::clamp((call_.size / 100 * input_size() + allowance) / bytes_per_group, std::size_t{1}, most_tickets);
 }
 
-Tiling FusedCall::tiling_for(const Tuning& tuning) {
+Tiling FusedCall::tiling_for(const Tuning& tuning, const TilingNeeds& needs) {
     const Plan& plan = call_.plan;
-    if (plan.group_size != 0) check_group(plan.group_size, backend_->info, kind_, call_.where);
+    if (plan.group_size != 0) check_group(plan.group_size, device(), kind_, call_.where);
     if (plan.items_per_work_item > most_items_per_work_item)
         throw LaunchError(fmt::format("kiln: {} ({}): the plan asks for {} items per work-item; the limit is {}.",
                                       kind_, describe(call_.where), plan.items_per_work_item,
                                       most_items_per_work_item));
-    unsigned pack = pack_bytes;
-    const auto narrow_for = [&](const Stretch& elements, const Layout& type) {
-        pack = is_one_number(type) ? std::min(pack, pack_bytes / static_cast<unsigned>(type.size)) : 1;
-        while (pack > 1 && !is_aligned(elements, pack * type.size)) pack /= 2;
+    auto pack = static_cast<unsigned>(std::gcd(needs.run_alignment, pack_bytes));
+    const auto narrow_for = [&](const Column& column) {
+        const std::size_t size = column.type->size;
+        pack = is_one_number(*column.type) ? std::min(pack, pack_bytes / static_cast<unsigned>(size)) : 1;
+        while (pack > 1 && !is_aligned(column.elements, pack * size)) pack /= 2;
     };
-    for (const Streams::Stream& stream : streams_.all) narrow_for(stream.elements, *stream.type);
-    if (out_ != nullptr) narrow_for(out_->elements, out_->type);
+    std::ranges::for_each(streams_.read, narrow_for);
+    for (const Column* column : written_columns(streams_, needs.writes_packs ? parts_ : CallParts{}))
+        narrow_for(*column);
 
-    const Tiling tiling =
-        choose_tiling(tuning, plan, backend_->info,
-                      {std::max(input_size(), widest_element()), estimated_nodes(trace_.builder().tree), pack});
-    for (const unsigned choice : {tiling.group_size, tiling.width, tiling.pack, tiling.rows}) specialise_on(choice);
+    const std::size_t bytes =
+        needs.bytes_per_item != 0 ? needs.bytes_per_item : std::max(input_size(), widest_element());
+    const Tiling tiling = choose_tiling(tuning, plan, device(), {bytes, estimated_nodes(trace_.builder().tree), pack});
+    specialise_on(tiling.group_size, tiling.width, tiling.pack, tiling.rows);
     return tiling;
+}
+
+std::optional<Op> FusedCall::sole_operation() const {
+    return detail::sole_operation(trace_.builder().tree, op_.routine);
 }
 
 // A streaming store spares the read of the line that it overwrites, unless that line is an input anyway.
 Writer FusedCall::writer(const Tiling& tiling) {
-    const Stretch& out = out_->elements;
-    const std::size_t row_bytes = std::size_t{tiling.width} * out_->type.size;
+    const Destination& out = *parts_.outputs.front();
+    const auto can_stream = [&](const Column& column) {
+        const std::size_t row_bytes = std::size_t{tiling.width} * column.type->size;
+        return column.elements.bytes >= streaming_bytes && is_one_number(*column.type) && row_bytes >= pack_bytes &&
+               is_aligned(column.elements, row_bytes) && std::ranges::none_of(streams_.read, [&](const Column& s) {
+                   return overlap(s.elements, column.elements);
+               });
+    };
     const bool is_streaming =
-        backend_->info.architecture == Architecture::simd_cpu && out.bytes >= streaming_bytes &&
-        is_one_number(out_->type) && row_bytes >= pack_bytes && is_aligned(out, row_bytes) &&
-        std::ranges::none_of(streams_.all, [&](const auto& s) { return overlap(s.elements, out); });
-    specialise_on(static_cast<std::uint64_t>(is_streaming));
-    return {pointer_to(out, out_->type), is_streaming, conversion_};
+        device().architecture == Architecture::simd_cpu && std::ranges::all_of(out.columns, can_stream);
+    specialise_on(is_streaming);
+    return {columns_of(out), is_streaming, conversion_};
 }
 
-Writer FusedCall::writer_of_one(const Destination& result) {
-    return {pointer_to(result.elements, result.type), false, conversion_};
-}
-
-void FusedCall::specialise_on(std::uint64_t choice) { trace_.builder().add({.op = Op::nothing, .data = choice}); }
+void FusedCall::add_to_shape(std::uint64_t choice) { trace_.builder().add({.op = Op::nothing, .data = choice}); }
 
 FusedCall::Parameter FusedCall::parameter(std::size_t value) {
-    return {trace_.builder().arguments.size(), as_argument(static_cast<std::int64_t>(value))};
+    return {trace_.builder().arguments.size(), as_index(value)};
 }
 
 void FusedCall::set(const Parameter& parameter, std::size_t value) {
     trace_.builder().arguments[parameter.index].bits = value;
 }
 
-// The call's type signature covers the element type.
+// The call's types do not say how its elements are spread over buffers, so the layouts are part of the shape.
 AnyPointer FusedCall::pointer_to(const Stretch& elements, const Layout& type) {
+    for (const Leaf& leaf : type.leaves)
+        trace_.builder().add({.op = Op::nothing,
+                              .a = static_cast<NodeId>(leaf.type),
+                              .b = leaf.offset,
+                              .c = leaf.pack,
+                              .data = type.size});
     return {{record::hidden_argument(Type::global_pointer, elements), Type::global_pointer}, type};
 }
 
-// Every load comes before the first call, so that they are all in flight together, whatever the functor does.
+Columns FusedCall::columns_of(const Destination& array) {
+    std::vector<AnyPointer> columns;
+    for (const Column& column : array.columns) columns.push_back(pointer_to(column.elements, *column.type));
+    return {*array.type, std::move(columns)};
+}
+
 Reader FusedCall::reader() const {
-    return [this](std::span<const Index> firsts, unsigned count) {
-        std::vector<Items> loaded;
-        for (const AnyPointer& stream : stream_pointers_) loaded.push_back(reader_of(stream)(firsts, count));
-        Items items;
-        for (const Index& first : firsts) {
-            for (std::int64_t k = 0; k < count; ++k) {
-                std::vector<Operand> arguments{Access::operand(first + k)};
-                for (const Items& stream : loaded)
-                    std::ranges::copy(stream[items.size()].leaves(), std::back_inserter(arguments));
-                items.push_back(AnyValue::result_of(element_, arguments, call_.type));
-            }
+    return [this](std::span<const Index> firsts, unsigned count) { return read(firsts, count, true); };
+}
+
+AnyValue FusedCall::peek(const Index& index) const { return std::move(read({&index, 1}, 1, false).front()); }
+
+// Every load comes before the first call, so that they are all in flight together, whatever the functor does.
+Items FusedCall::read(std::span<const Index> firsts, unsigned count, bool stores) const {
+    std::vector<Items> loaded;
+    for (const AnyPointer& stream : read_pointers_) loaded.push_back(reader_of(stream)(firsts, count));
+    std::vector<Leaf> result_leaves(call_.type.leaves.begin(), call_.type.leaves.end());
+    for (const Column& stream : streams_.stored)
+        std::ranges::copy(stream.type->leaves, std::back_inserter(result_leaves));
+    const Layout results{result_leaves, 0}, stored_type{results.leaves.subspan(call_.type.leaves.size()), 0};
+
+    Items items;
+    for (const Index& first : firsts) {
+        Items pack;
+        for (std::int64_t k = 0; k < count; ++k) {
+            std::vector<Operand> arguments{Access::operand(first + k)};
+            for (const Items& stream : loaded)
+                std::ranges::copy(stream[items.size()].leaves(), std::back_inserter(arguments));
+            items.push_back(pack.emplace_back(AnyValue::result_of(element_, arguments, results)).part(0, call_.type));
         }
-        return items;
-    };
+        if (!stores) continue;
+        Items stored;
+        for (const AnyValue& all : pack) stored.push_back(all.part(call_.type.leaves.size(), stored_type));
+        Columns(stored_type, stored_pointers_).store_pack(first, stored, false);
+    }
+    return items;
+}
+
+Value<bool> FusedCall::holds(const AnyValue& a, const AnyValue& b) const {
+    return Combiner{helper_, &layout_of<bool>}(a, b).as<bool>();
 }
 
 Total FusedCall::initial() const {
     Total total(op_);
     if (initial_) {
-        total.value = AnyValue::result_of(*initial_, {}, call_.type);
+        total.value = AnyValue::result_of(*initial_, {}, op_.type());
         total.exists = true;
     }
     return total;
@@ -203,15 +251,19 @@ void FusedCall::launch(std::size_t groups, const Tiling& tiling, FunctionRef<voi
                  builder.arguments, builder.tree.literals);
 }
 
-void write_through_copy_if_needed(const char* kind, const AlgorithmCall& call, const Destination& out,
-                                  FunctionRef<bool(const Destination&)> attempt) {
-    const std::size_t element_size = out.type.size;
-    if (out.elements.bytes / element_size != call.size)
-        throw_size_mismatch(kind, out.elements.bytes / element_size, call.size);
-    if (call.size == 0 || attempt(out)) return;
-    const Destination apart{allocate(device_of(out.elements), call.size, element_size), out.type};
-    attempt(apart);
-    copy(out.elements, apart.elements, element_size);
+void StoredCall::operator()(const Cursor& cursor) const {
+    std::vector<Operand> leaves(type.leaves.size());
+    std::span<Operand> rest = leaves;
+    for (const Column& column : elements_.columns) {
+        cursor.read(column.elements, *column.type, rest.first(column.type->leaves.size()));
+        rest = rest.subspan(column.type->leaves.size());
+    }
+    cursor.yield(leaves);
+}
+
+void copy_elements(const Destination& to, const Destination& from) {
+    for (std::size_t k = 0; k < to.columns.size(); ++k)
+        copy(to.columns[k].elements, from.columns[k].elements, to.columns[k].type->size);
 }
 
 }  // namespace kiln::detail

@@ -1,36 +1,38 @@
 #pragma once
 
-#include "algorithm/team.hpp"
+#include "algorithm/columns.hpp"
 #include "runtime/cache.hpp"
 
 #include <kiln/algorithm/accumulation.hpp>
 
 namespace kiln::detail {
 
-/// The buffers whose own element an expression reads. Each is a parameter of the expression's function.
-class Streams {
-public:
-    struct Stream {
-        Stretch elements;
-        const Layout* type;
-        std::vector<Operand> parameters;
-    };
-
-    std::span<const Operand> parameters_for(const Stretch& elements, const Layout& type);
-
-    std::vector<Stream> all;
+/// When a core writes, compared with its reads. An input that a write could spoil is copied beforehand.
+enum class Writes : std::uint8_t {
+    after_all_reads,
+    /// Element i is read once, and then written by the same work-item.
+    in_step,
+    /// The same, but it may be read twice.
+    in_step_after_rereading,
+    anywhere,
 };
 
-/// Stores a tile's or a row's results.
-struct Writer {
-    void write_tile(const Team& team, std::span<const Index> firsts, std::span<const AnyValue> items) const;
-    void write_row(const Index& first, const Lanes& lanes, const AnyValue& item) const;
+/// What a call has beside its elements.
+struct CallParts {
+    Writes writes = Writes::anywhere;
+    std::array<const Destination*, 2> outputs{};
+    const Accumulation* accumulation = nullptr;
+    /// One more functor, such as a comparison.
+    std::optional<FunctionRef<Routine()>> define_helper = {};
+};
 
-    AnyValue converted(const AnyValue& item) const;
-
-    AnyPointer array;
-    bool is_streaming = false;
-    std::optional<Routine> conversion;
+/// What a core asks of its tiling, beyond its tuning.
+struct TilingNeeds {
+    /// That a work-item holds. 0 takes the size of the inputs or of the widest element.
+    std::size_t bytes_per_item = 0;
+    /// Each run starts at a multiple of this. Packs divide it; 0 allows any.
+    std::size_t run_alignment = 0;
+    bool writes_packs = true;
 };
 
 /// One call of an algorithm, from the trace of its functors to its launch.
@@ -39,13 +41,10 @@ struct Writer {
 /// depends on must first go through `specialise_on`.
 class FusedCall {
 public:
-    /// `accumulation` is null for a map. `out` is null for a reduction, whose single `result` may have a place yet.
-    FusedCall(const char* kind, const AlgorithmCall& call, const Accumulation* accumulation, const Destination* out,
-              const Stretch& result = {});
+    FusedCall(const char* kind, const AlgorithmCall& call, const CallParts& parts);
 
-    /// Whether writing the output could change an input element that is yet to be read.
-    bool output_overlaps_input() const;
     Backend& backend() const { return *backend_; }
+    const DeviceInfo& device() const { return backend_->info; }
     /// The bytes of input for each element, taking an element that is only computed as one.
     std::size_t input_size() const;
     std::size_t widest_element() const;
@@ -53,9 +52,17 @@ public:
     /// Keeps scratch within 1% of the input and half a megabyte, whatever the plan and the types.
     std::size_t most_groups_within_budget(std::size_t bytes_per_group) const;
 
-    Tiling tiling_for(const Tuning& tuning);
-    Writer writer(const Tiling& tiling);
-    void specialise_on(std::uint64_t choice);
+    /// Whether a functor has captured some of these elements.
+    bool functors_read(const Destination& array) const;
+
+    Tiling tiling_for(const Tuning& tuning, const TilingNeeds& needs = {});
+    /// The operation that the accumulation's operator consists of, if it is one that commutes.
+    std::optional<Op> sole_operation() const;
+
+    template <class... Choices>
+    void specialise_on(Choices... choices) {
+        (add_to_shape(static_cast<std::uint64_t>(choices)), ...);
+    }
 
     /// A number that is set anew for each launch.
     struct Parameter {
@@ -64,9 +71,13 @@ public:
     };
     Parameter parameter(std::size_t value);
     void set(const Parameter& parameter, std::size_t value);
+
     AnyPointer pointer_to(const Stretch& elements, const Layout& type);
-    /// For a reduction's result.
-    Writer writer_of_one(const Destination& result);
+    Columns columns_of(const Destination& array);
+    /// For the first output, a tile at a time.
+    Writer writer(const Tiling& tiling);
+    /// For totals, which it converts to the output's type.
+    Writer writer_of(const Destination& out) { return {columns_of(out), false, conversion_}; }
 
     template <ScalarType T>
     GlobalPointer<T> pointer_to(const Stretch& elements) {
@@ -75,7 +86,12 @@ public:
 
     // For the kernel's body.
     Reader reader() const;
+    /// Reads an element that is another team's, without the stores of its expression.
+    AnyValue peek(const Index& index) const;
     const Combiner& op() const { return op_; }
+    Routine helper() const { return helper_; }
+    /// The helper's answer for two values.
+    Value<bool> holds(const AnyValue& a, const AnyValue& b) const;
     bool has_initial() const { return initial_.has_value(); }
     /// `init`, or nothing.
     Total initial() const;
@@ -84,22 +100,41 @@ public:
     void launch(std::size_t groups, const Tiling& tiling, FunctionRef<void()> body);
 
 private:
+    void add_to_shape(std::uint64_t choice);
+    void choose_backend();
+    void copy_endangered_inputs();
+    Items read(std::span<const Index> firsts, unsigned count, bool stores) const;
+
     const char* kind_;
     const AlgorithmCall& call_;
-    const Destination* out_;
+    CallParts parts_;
     Trace trace_;
     Streams streams_;
-    Routine element_;
+    Routine element_, helper_;
     std::optional<Routine> initial_, conversion_;
     Combiner op_;
+    std::vector<AnyPointer> read_pointers_, stored_pointers_;
     std::size_t functor_arguments_ = 0;
-    std::vector<AnyPointer> stream_pointers_;
     Backend* backend_ = nullptr;
     CacheEntry* entry_ = nullptr;
 };
 
-/// Runs `attempt` on `out`. If that declines, because `out` overlaps its input, runs it on a new buffer and copies.
-void write_through_copy_if_needed(const char* kind, const AlgorithmCall& call, const Destination& out,
-                                  FunctionRef<bool(const Destination&)> attempt);
+/// A call on stored elements, for the steps that the cores take on arrays of their own.
+class StoredCall : public AlgorithmCall {
+public:
+    StoredCall(const Destination& elements, TypeSignature types, const Plan& layout, Location line)
+        : AlgorithmCall{types, elements.size(), *elements.type, *this, layout, line}, elements_(elements) {}
+    StoredCall(const StoredCall&) = delete;
+    StoredCall& operator=(const StoredCall&) = delete;
+    ~StoredCall() = default;
+
+    void operator()(const Cursor& cursor) const;
+
+private:
+    Destination elements_;
+};
+
+/// Copies each column.
+void copy_elements(const Destination& to, const Destination& from);
 
 }  // namespace kiln::detail

@@ -3,40 +3,65 @@
 namespace kiln::detail {
 namespace {
 
-constexpr const char* kind = "array assignment";
+/// Takes the items of whole packs that start at `firsts`, or else one item.
+using Consumer = FunctionRef<void(const Team&, std::span<const Index> firsts, const Items&, bool are_packs)>;
 
 // Each team has one tile. With one element for each work-item the kernel has no loop, so that `host` can tell how
 // little work a small launch is.
-void map_kernel(const FusedCall& fused, const Tiling& tiling, const Index& size, const Writer& writer) {
+void map_kernel(const FusedCall& fused, const Tiling& tiling, const Index& size, Consumer consume) {
     const Team team(tiling);
     const Reader reader = fused.reader();
     const Index begin = team.global_id(group_id()) * tiling.tile();
     const auto short_row = [&](const Index& first, const Lanes& lanes) {
-        if_(lanes.id < lanes.count,
-            [&] { writer.array[first + lanes.id] = reader(std::array{first + lanes.id}, 1).front(); });
+        if_(lanes.id < lanes.count, [&] {
+            const std::array own{first + lanes.id};
+            consume(team, own, reader(own, 1), false);
+        });
     };
     if_(begin + tiling.tile() <= size, [&] {
         const std::vector<Index> firsts = team.packs_of_tile(begin);
-        writer.write_tile(team, firsts, reader(firsts, tiling.pack));
+        consume(team, firsts, reader(firsts, tiling.pack), true);
     }).else_([&] {
         if (tiling.pack * tiling.rows > 1) team.walk_rows(begin, size, short_row);
         else if (tiling.width > 1) short_row(begin, team.first_lanes(cast<int>(size - begin)));
     });
 }
 
+void launch_map(FusedCall& fused, const Tiling& tiling, std::size_t count, Consumer consume) {
+    const FusedCall::Parameter size = fused.parameter(count);
+    const std::size_t groups = divide_up(count, static_cast<std::size_t>(tiling.tile()) * tiling.teams());
+    fused.launch(groups, tiling, [&] { map_kernel(fused, tiling, size.value, consume); });
+}
+
 }  // namespace
 
-void run_map(const AlgorithmCall& call, const Destination& out) {
-    write_through_copy_if_needed(kind, call, out, [&](const Destination& target) {
-        FusedCall fused(kind, call, nullptr, &target);
-        if (fused.output_overlaps_input()) return false;
-        const Tuning tuning = tuning_for(Core::map, fused.backend().info.architecture);
-        const Tiling tiling = fused.tiling_for(tuning);
-        const Writer writer = fused.writer(tiling);
-        const FusedCall::Parameter size = fused.parameter(call.size);
-        const std::size_t groups = divide_up(call.size, static_cast<std::size_t>(tiling.tile()) * tiling.teams());
-        fused.launch(groups, tiling, [&] { map_kernel(fused, tiling, size.value, writer); });
-        return true;
+void run_map(const AlgorithmCall& call, const Destination* out) {
+    const char* const kind = out != nullptr ? "array assignment" : "for_each";
+    if (out != nullptr) out->expect_size(kind, call.size);
+    if (call.size == 0) return;
+    FusedCall fused(kind, call, {Writes::in_step, {out}});
+    // Without an output it is the functor that accesses memory, and there neighbouring lanes should be neighbours.
+    const Tiling tiling =
+        fused.tiling_for(tuning_for(Core::map, fused.device()), {.run_alignment = out != nullptr ? 0U : 1U});
+    const auto writer = out != nullptr ? std::optional(fused.writer(tiling)) : std::nullopt;
+    launch_map(fused, tiling, call.size, [&](const Team& team, auto firsts, const Items& items, bool are_packs) {
+        if (!writer) return;
+        if (are_packs) writer->write_tile(team, firsts, items);
+        else writer->write(firsts.front(), items.front());
+    });
+}
+
+void run_scatter(const AlgorithmCall& call, const Destination& out) {
+    if (call.size == 0) return;
+    FusedCall fused("scatter", call, {Writes::anywhere, {&out}});
+    const Tiling tiling = fused.tiling_for(tuning_for(Core::map, fused.device()), {.run_alignment = 1});
+    const Columns array = fused.columns_of(out);
+    const FusedCall::Parameter size = fused.parameter(out.size());
+    launch_map(fused, tiling, call.size, [&](const Team&, auto, const Items& items, bool) {
+        for (const AnyValue& item : items) {
+            const Index place = item.as<std::int64_t>();
+            if_(is_below(place, size.value), [&] { array.store(place, item.part(1, array.type())); });
+        }
     });
 }
 

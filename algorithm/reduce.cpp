@@ -43,7 +43,7 @@ struct ReduceKernel {
         if_(is_last & team.leads_group(), [&] {
             Total total = fused.initial();
             if_(all.exists, [&] { total.append(all.value); }).else_([&] { total.append(own); });
-            result.array[0] = result.converted(total.value);
+            result.write(0, total.value);
         });
     }
 
@@ -67,15 +67,15 @@ struct ReduceKernel {
 };
 
 void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, const Destination& result) {
-    const DeviceInfo& device = fused.backend().info;
-    const Tuning tuning = tuning_for(Core::reduce, device.architecture);
-    const Tiling tiling = fused.tiling_for(tuning);
+    const DeviceInfo& device = fused.device();
+    const Tuning tuning = tuning_for(Core::reduce, device);
+    const Tiling tiling = fused.tiling_for(tuning, {.writes_packs = false});
     const std::size_t most_groups =
         std::min(tuning.most_groups, fused.most_groups_within_budget(fused.op().type().size));
     const Runs runs = divide_into_runs(size, tiling, tuning.run_bytes / fused.widest_element(), most_groups);
     const std::size_t partial_count = runs.groups > 1 ? runs.groups : 0;
     const Layout& type = fused.op().type();
-    fused.specialise_on(static_cast<std::uint64_t>(device.groups_can_cooperate));
+    fused.specialise_on(device.groups_can_cooperate);
 
     const ReduceKernel kernel{fused,
                               tiling,
@@ -86,7 +86,7 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
                               fused.parameter(divide_into_runs(partial_count, tiling.without_packs(), 1, 1).length),
                               fused.pointer_to<std::uint32_t>(workspace.ticket()),
                               fused.pointer_to(workspace.partials(partial_count * type.size), type),
-                              fused.writer_of_one(result)};
+                              fused.writer_of(result)};
     fused.launch(runs.groups, tiling, kernel);
     if (!kernel.is_one_launch && runs.groups > 1) {
         fused.set(kernel.size, 0);
@@ -97,7 +97,7 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
 }  // namespace
 
 void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, void* result) {
-    FusedCall fused(kind, call, &accumulation, nullptr);
+    FusedCall fused(kind, call, {Writes::after_all_reads, {}, &accumulation});
     Workspace workspace(fused.backend());
     const Stretch place = workspace.result(call.type.size);
     launch_reduce(fused, call.size, workspace, {place, call.type});
@@ -106,8 +106,8 @@ void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, voi
 
 // The result is written after every element has been read, so it may lie among them.
 void run_reduce_into(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out) {
-    if (out.elements.bytes != out.type.size) throw_size_mismatch("reduce_into", 1, out.elements.bytes / out.type.size);
-    FusedCall fused(kind, call, &accumulation, nullptr, out.elements);
+    if (out.size() != 1) throw_size_mismatch("reduce_into", 1, out.size());
+    FusedCall fused(kind, call, {Writes::after_all_reads, {&out}, &accumulation});
     Workspace workspace(fused.backend());
     launch_reduce(fused, call.size, workspace, out);
 }

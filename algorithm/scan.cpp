@@ -24,7 +24,7 @@ struct OneLaunchKernel {
         const Combiner& op = call.fused.op();
         const TeamScan scan(team, op, call.kind, call.writer);
         const Reader reader = call.fused.reader();
-        const Index group = take_ticket(team);
+        const Index group = team.take_ticket(ticket);
         const Index begin = team.global_id(group) * call.run.value, end = min(begin + call.run.value, call.size.value);
 
         // A run of one tile stays in registers while the group waits. A longer one is read again, from the cache.
@@ -41,48 +41,16 @@ struct OneLaunchKernel {
         const Team looping(holds_tiles ? call.tiling.with_one_row() : call.tiling);
         if_(!is_held, [&] { own = looping.fold(reader, op, begin, end).value; });
 
-        const Total before = total_before(team, group, own);
+        const LookBack look_back(team, op, words, epoch.value);
+        const Total before =
+            total_before_team(team, op, own,
+                              team.busy_teams(group * std::int64_t{call.tiling.teams()} * call.run.value,
+                                              call.size.value, call.run.value),
+                              (group > 0) | call.fused.has_initial(), [&](const AnyValue& of_group) {
+                                  return look_back.exchange(group, of_group, call.fused.initial()).value;
+                              });
         if (holds_tiles) if_(is_held, [&] { scan.finish_tile(begin, held, before); });
         if_(!is_held, [&] { TeamScan(looping, op, call.kind, call.writer).scan_run(reader, begin, end, before); });
-    }
-
-    // Groups take their places in the order in which they start, so each waits only for groups that are running.
-    Index take_ticket(const Team& team) const {
-        Index number = 0;
-        if_(team.leads_group(), [&] {
-            number = atomic_add(*ticket, 1);
-            if_(number == group_count() - 1, [&] { atomic_store(*ticket, 0); });
-        });
-        return team.from_leader(number);
-    }
-
-    /// The total of everything before this team's run.
-    Total total_before(const Team& team, const Index& group, const AnyValue& own) const {
-        const Combiner& op = call.fused.op();
-        const LookBack look_back(team, op, words, epoch.value);
-        if (team.is_alone_in_group()) return look_back.exchange(group, own, call.fused.initial());
-
-        // Each team's total becomes the total through that team. The last place gets the total before the group.
-        const std::int64_t teams = call.tiling.teams();
-        const AnyPointer totals = AnyPointer::shared(call.tiling.teams() + 1, op.type());
-        if_(team.lane == 0, [&] { totals[team.id] = own; });
-        barrier();
-        if_(team.id == 0, [&] {
-            const Team rows(call.tiling.without_packs().with_one_row());
-            const Index busy = team.busy_teams(group * teams * call.run.value, call.size.value, call.run.value);
-            const Writer in_place{totals};
-            const Total group_total =
-                TeamScan(rows, op, ScanKind::inclusive, in_place).scan_run(reader_of(totals), 0, busy, Total(op));
-            const Total before_group = look_back.exchange(group, group_total.value, call.fused.initial());
-            if_(team.lane == 0, [&] { totals[teams] = before_group.value; });
-        });
-        barrier();
-        Total before(op);
-        before.value = totals[teams];
-        before.exists = (group > 0) | call.fused.has_initial();
-        const Value<bool> is_busy = team.global_id(group) * call.run.value < call.size.value;
-        if_((team.id > 0) & is_busy, [&] { before.append(totals.load(team.id - 1)); });
-        return before;
     }
 
     const ScanCall& call;
@@ -116,10 +84,10 @@ struct TwoPassKernel {
 };
 
 void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) {
-    const DeviceInfo& device = fused.backend().info;
+    const DeviceInfo& device = fused.device();
     const Layout& type = fused.op().type();
     const bool is_one_launch = device.groups_can_cooperate && !request.plan.deterministic;
-    const Tuning tuning = tuning_for(is_one_launch ? Core::scan : Core::scan_in_passes, device.architecture);
+    const Tuning tuning = tuning_for(is_one_launch ? Core::scan : Core::scan_in_passes, device);
     const Tiling tiling = fused.tiling_for(tuning);
 
     const std::size_t words_per_group = AnyValue::piece_count(type);
@@ -133,8 +101,7 @@ void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) 
     const Runs runs = divide_into_runs(request.size, tiling, tuning.run_bytes / fused.widest_element(), most_groups);
 
     const bool holds_tiles = device.architecture == Architecture::gpu;
-    for (const bool choice : {is_one_launch, holds_tiles, kind == ScanKind::exclusive})
-        fused.specialise_on(static_cast<std::uint64_t>(choice));
+    fused.specialise_on(is_one_launch, holds_tiles, kind);
     const ScanCall call{
         fused, kind, tiling, fused.writer(tiling), fused.parameter(request.size), fused.parameter(runs.length)};
     Workspace workspace(fused.backend());
@@ -155,12 +122,10 @@ void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) 
 }  // namespace
 
 void run_scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanKind kind, const Destination& out) {
-    write_through_copy_if_needed(kind_name, call, out, [&](const Destination& target) {
-        FusedCall fused(kind_name, call, &accumulation, &target);
-        if (fused.output_overlaps_input()) return false;
-        launch_scan(fused, call, kind);
-        return true;
-    });
+    out.expect_size(kind_name, call.size);
+    if (call.size == 0) return;
+    FusedCall fused(kind_name, call, {Writes::in_step_after_rereading, {&out}, &accumulation});
+    launch_scan(fused, call, kind);
 }
 
 }  // namespace kiln::detail

@@ -63,6 +63,15 @@ Index Team::from_leader(const Index& value) const {
     return *slot;
 }
 
+Index Team::take_ticket(const GlobalPointer<std::uint32_t>& ticket) const {
+    Index number = 0;
+    if_(leads_group(), [&] {
+        number = atomic_add(*ticket, 1);
+        if_(number == group_count() - 1, [&] { atomic_store(*ticket, 0); });
+    });
+    return from_leader(number);
+}
+
 std::vector<Index> Team::packs_of_tile(const Index& first) const {
     const Index own = first + Index(lane) * std::int64_t{tiling.pack};
     std::vector<Index> firsts;

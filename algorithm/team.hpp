@@ -29,6 +29,11 @@ using Reader = std::function<Items(std::span<const Index> firsts, unsigned count
 
 Reader reader_of(const AnyPointer& array);
 
+/// Whether `0 <= index < size`, in one comparison.
+inline Value<bool> is_below(const Index& index, const Index& size) {
+    return cast<std::uint64_t>(index) < cast<std::uint64_t>(size);
+}
+
 /// The lanes that work through one run.
 class Team {
 public:
@@ -47,6 +52,9 @@ public:
     Value<std::uint64_t> ballot(const Value<bool>& condition) const;
     /// The group leader's `value`, for the whole group. This is a barrier.
     Index from_leader(const Index& value) const;
+    /// Numbers the groups in the order in which they start, so that each need wait only for groups that are running.
+    /// This is a barrier.
+    Index take_ticket(const GlobalPointer<std::uint32_t>& ticket) const;
 
     /// Where each of this lane's packs starts, in the tile that starts at `first`.
     std::vector<Index> packs_of_tile(const Index& first) const;

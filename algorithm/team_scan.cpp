@@ -75,4 +75,31 @@ Total TeamScan::scan_run(const Reader& reader, const Index& begin, const Index& 
     return own;
 }
 
+Total total_before_team(const Team& team, const Combiner& op, const AnyValue& own, const Index& busy_teams,
+                        const Value<bool>& has_earlier, FunctionRef<AnyValue(const AnyValue&)> before_group) {
+    Total before(op);
+    before.exists = has_earlier;
+    if (team.is_alone_in_group()) {
+        before.value = before_group(own);
+        return before;
+    }
+    // Each team's total becomes the total through that team. The last place gets the total before the group.
+    const std::int64_t teams = team.tiling.teams();
+    const AnyPointer totals = AnyPointer::shared(team.tiling.teams() + 1, op.type());
+    if_(team.lane == 0, [&] { totals[team.id] = own; });
+    barrier();
+    if_(team.id == 0, [&] {
+        const Team rows(team.tiling.without_packs().with_one_row());
+        const Writer in_place{totals};
+        const Total of_group =
+            TeamScan(rows, op, ScanKind::inclusive, in_place).scan_run(reader_of(totals), 0, busy_teams, Total(op));
+        const AnyValue earlier = before_group(of_group.value);
+        if_(team.lane == 0, [&] { totals[teams] = earlier; });
+    });
+    barrier();
+    before.value = totals[teams];
+    if_((team.id > 0) & (team.id < busy_teams), [&] { before.append(totals.load(team.id - 1)); });
+    return before;
+}
+
 }  // namespace kiln::detail

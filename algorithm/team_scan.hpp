@@ -27,4 +27,10 @@ private:
     const Writer& writer_;
 };
 
+/// The total of everything before this team's run, from each team's `own`. The first `busy_teams` have one.
+///
+/// The group's first team calls `before_group` with the group's total. Its answer counts where `has_earlier` holds.
+Total total_before_team(const Team& team, const Combiner& op, const AnyValue& own, const Index& busy_teams,
+                        const Value<bool>& has_earlier, FunctionRef<AnyValue(const AnyValue&)> before_group);
+
 }  // namespace kiln::detail

@@ -11,7 +11,7 @@ constexpr std::size_t one_tile = 0, unlimited = ~std::size_t{0};
 constexpr std::size_t kilobyte = 1024;
 
 // By `Core`.
-using Tunings = std::array<Tuning, 4>;
+using Tunings = std::array<Tuning, 10>;
 
 // From a sweep over 2^28 floats on an H100. Maps and sums were within 4% of these nearly everywhere. A scan gains from
 // large tiles, which look back less often: it took 1.00, 0.90 and 0.82 ms with 64, 128 and 384 bytes.
@@ -20,6 +20,12 @@ constexpr Tunings gpu{{
     {512, 64, one_tile, 4096},
     {256, 384, one_tile, unlimited},
     {256, 64, one_tile, 512},
+    {256, 176, 6 * kilobyte, unlimited},
+    {512, 64, 8 * kilobyte, 1024},
+    {256, 64, 64 * kilobyte, unlimited},
+    {256, 16, 2 * kilobyte, unlimited},
+    {256, 1, 28 * kilobyte, unlimited},
+    {384, 84, one_tile, unlimited},
 }};
 
 // A scan reads its run twice, so the run must stay in the second-level cache.
@@ -28,6 +34,12 @@ constexpr Tunings simd_cpu{{
     {one_subgroup, 32, 128 * kilobyte, 65536},
     {one_subgroup, 16, 128 * kilobyte, unlimited},
     {one_subgroup, 16, 128 * kilobyte, 256},
+    {one_subgroup, 8, 128 * kilobyte, unlimited},
+    {one_subgroup, 1, 256 * kilobyte, 256},
+    {one_subgroup, 16, 128 * kilobyte, unlimited},
+    {one_subgroup, 4, 32 * kilobyte, unlimited},
+    {1, 1, 32 * kilobyte, unlimited},
+    {1, 16, 256 * kilobyte, 256},
 }};
 
 // The driver vectorises a map across its work-items. The rest gets a long run for each.
@@ -36,6 +48,12 @@ constexpr Tunings opencl_cpu{{
     {1, 128, 32 * kilobyte, 65536},
     {1, 32, 128 * kilobyte, unlimited},
     {1, 32, 128 * kilobyte, 256},
+    {1, 4, 128 * kilobyte, unlimited},
+    {1, 4, 256 * kilobyte, 256},
+    {1, 32, 128 * kilobyte, unlimited},
+    {1, 4, 32 * kilobyte, unlimited},
+    {1, 1, 32 * kilobyte, unlimited},
+    {1, 16, 256 * kilobyte, 256},
 }};
 
 // The functors are inlined for each item. Long ones hide the memory's latency themselves, and are slow to compile.
@@ -48,7 +66,8 @@ unsigned default_items(const Tuning& tuning, const Workload& work, unsigned pack
 
 }  // namespace
 
-Tuning tuning_for(Core core, Architecture architecture) {
+Tuning tuning_for(Core core, const DeviceInfo& device) {
+    const Architecture architecture = device.architecture;
     const auto index = static_cast<std::size_t>(core);
     if (architecture == Architecture::gpu) return gpu[index];
     return architecture == Architecture::simd_cpu ? simd_cpu[index] : opencl_cpu[index];
@@ -68,6 +87,26 @@ Tiling choose_tiling(const Tuning& tuning, const Plan& plan, const DeviceInfo& d
     tiling.pack = std::gcd(items, widest_pack);
     tiling.rows = items / tiling.pack;
     return tiling;
+}
+
+Tuning with_shared_memory_for(Tuning tuning, std::size_t bytes_per_work_item, const DeviceInfo& device) {
+    if (tuning.group_size == one_subgroup) tuning.group_size = device.subgroup_size;
+    const std::size_t room = spare_shared_bytes(device);
+    // Wide values take room in the teams' exchange too.
+    while (tuning.group_size > 1 && 2 * bytes_per_work_item * tuning.group_size > room) tuning.group_size /= 2;
+    tuning.bytes_per_work_item =
+        static_cast<unsigned>(std::min<std::size_t>(tuning.bytes_per_work_item, room / tuning.group_size));
+    return tuning;
+}
+
+std::size_t run_in_shared_memory(const Tuning& tuning, const Plan& plan, const Tiling& tiling,
+                                 std::size_t bytes_per_element, const DeviceInfo& device) {
+    const auto tile = static_cast<std::size_t>(tiling.tile());
+    // Half, since a CPU's teams have a row to spare.
+    const std::size_t room =
+        spare_shared_bytes(device) / tiling.teams() / (device.architecture == Architecture::gpu ? 1 : 2);
+    const std::size_t tiles = std::min(tuning.run_bytes, room) / bytes_per_element / tile;
+    return plan.items_per_work_item != 0 ? tile : std::max(tiles, std::size_t{1}) * tile;
 }
 
 Runs divide_into_runs(std::size_t size, const Tiling& tiling, std::size_t shortest_run, std::size_t most_groups) {

@@ -26,7 +26,7 @@ struct Tiling {
     Tiling with_one_row() const { return {group_size, width, pack, 1}; }
 };
 
-enum class Core : std::uint8_t { map, reduce, scan, scan_in_passes };
+enum class Core : std::uint8_t { map, reduce, scan, scan_in_passes, compact, histogram, axis, segments, merge, radix };
 
 /// A core's default layout on one kind of device.
 struct Tuning {
@@ -37,7 +37,7 @@ struct Tuning {
     std::size_t most_groups;
 };
 
-Tuning tuning_for(Core core, Architecture architecture);
+Tuning tuning_for(Core core, const DeviceInfo& device);
 
 struct Workload {
     std::size_t bytes_per_item;  ///< That a work-item holds.
@@ -47,6 +47,16 @@ struct Workload {
 
 /// The tuning, with what the plan says instead, within what the device can do.
 Tiling choose_tiling(const Tuning& tuning, const Plan& plan, const DeviceInfo& device, const Workload& work);
+
+/// The tuning, with a group so small that each work-item can have this much shared memory.
+Tuning with_shared_memory_for(Tuning tuning, std::size_t bytes_per_work_item, const DeviceInfo& device);
+
+/// Leaves room for the alignment of arrays, and for the few values that teams exchange.
+inline std::size_t spare_shared_bytes(const DeviceInfo& device) { return device.max_shared_bytes / 12 * 11; }
+
+/// The length of a run that a team holds in shared memory: a multiple of the tile, and one tile if the plan sets that.
+std::size_t run_in_shared_memory(const Tuning& tuning, const Plan& plan, const Tiling& tiling,
+                                 std::size_t bytes_per_element, const DeviceInfo& device);
 
 struct Runs {
     std::size_t length;  ///< A multiple of the tile.

@@ -10,6 +10,14 @@ Type unsigned_like(Type type) { return integer_type(size_of(type), false); }
 
 }  // namespace
 
+const Layout& layout_of_number(Type type) {
+    static constexpr std::array layouts{&layout_of<bool>,          &layout_of<std::int8_t>,   &layout_of<std::uint8_t>,
+                                        &layout_of<std::int16_t>,  &layout_of<std::uint16_t>, &layout_of<std::int32_t>,
+                                        &layout_of<std::uint32_t>, &layout_of<std::int64_t>,  &layout_of<std::uint64_t>,
+                                        &layout_of<float>,         &layout_of<double>};
+    return *layouts.at(static_cast<std::size_t>(type) - static_cast<std::size_t>(Type::boolean));
+}
+
 AnyValue::AnyValue(const Layout& type) : type_(&type), leaves_(type.leaves.size()) {
     record::zero_leaves(type, leaves_);
 }
@@ -31,6 +39,11 @@ AnyValue AnyValue::result_of(Routine routine, std::span<const Operand> arguments
     return {type, std::move(results)};
 }
 
+AnyValue AnyValue::part(std::size_t first, const Layout& type) const {
+    const auto own = leaves().subspan(first, type.leaves.size());
+    return {type, std::vector(own.begin(), own.end())};
+}
+
 AnyValue AnyValue::shuffled_from(const Value<int>& lane) const {
     std::vector<Operand> shuffled;
     for (const Operand& leaf : leaves_)
@@ -44,14 +57,19 @@ std::size_t AnyValue::piece_count(const Layout& type) {
     return count;
 }
 
+Value<std::uint64_t> AnyValue::to_bits(std::size_t leaf) const {
+    const Operand number = leaves_[leaf];
+    const Type raw = unsigned_like(number.type);
+    const Operand bits = number.type == Type::boolean ? number : Operand(record::bit_cast(number, raw), raw);
+    return Access::adopt<Value<std::uint64_t>>(record::copy(bits, Type::u64));
+}
+
 std::vector<Piece> AnyValue::to_pieces() const {
     std::vector<Piece> pieces;
-    for (const Operand& leaf : leaves_) {
-        const Type raw = unsigned_like(leaf.type);
-        const Operand bits = leaf.type == Type::boolean ? leaf : Operand(record::bit_cast(leaf, raw), raw);
-        const auto wide = Access::adopt<Value<std::uint64_t>>(record::copy(bits, Type::u64));
+    for (std::size_t k = 0; k < leaves_.size(); ++k) {
+        const Value<std::uint64_t> wide = to_bits(k);
         pieces.emplace_back(wide);
-        if (raw == Type::u64) pieces.emplace_back(wide >> piece_bits);
+        if (size_of(leaves_[k].type) > sizeof(std::uint32_t)) pieces.emplace_back(wide >> piece_bits);
     }
     return pieces;
 }

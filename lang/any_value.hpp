@@ -13,6 +13,8 @@ inline bool is_one_number(const Layout& type) {
     return type.leaves.size() == 1 && type.size == size_of(type.leaves[0].type);
 }
 
+const Layout& layout_of_number(Type type);
+
 class AnyValue {
 public:
     /// A variable that starts as zero.
@@ -24,14 +26,30 @@ public:
     AnyValue(AnyValue&&) noexcept = default;
     ~AnyValue() = default;
 
+    /// A number, converted to a type of one leaf.
+    template <ScalarType T>
+    AnyValue(const Layout& type, const Value<T>& number)
+        : AnyValue(type, {{record::copy(Access::operand(number), type.leaves[0].type), type.leaves[0].type}}) {}
+
     AnyValue& operator=(const AnyValue& other);
 
     static AnyValue result_of(Routine routine, std::span<const Operand> arguments, const Layout& type);
 
     const Layout& type() const { return *type_; }
     std::span<const Operand> leaves() const { return leaves_; }
+    /// The leaves from `first` on, not copied.
+    AnyValue part(std::size_t first, const Layout& type) const;
+
+    /// One leaf, converted.
+    template <ScalarType T>
+    Value<T> as(std::size_t leaf = 0) const {
+        return Access::adopt<Value<T>>(record::copy(leaves_[leaf], type_of<T>));
+    }
+
     AnyValue shuffled_from(const Value<int>& lane) const;
 
+    /// Of one leaf.
+    Value<std::uint64_t> to_bits(std::size_t leaf = 0) const;
     /// The value cut into pieces of 32 bits.
     static std::size_t piece_count(const Layout& type);
     std::vector<Value<std::uint32_t>> to_pieces() const;
@@ -47,6 +65,14 @@ public:
     AnyPointer(Operand pointer, const Layout& element) : pointer_(pointer), element_(&element) {}
 
     static AnyPointer shared(std::size_t count, const Layout& element);
+
+    /// The same memory, as elements of another type.
+    AnyPointer as_array_of(const Layout& element) const { return {pointer_, element}; }
+
+    template <AddrSpace Space, ScalarType T>
+    Pointer<Space, T> as_pointer() const {
+        return Access::adopt<Pointer<Space, T>>(pointer_.ref());
+    }
 
     const Layout& element_type() const { return *element_; }
     /// The element itself, which can be assigned to.

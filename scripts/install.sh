@@ -3,8 +3,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_packages=(g++ cmake ninja-build pkg-config llvm-15-dev libllvmspirvlib-15-dev libclc-15 ocl-icd-opencl-dev
-    libboost-dev libfmt-dev libtbb-dev libsleef-dev libxxhash-dev zlib1g-dev)
-dev_packages=("${build_packages[@]}" ccache doctest-dev libbenchmark-dev)
+    libboost-dev libfmt-dev libtbb-dev libsleef-dev libxxhash-dev libhwy-dev zlib1g-dev)
+dev_packages=("${build_packages[@]}" ccache doctest-dev libbenchmark-dev librandom123-dev)
 
 install_packages() {
     if ! command -v apt-get >/dev/null; then

@@ -1,10 +1,11 @@
 find_package(doctest REQUIRED)
 find_package(Threads REQUIRED)
 
-set(suites buffers caching checker control_flow evaluator expressions groups large_arrays launching math pointers printing
-           random_kernels reductions scans structs values vectors)
+set(suites buffers by_key caching checker control_flow evaluator expressions groups large_arrays launching math
+           modifying pointers printing random_kernels random_numbers reductions scans searching selecting
+           several_results shapes sorting structs values vectors)
 list(TRANSFORM suites APPEND .cpp OUTPUT_VARIABLE suite_sources)
-add_executable(kiln_tests support.cpp random_kernel.cpp ${suite_sources})
+add_executable(kiln_tests inputs.cpp support.cpp random_kernel.cpp ${suite_sources})
 target_include_directories(kiln_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln_tests PRIVATE kiln::kiln doctest::doctest TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 # Plain C++ is the oracle for rounding, so it must not fuse. Optimising the tests would only slow the build.

@@ -129,7 +129,7 @@ TEST_CASE("a floating sum has the same bits at each run") {
 TEST_CASE("an operator is known to commute only when it does") {
     const auto commutes = [](const auto& op) {
         const detail::Trace trace(detail::here(), false);
-        return is_known_to_commute(trace.builder().tree, detail::define_operator<short>(op));
+        return is_known_to_commute(trace.builder().tree, detail::define_functor<short, short, short>(op));
     };
     CHECK(commutes([](auto a, auto b) { return b + a; }));
     CHECK(commutes(std::multiplies<int>{}));

@@ -31,25 +31,25 @@ struct Tagged {
 template <class A, class B>
 KILN_STRUCT((Tagged<A, B>), tag, value);
 
-struct Shape {
+struct Figure {
     Kind kind;
     std::array<Interval<short>, 3> sides;
     kiln::float3 centre;
     Padded extra;
     bool is_filled;
-    friend bool operator==(const Shape&, const Shape&) = default;
+    friend bool operator==(const Figure&, const Figure&) = default;
 };
 
 }  // namespace shapes
 
-KILN_STRUCT(shapes::Shape, kind, sides, centre, extra, is_filled);
+KILN_STRUCT(shapes::Figure, kind, sides, centre, extra, is_filled);
 
 namespace kiln::test {
 namespace {
 
 using namespace shapes;
 
-Shape shape_number(std::int64_t i) {
+Figure shape_number(std::int64_t i) {
     const auto n = static_cast<short>(i);
     return {static_cast<Kind>(i % 3), {{{n, 1}, {2, n}, {3, 4}}}, {i, 2 * i, 0.5}, {'a', 0.25 * n, 'z'}, i % 2 == 0};
 }
@@ -86,19 +86,19 @@ TEST_CASE("nested structs, arrays and enums behave as in C++, in memory and as v
     auto expected = input;
     for (std::size_t i = 0; i < expected.size(); ++i) change(expected[i], i % 3);
 
-    const Function through_a_variable{[&](Value<Shape> shape, Index side) {
+    const Function through_a_variable{[&](Value<Figure> shape, Index side) {
         change(shape, side);
         return shape;
     }};
     on_each_device(
         [&](Device device) {
-            Buffer<Shape> in_place(input, device), copied(input, device), in_arrays(input, device);
+            Buffer<Figure> in_place(input, device), copied(input, device), in_arrays(input, device);
             launch(Grid{.group = input.size()}, [&] {
                 const Index i = global_id();
                 change(in_place[i], i % 3);
                 copied[i] = through_a_variable(copied[i], i % 3);
-                const auto own = private_array<Shape>(2);
-                const auto tile = shared<Shape>(input.size());
+                const auto own = private_array<Figure>(2);
+                const auto tile = shared<Figure>(input.size());
                 own[i % 2] = in_arrays[i];
                 change(own[i % 2], i % 3);
                 tile[i] = own[i % 2];
@@ -158,7 +158,7 @@ TEST_CASE("a struct is an accumulator, with an operator that does not commute") 
 TEST_CASE("structs are made and taken apart within an expression") {
     const auto widen = [](auto a, auto b) { return make<Interval<float>>(min(a.low, b.low), max(a.high, b.high)); };
     on_each_device([&](Device device) {
-        const Buffer<Shape> all(tabulate(1001, shape_number), device);
+        const Buffer<Figure> all(tabulate(1001, shape_number), device);
         const auto heights =
             map([](const auto& shape) { return make<Interval<float>>(shape.centre.y, shape.centre.y); }, reversed(all));
         CHECK(reduce(heights, Interval<float>{7, 7}, widen) == Interval<float>{0, 2000});

@@ -1,11 +1,22 @@
 // Everything that a user of kiln needs.
 #pragma once
 
+#include <kiln/algorithm/binary_search.hpp>
+#include <kiln/algorithm/by_key.hpp>
+#include <kiln/algorithm/extrema.hpp>
+#include <kiln/algorithm/merge.hpp>
+#include <kiln/algorithm/permute.hpp>
 #include <kiln/algorithm/reduce.hpp>
 #include <kiln/algorithm/scan.hpp>
+#include <kiln/algorithm/search.hpp>
+#include <kiln/algorithm/select.hpp>
+#include <kiln/algorithm/sort.hpp>
 #include <kiln/algorithm/transform.hpp>
 #include <kiln/array/operators.hpp>
+#include <kiln/array/random.hpp>
+#include <kiln/array/shaped.hpp>
 #include <kiln/array/views.hpp>
+#include <kiln/array/zip.hpp>
 #include <kiln/lang/atomic.hpp>
 #include <kiln/lang/control.hpp>
 #include <kiln/lang/debug.hpp>

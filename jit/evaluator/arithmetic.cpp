@@ -111,7 +111,7 @@ T on_reals(Op op, T a, T b, T c) {
 }  // namespace
 
 Bits apply_to_bits(Op op, Type from, Type to, Bits a, Bits b, Bits c) {
-    if (op == Op::copy || op == Op::bit_cast) return a;
+    if (op == Op::copy || op == Op::bit_cast || op == Op::likely_consecutive) return a;
     if (op == Op::select) return a != 0 ? b : c;
     return with_value(from, a, [&]<class T>(T x) -> Bits {
         if (op == Op::convert) return with_value(to, 0, [&]<class To>(To) { return to_bits(converted<To>(x)); });

@@ -85,6 +85,13 @@ Spread Registers::evaluate(NodeId id, Value* mask) {
     case Op::private_array: return {{}, private_array(node)};
     case Op::copy:
     case Op::pass: return read(node.a);
+    case Op::likely_consecutive: {
+        const Spread index = read(node.a);
+        if (!index.variation.is_varying()) return index;
+        Value* first = emit_.CreateExtractElement(index.all, std::uint64_t{0});
+        Value* counted = emit_.CreateAdd(emit_.splat(first), emit_.ramp(first->getType(), 1));
+        return {variation, first, index.all, emit_.all(emit_.CreateICmpEQ(index.all, counted))};
+    }
     case Op::shuffle: {
         const Spread value = read(node.a), lane = read(node.b);
         if (emit_.lanes() == 1) return {{}, target_.shuffle(value.first, lane.first)};

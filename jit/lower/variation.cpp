@@ -170,6 +170,7 @@ Variation Divergence::of_integer_arithmetic(const Node& node) const {
         return scaled(a, std::uint64_t{1} << (static_cast<unsigned>(*constant_b) % (8 * size_of(node.type))),
                       node.type);
     case Op::convert: return of_conversion(node);
+    case Op::likely_consecutive: return a.is_varying() ? Variation{Kind::likely_linear, 1} : a;
     default: return varying;
     }
 }

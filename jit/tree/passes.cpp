@@ -99,4 +99,17 @@ bool is_known_to_commute(const Tree& tree, Routine routine) {
     return tree[id].op == Op::end;
 }
 
+std::optional<Op> sole_operation(const Tree& tree, Routine routine) {
+    if (tree[routine.node].data != 1 || !is_known_to_commute(tree, routine)) return {};
+    const auto source_of = [&](NodeId id) -> const Node& {
+        while (tree[id].op == Op::copy) id = tree[id].a;
+        return tree[id];
+    };
+    NodeId result = routine.node;
+    while (tree[result].op != Op::pass) ++result;
+    const Node& operation = source_of(tree[result].a);
+    return commutes(operation.op) && source_of(operation.a).op == Op::parameter ? std::optional(operation.op)
+                                                                                : std::nullopt;
+}
+
 }  // namespace kiln::detail

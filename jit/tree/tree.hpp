@@ -3,6 +3,7 @@
 #include <kiln/tree/record.hpp>
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -78,5 +79,8 @@ inline Tree flatten(const Tree& tree) { return resolve_generic_pointers(inline_c
 
 /// Whether each result of a binary operator is one operation that commutes, on the same leaf of its two operands.
 bool is_known_to_commute(const Tree& tree, Routine routine);
+
+/// The operation, if the whole of a binary operator is one that commutes, on its two operands as they are.
+std::optional<Op> sole_operation(const Tree& tree, Routine routine);
 
 }  // namespace kiln::detail

@@ -1,33 +1,42 @@
 // What reductions and scans share: the rules for `init` and `op`.
 #pragma once
 
-#include <kiln/array/map.hpp>
+#include <kiln/array/shaped.hpp>
 
 namespace kiln {
 
 /// A value, or a functor without parameters that returns one.
 template <class T>
-concept InitialValue = StorableType<T> || requires(const T& init) {
-    { init() } -> KernelData;
+concept InitialValue = detail::DataOrTuple<T> || requires(const T& init) {
+    { init() } -> detail::DataOrTuple;
 };
 
 /// A functor that combines or transforms elements.
 template <class F>
-concept AlgorithmFunctor = KernelFunctor<F> && !std::same_as<F, Plan> && !ArrayLike<F>;
+concept AlgorithmFunctor =
+    KernelFunctor<F> && !std::same_as<F, Plan> && !ArrayLike<F> && !std::same_as<F, Axis> && !StorableType<F>;
 
 namespace detail {
 
 struct NoInitial {};
+inline constexpr NoInitial no_initial;
 
-/// It accumulates in the type of the call's elements.
-struct Accumulation {
-    bool has_initial;
-    /// Yields `init`.
-    FunctionRef<void()> initial;
-    FunctionRef<Routine()> define_operator;
-    /// From the accumulator's type to the output's.
-    FunctionRef<Routine()> define_conversion;
-    bool is_marked_commutative;
+class Accumulation {
+public:
+    Accumulation(const Layout& accumulator, bool commutes) : type(accumulator), is_marked_commutative(commutes) {}
+    Accumulation(const Accumulation&) = delete;
+    Accumulation& operator=(const Accumulation&) = delete;
+
+    virtual Routine define_operator() const = 0;
+    virtual std::optional<Routine> define_initial() const = 0;
+    /// From the accumulator to the output's element.
+    virtual std::optional<Routine> define_conversion() const = 0;
+
+    const Layout& type;
+    const bool is_marked_commutative;
+
+protected:
+    ~Accumulation() = default;
 };
 
 enum class ScanKind : std::uint8_t { inclusive, exclusive };
@@ -35,12 +44,17 @@ enum class ScanKind : std::uint8_t { inclusive, exclusive };
 void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, void* result);
 void run_reduce_into(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out);
 void run_scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanKind kind, const Destination& out);
+void run_axis_reduce(const AlgorithmCall& call, const Accumulation& accumulation, const Shape& shape, Axis axis,
+                     const Destination& out);
+void run_axis_scan(const AlgorithmCall& call, const Accumulation& accumulation, const Shape& shape, Axis axis,
+                   ScanKind kind, const Destination& out);
 
 template <InitialValue Init>
 auto initial_value(const Init& init) {
     if constexpr (StorableType<Init>) return as_argument(init);
-    else if constexpr (StorableType<std::remove_cvref_t<decltype(init())>>) return as_argument(init());
-    else return Value<Plain<decltype(init())>>(init());
+    else if constexpr (TracedData<Init>) return init;
+    else if constexpr (DataOrTuple<Init>) return detail::initial_value(as_data(init));
+    else return detail::initial_value(init());
 }
 
 template <InitialValue Init>
@@ -57,35 +71,58 @@ constexpr bool can_accumulate() {
                (is_signed(accumulator) || !is_signed(element));
     } else if constexpr (AnyVec<Accumulator> && AnyVec<T>) {
         return can_accumulate<typename Accumulator::component_type, typename T::component_type>();
+    } else if constexpr (TuplesOfOneArity<Accumulator, T>) {
+        return []<class... As, class... Ts>(TypeList<As...>, TypeList<Ts...>) {
+            return (can_accumulate<As, Ts>() && ...);
+        }(typename Parts<Accumulator>::Types{}, typename Parts<T>::Types{});
     } else {
         return std::same_as<Accumulator, T> || (Small<T> && std::floating_point<Accumulator>);
     }
 }
 
-/// Hands `run` the type-erased form of a call.
-template <StorableType Accumulator, StorableType Out, ArrayLike X, class Init, class Op, class Run>
-void accumulate(const X& array, const Init& init, const Op& op, const Plan& plan, Location where, const Run& run) {
-    static_assert(std::same_as<Init, NoInitial> || can_accumulate<Accumulator, ElementOf<X>>(),
-                  "kiln: init sets the accumulator's type, and this one would narrow the elements; give it their type, "
-                  "as in 0.0f or std::int64_t{0}");
-    const auto x = detail::as_expression(array);
-    const auto element = [&](const Cursor& cursor) {
-        record::yield(operands_of(Value<Accumulator>(x.at(cursor), {})));
-    };
-    const auto initial = [&] {
-        if constexpr (!std::same_as<Init, NoInitial>) record::yield(operands_of(detail::initial_value(init)));
-    };
-    const auto define_operator = [&] { return detail::define_operator<Accumulator>(op); };
-    const auto define_conversion = [] {
-        return record::define([] {
-            const auto total = from_operands<Value<Accumulator>>(function_parameters<Accumulator>().data());
-            record::yield(operands_of(Value<Out>(total, {})));
-        });
-    };
-    run(AlgorithmCall{type_signature<decltype(x), Accumulator, Out, Init, Op>(), x.size(), layout_of<Accumulator>,
-                      element, plan, where},
-        Accumulation{!std::same_as<Init, NoInitial>, initial, define_operator, define_conversion,
-                     is_marked_commutative<Op>});
+template <StorableType Accumulator, StorableType T>
+void expect_accumulator() {
+    static_assert(can_accumulate<Accumulator, T>(),
+                  "kiln: init, or else the output, sets the accumulator's type, and this one would narrow the "
+                  "elements; give it their type, as in 0.0f or std::int64_t{0}");
+}
+
+struct Unchanged {
+    template <KernelData T>
+    T operator()(const T& value) const {
+        return value;
+    }
+};
+
+/// `Finish` makes the output's element from a total. It borrows `init` and `op`.
+template <StorableType Accumulator, StorableType Out, class Init, class Op, class Finish = Unchanged>
+class AccumulationOf final : public Accumulation {
+public:
+    AccumulationOf(const Init& init, const Op& op)
+        : Accumulation(layout_of<Accumulator>, detail::is_marked_commutative<Op>), init_(init), op_(op) {}
+
+    template <ArrayLike X>
+    static auto call(const X& x, const Plan& plan, Location where) {
+        if constexpr (!std::same_as<Init, NoInitial>) expect_accumulator<Accumulator, ElementOf<X>>();
+        return detail::call_on<Accumulator, AccumulationOf>(x, plan, where);
+    }
+
+    Routine define_operator() const override { return define_functor<Accumulator, Accumulator, Accumulator>(op_); }
+    std::optional<Routine> define_conversion() const override { return define_functor<Out, Accumulator>(Finish{}); }
+
+    std::optional<Routine> define_initial() const override {
+        if constexpr (std::same_as<Init, NoInitial>) return {};
+        else return define_functor<Accumulator>([&] { return detail::initial_value(init_); });
+    }
+
+private:
+    const Init& init_;
+    const Op& op_;
+};
+
+template <StorableType Accumulator, StorableType Out, class Finish = Unchanged, class Init, class Op>
+AccumulationOf<Accumulator, Out, Init, Op, Finish> accumulation(const Init& init, const Op& op) {
+    return {init, op};
 }
 
 }  // namespace detail

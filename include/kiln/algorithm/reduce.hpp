@@ -6,14 +6,45 @@
 namespace kiln {
 namespace detail {
 
+struct ReduceInto {
+    template <WritableArray Out, ArrayLike X, InitialValue Init, AlgorithmFunctor Op>
+    void operator()(Out&& out, const X& x, Init init, Op op, const Plan& plan = {}, Location where = here()) const {
+        const auto how = accumulation<AccumulatorOf<Init>, ElementOf<Out>>(init, op);
+        run_reduce_into(how.call(x, plan, where), how, destination(out));
+    }
+
+    template <WritableArray Out, ArrayLike X, InitialValue Init, AlgorithmFunctor Op>
+    void operator()(Out&& out, const X& x, Axis axis, Init init, Op op, const Plan& plan = {},
+                    Location where = here()) const {
+        const auto how = accumulation<AccumulatorOf<Init>, ElementOf<Out>>(init, op);
+        run_axis_reduce(how.call(x, plan, where), how, as_expression(x).shape(), axis, destination(out));
+    }
+
+    template <WritableArray Out, ArrayLike X, InitialValue Init>
+    void operator()(Out&& out, const X& x, Axis axis, Init init, const Plan& plan = {}, Location where = here()) const {
+        (*this)(out, x, axis, init, std::plus<>{}, plan, where);
+    }
+
+    template <WritableArray Out, ArrayLike X, InitialValue Init>
+    void operator()(Out&& out, const X& x, Init init, const Plan& plan = {}, Location where = here()) const {
+        (*this)(out, x, init, std::plus<>{}, plan, where);
+    }
+};
+
+/// A new array with an element for each line of `x` along the axis.
+template <StorableType T, ArrayLike X>
+ShapedSpan<T> one_for_each_line(const X& x, Axis axis, const Plan& plan) {
+    const Shape shape = without_axis(as_expression(x).shape(), axis);
+    return kiln::reshape(Buffer<T>(shape.size(), uninitialized, device_for(plan, x)), shape);
+}
+
 struct Reduce {
     template <ArrayLike X, InitialValue Init, AlgorithmFunctor Op>
     AccumulatorOf<Init> operator()(const X& x, Init init, Op op, const Plan& plan = {}, Location where = here()) const {
         using Result = AccumulatorOf<Init>;
         Result result{};
-        detail::accumulate<Result, Result>(x, init, op, plan, where, [&](const auto& call, const auto& accumulation) {
-            run_reduce(call, accumulation, &result);
-        });
+        const auto how = accumulation<Result, Result>(init, op);
+        run_reduce(how.call(x, plan, where), how, &result);
         return result;
     }
 
@@ -22,24 +53,21 @@ struct Reduce {
         return (*this)(x, init, std::plus<>{}, plan, where);
     }
 
+    template <ArrayLike X, InitialValue Init, AlgorithmFunctor Op>
+    auto operator()(const X& x, Axis axis, Init init, Op op, const Plan& plan = {}, Location where = here()) const {
+        const auto out = one_for_each_line<AccumulatorOf<Init>>(x, axis, plan);
+        ReduceInto{}(out, x, axis, init, op, plan, where);
+        return out;
+    }
+
+    template <ArrayLike X, InitialValue Init>
+    auto operator()(const X& x, Axis axis, Init init, const Plan& plan = {}, Location where = here()) const {
+        return (*this)(x, axis, init, std::plus<>{}, plan, where);
+    }
+
     template <ArrayLike X>
     auto operator()(const X& x, const Plan& plan = {}, Location where = here()) const {
         return (*this)(x, ElementOf<X>{}, plan, where);
-    }
-};
-
-struct ReduceInto {
-    template <WritableArray Out, ArrayLike X, InitialValue Init, AlgorithmFunctor Op>
-    void operator()(Out&& out, const X& x, Init init, Op op, const Plan& plan = {}, Location where = here()) const {
-        detail::accumulate<AccumulatorOf<Init>, ElementOf<Out>>(
-            x, init, op, plan, where, [&](const auto& call, const auto& accumulation) {
-                run_reduce_into(call, accumulation, destination(Span<ElementOf<Out>>(out)));
-            });
-    }
-
-    template <WritableArray Out, ArrayLike X, InitialValue Init>
-    void operator()(Out&& out, const X& x, Init init, const Plan& plan = {}, Location where = here()) const {
-        (*this)(out, x, init, std::plus<>{}, plan, where);
     }
 };
 
@@ -78,7 +106,7 @@ using SumOf = decltype(zero_of_sum<T>());
 
 }  // namespace detail
 
-/// `reduce(x)`, `reduce(x, init)`, `reduce(x, init, op)`.
+/// `reduce(x)`, `reduce(x, init)`, `reduce(x, init, op)`. With an `Axis` after `x`, the result is a new `ShapedSpan`.
 inline constexpr detail::Reduce reduce;
 /// `reduce_into(out, x, init, op)` leaves the result in the one element of `out`, and does not wait.
 inline constexpr detail::ReduceInto reduce_into;
@@ -91,6 +119,11 @@ inline constexpr detail::TransformReduce transform_reduce;
 template <ArrayLike X>
 auto sum(const X& x, const Plan& plan = {}, detail::Location where = detail::here()) {
     return reduce(x, detail::SumOf<detail::ElementOf<X>>{}, plan, where);
+}
+
+template <ArrayLike X>
+auto sum(const X& x, Axis axis, const Plan& plan = {}, detail::Location where = detail::here()) {
+    return reduce(x, axis, detail::SumOf<detail::ElementOf<X>>{}, plan, where);
 }
 
 /// Integers are multiplied, too, in 64 bits.

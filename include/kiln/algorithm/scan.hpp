@@ -24,41 +24,64 @@ constexpr auto scan_accumulator() {
     else return AccumulatorOf<Init>{};
 }
 
+template <class Init, class Op, ArrayLike X, ArrayLike Out>
+using ScanAccumulator = decltype(scan_accumulator<Init, Op, ElementOf<X>, ElementOf<Out>>());
+
 template <ArrayLike X, WritableArray Out, class Init, class Op>
-void scan(ScanKind kind, const X& x, Out& out, const Init& init, const Op& op, const Plan& plan, Location where) {
-    using Accumulator = decltype(scan_accumulator<Init, Op, ElementOf<X>, ElementOf<Out>>());
-    detail::accumulate<Accumulator, ElementOf<Out>>(
-        x, init, op, plan, where, [&](const auto& call, const auto& accumulation) {
-            run_scan(call, accumulation, kind, destination(Span<ElementOf<Out>>(out)));
-        });
+void scan(ScanKind kind, const X& x, std::optional<Axis> axis, Out& out, const Init& init, const Op& op,
+          const Plan& plan, Location where) {
+    const auto how = accumulation<ScanAccumulator<Init, Op, X, Out>, ElementOf<Out>>(init, op);
+    if (axis) run_axis_scan(how.call(x, plan, where), how, as_expression(x).shape(), *axis, kind, destination(out));
+    else run_scan(how.call(x, plan, where), how, kind, destination(out));
 }
 
 struct InclusiveScan {
     template <ArrayLike X, WritableArray Out, AlgorithmFunctor Op, InitialValue Init>
     void operator()(const X& x, Out&& out, Op op, Init init, const Plan& plan = {}, Location where = here()) const {
-        detail::scan(ScanKind::inclusive, x, out, init, op, plan, where);
+        detail::scan(ScanKind::inclusive, x, {}, out, init, op, plan, where);
     }
 
     template <ArrayLike X, WritableArray Out, AlgorithmFunctor Op>
     void operator()(const X& x, Out&& out, Op op, const Plan& plan = {}, Location where = here()) const {
-        detail::scan(ScanKind::inclusive, x, out, NoInitial{}, op, plan, where);
+        detail::scan(ScanKind::inclusive, x, {}, out, no_initial, op, plan, where);
     }
 
     template <ArrayLike X, WritableArray Out>
     void operator()(const X& x, Out&& out, const Plan& plan = {}, Location where = here()) const {
         (*this)(x, out, std::plus<>{}, plan, where);
     }
+
+    template <ArrayLike X, WritableArray Out, AlgorithmFunctor Op>
+    void operator()(const X& x, Axis axis, Out&& out, Op op, const Plan& plan = {}, Location where = here()) const {
+        detail::scan(ScanKind::inclusive, x, axis, out, no_initial, op, plan, where);
+    }
+
+    template <ArrayLike X, WritableArray Out>
+    void operator()(const X& x, Axis axis, Out&& out, const Plan& plan = {}, Location where = here()) const {
+        (*this)(x, axis, out, std::plus<>{}, plan, where);
+    }
 };
 
 struct ExclusiveScan {
     template <ArrayLike X, WritableArray Out, InitialValue Init, AlgorithmFunctor Op>
     void operator()(const X& x, Out&& out, Init init, Op op, const Plan& plan = {}, Location where = here()) const {
-        detail::scan(ScanKind::exclusive, x, out, init, op, plan, where);
+        detail::scan(ScanKind::exclusive, x, {}, out, init, op, plan, where);
     }
 
     template <ArrayLike X, WritableArray Out, InitialValue Init>
     void operator()(const X& x, Out&& out, Init init, const Plan& plan = {}, Location where = here()) const {
         (*this)(x, out, init, std::plus<>{}, plan, where);
+    }
+
+    template <ArrayLike X, WritableArray Out, InitialValue Init, AlgorithmFunctor Op>
+    void operator()(const X& x, Axis axis, Out&& out, Init init, Op op, const Plan& plan = {},
+                    Location where = here()) const {
+        detail::scan(ScanKind::exclusive, x, axis, out, init, op, plan, where);
+    }
+
+    template <ArrayLike X, WritableArray Out, InitialValue Init>
+    void operator()(const X& x, Axis axis, Out&& out, Init init, const Plan& plan = {}, Location where = here()) const {
+        (*this)(x, axis, out, init, std::plus<>{}, plan, where);
     }
 };
 
@@ -85,9 +108,9 @@ struct TransformExclusiveScan {
 
 }  // namespace detail
 
-/// `inclusive_scan(x, out)`, `(x, out, op)`, `(x, out, op, init)`.
+/// `inclusive_scan(x, out)`, `(x, out, op)`, `(x, out, op, init)`, `(x, axis, out)`, `(x, axis, out, op)`.
 inline constexpr detail::InclusiveScan inclusive_scan;
-/// `exclusive_scan(x, out, init)`, `(x, out, init, op)`.
+/// `exclusive_scan(x, out, init)`, `(x, out, init, op)`, and both with an `Axis` after `x`.
 inline constexpr detail::ExclusiveScan exclusive_scan;
 /// `transform_inclusive_scan(x, out, op, f)`, `(x, out, op, f, init)`.
 inline constexpr detail::TransformInclusiveScan transform_inclusive_scan;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/array/fusion.hpp>
+#include <kiln/lang/tuple.hpp>
 #include <kiln/runtime/buffer.hpp>
 
 namespace kiln {
@@ -20,9 +21,11 @@ concept ArrayLike = BufferOrSpan<T> || ArrayExpression<T>;
 template <class T>
 concept ArrayOperand = ArrayLike<T> || StorableType<std::remove_cvref_t<T>>;
 
-/// A `Buffer` or a `Span` that can be written.
+/// A `Buffer` or a `Span` that can be written, a view of one, or a `tie` of several.
 template <class T>
-concept WritableArray = BufferOrSpan<T> && std::convertible_to<T&, Span<typename std::remove_cvref_t<T>::value_type>>;
+concept WritableArray =
+    (BufferOrSpan<T> && std::convertible_to<T&, Span<typename std::remove_cvref_t<T>::value_type>>) ||
+    (ArrayExpression<T> && std::remove_cvref_t<T>::is_writable);
 
 namespace detail {
 
@@ -39,19 +42,50 @@ Value<T> as_argument(const T& value) {
     return from_operands<Value<T>>(leaves.data());
 }
 
-template <WritableArray Out>
+inline Index as_index(std::size_t size) { return as_argument(static_cast<std::int64_t>(size)); }
+
+template <ArrayLike Out>
 Destination destination(const Out& out) {
-    return {Storage::of(out), layout_of<ElementOf<Out>>};
+    if constexpr (BufferOrSpan<Out>) return {Storage::of(out), layout_of<ElementOf<Out>>};
+    else return out.destination();
 }
 
-/// `Derived` has `extent()`, `home()`, which is the device of its first buffer, and `at(cursor)`.
+/// The call of an algorithm on the elements of `X`, as `T`s. `Others` are the other types that it works on.
+template <StorableType T, ArrayExpression X, class... Others>
+class CallOn : public AlgorithmCall {
+public:
+    CallOn(const X& x, std::size_t count, const Plan& layout, Location line)
+        : AlgorithmCall{type_signature<T, X, Others...>(), count, layout_of<T>, *this, layout, line}, x_(x) {}
+    CallOn(const CallOn&) = delete;
+    CallOn& operator=(const CallOn&) = delete;
+    ~CallOn() = default;
+
+    void operator()(const Cursor& cursor) const { cursor.yield(operands_of(Value<T>(x_.at(cursor), {}))); }
+
+private:
+    X x_;
+};
+
+template <StorableType Out, ArrayExpression X>
+void write_elements(const X& x, const Destination& out, const Plan& plan, Location where) {
+    run_map(CallOn<Out, X>(x, x.extent().value_or(out.size()), plan, where), &out);
+}
+
+/// `Derived` has `extent()`, `home()`, which is the device of its first buffer, and `at(cursor)`. One that `is_shaped`
+/// has `own_shape()` too.
 template <class Derived, StorableType T>
 class ExpressionBase : public ExpressionTag {
 public:
     using value_type = T;
+    static constexpr bool is_shaped = false, is_writable = false;
 
     /// Throws a `LaunchError` if the operands' sizes differ.
     std::size_t size() const { return self().extent().value_or(1); }
+
+    Shape shape() const {
+        if constexpr (Derived::is_shaped) return self().own_shape();
+        else return self().extent() ? Shape(size()) : Shape();
+    }
 
     Device device() const {
         const std::optional<Device> home = self().home();
@@ -59,13 +93,8 @@ public:
     }
 
     template <StorableType Out>
-    void write_to(const Span<Out>& out, const Plan& plan = {}, Location where = {}) const {
-        const auto element = [this](const Cursor& cursor) {
-            record::yield(operands_of(Value<Out>(self().at(cursor), {})));
-        };
-        run_map({type_signature<Derived, Out>(), self().extent().value_or(out.size()), layout_of<Out>, element, plan,
-                 where},
-                destination(out));
+    void write_to(const Span<Out>& out) const {
+        write_elements<Out>(self(), detail::destination(out), {}, {});
     }
 
 private:
@@ -80,6 +109,7 @@ class Elements : public ExpressionBase<Elements<T>, T> {
 public:
     explicit Elements(Stretch elements) : elements_(std::move(elements)) {}
 
+    const Stretch& stretch() const { return elements_; }
     Extent extent() const { return elements_.bytes / sizeof(T); }
     std::optional<Device> home() const { return elements_.memory ? std::optional(device_of(elements_)) : std::nullopt; }
     Value<T> at(const Cursor& cursor) const {
@@ -114,19 +144,35 @@ auto as_expression(const A& operand) {
 template <ArrayOperand A>
 using AsExpression = decltype(detail::as_expression(std::declval<const A&>()));
 
+template <StorableType T, class... Others, ArrayLike X>
+auto call_on(const X& x, const Plan& plan, Location where) {
+    return CallOn<T, AsExpression<X>, Others...>(detail::as_expression(x), x.size(), plan, where);
+}
+
+/// The device that an algorithm on these arrays runs on.
+template <ArrayLike... Arrays>
+Device device_for(const Plan& plan, const Arrays&... arrays) {
+    std::optional<Device> first;
+    ((first = first ? first : detail::as_expression(arrays).home()), ...);
+    if (plan.queue) return plan.queue->device();
+    return first ? *first : default_device();
+}
+
 }  // namespace detail
 
 /// `out = source`, with a plan. The result is as if all of the source was read first.
 template <WritableArray Out, ArrayOperand Source>
 void assign(Out&& out, const Source& source, const Plan& plan = {}, detail::Location where = detail::here()) {
-    detail::as_expression(source).write_to(Span<detail::ElementOf<Out>>(out), plan, where);
+    using namespace detail;
+    if constexpr (BufferOrSpan<Out>)
+        write_elements<ElementOf<Out>>(as_expression(source), destination(out), plan, where);
+    else out.write_from(as_expression(source), plan, where);
 }
 
 /// A new buffer with the array's elements.
 template <ArrayLike A>
 Buffer<detail::ElementOf<A>> eval(const A& array, const Plan& plan = {}, detail::Location where = detail::here()) {
-    Buffer<detail::ElementOf<A>> result(array.size(), uninitialized,
-                                        plan.queue ? plan.queue->device() : array.device());
+    Buffer<detail::ElementOf<A>> result(array.size(), uninitialized, detail::device_for(plan, array));
     kiln::assign(result, array, plan, where);
     return result;
 }

@@ -3,31 +3,97 @@
 #pragma once
 
 #include <kiln/array/plan.hpp>
+#include <kiln/array/shape.hpp>
 #include <kiln/runtime/span.hpp>
 #include <kiln/runtime/traced_kernel.hpp>
 
 namespace kiln::detail {
 
-class Streams;
+/// A buffer of an expression's or of an output.
+struct Column {
+    Stretch elements;
+    const Layout* type;
+};
+
+/// Where elements are written. Each column takes as many of their leaves as its own type has.
+struct Destination {
+    Destination(const Stretch& elements, const Layout& element) : type(&element), columns{{elements, &element}} {}
+    /// Throws a `LaunchError` unless the parts have one size.
+    Destination(const Layout& element, std::initializer_list<Destination> parts);
+
+    std::size_t size() const { return columns.front().elements.bytes / columns.front().type->size; }
+    Device device() const { return device_of(columns.front().elements); }
+    Destination slice(std::size_t offset, std::size_t count) const;
+    /// As many elements, spread in the same way, from the device's pool.
+    Destination scratch() const;
+    void expect_size(const char* kind, std::size_t size) const;
+
+    const Layout* type;
+    std::vector<Column> columns;
+};
+
+/// The buffers whose own element an expression reads or stores. The algorithm moves those itself, once and in packs.
+struct Streams {
+    struct Stream : Column {
+        /// Parameters of the expression's function if it is read, and results if it is stored.
+        std::vector<Operand> registers;
+    };
+
+    std::size_t size;
+    std::vector<Stream> read, stored;
+};
 
 /// The element that an expression is asked for.
 class Cursor {
 public:
     /// An element other than the one that the algorithm is at.
     explicit Cursor(const Index& index) : index_(index) {}
-    /// The algorithm's own element. It loads that from each buffer itself, once and in packs.
+    /// The algorithm's own element.
     Cursor(const Index& index, Streams& streams) : index_(index), streams_(&streams) {}
+    /// The element `distance` after that of `earlier`, which has this `index`.
+    Cursor(const Index& index, const Cursor& earlier, std::size_t distance)
+        : index_(index), streams_(earlier.streams_), distance_(earlier.distance_ + distance), stores_(earlier.stores_) {
+    }
+
+    /// For the first of two passes over the elements.
+    Cursor without_stores() const {
+        Cursor same = *this;
+        same.stores_ = false;
+        return same;
+    }
 
     const Index& index() const { return index_; }
     void read(const Stretch& elements, const Layout& type, std::span<Operand> out) const;
+    void store(const Destination& out, std::span<const Operand> leaves) const;
+    /// Ends the expression's function.
+    void yield(std::span<const Operand> leaves) const;
+
+    /// The element's place along each axis. Views of one shape share the divisions.
+    std::span<const Operand> coordinates(const Shape& shape) const;
 
 private:
+    struct Coordinates {
+        Shape shape;
+        std::array<Operand, Shape::max_rank> along;
+    };
+
     const Index& index_;
     Streams* streams_ = nullptr;
+    std::size_t distance_ = 0;
+    bool stores_ = true;
+    mutable std::optional<Coordinates> known_;
 };
+
+// From an element of a view to that of its source.
+Index source_index(const Strides& strides, const Cursor& cursor);
+Index source_index(const Strides& strides, std::span<const Operand> coordinates, Location where);
+/// Clears `is_inside`, if there is one, where the boundary's rule applies.
+Index shifted_index(const Shape& shape, const Shift& shift, Boundary rule, const Cursor& cursor,
+                    Value<bool>* is_inside);
 
 /// One call of an algorithm.
 struct AlgorithmCall {
+    /// Covers every type that the call works on.
     TypeSignature signature;
     std::size_t size;
     const Layout& type;
@@ -37,11 +103,9 @@ struct AlgorithmCall {
     Location where;
 };
 
-struct Destination {
-    Stretch elements;
-    const Layout& type;
-};
-
-void run_map(const AlgorithmCall& call, const Destination& out);
+/// Without an output, the elements are computed only for what they do on the way.
+void run_map(const AlgorithmCall& call, const Destination* out);
+/// An element is an `int64_t` and what to store at that index. One that lies outside `out` is passed over.
+void run_scatter(const AlgorithmCall& call, const Destination& out);
 
 }  // namespace kiln::detail

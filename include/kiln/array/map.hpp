@@ -14,14 +14,32 @@ inline void merge_extent(Extent& common, Extent next) {
     if (next) common = next;
 }
 
+/// The element of `x` that meets the cursor's when `x` is broadcast to `shape`.
+template <ArrayExpression X>
+auto broadcast_at(const X& x, const Shape& shape, const Cursor& cursor) {
+    const Extent extent = x.extent();
+    if (!extent || *extent == shape.size()) return x.at(cursor);
+    return x.at(Cursor(source_index(Strides::contiguous(x.shape(), *extent).broadcast_to(shape), cursor)));
+}
+
 template <class F, ArrayExpression... Operands>
 class Mapped : public ExpressionBase<Mapped<F, Operands...>, ResultOf<F, ElementOf<Operands>...>> {
 public:
+    static constexpr bool is_shaped = (Operands::is_shaped || ...);
+
     Mapped(F f, Operands... operands) : f_(std::move(f)), operands_(std::move(operands)...) {}
 
     Extent extent() const {
+        if constexpr (is_shaped) return own_shape().size();
         Extent common;
         boost::hana::unpack(operands_, [&](const Operands&... each) { (merge_extent(common, each.extent()), ...); });
+        return common;
+    }
+
+    Shape own_shape() const {
+        Shape common;
+        boost::hana::unpack(operands_,
+                            [&](const Operands&... each) { ((common = broadcast(common, each.shape())), ...); });
         return common;
     }
 
@@ -32,8 +50,14 @@ public:
     }
 
     auto at(const Cursor& cursor) const {
-        return boost::hana::unpack(operands_,
-                                   [&](const Operands&... each) { return detail::call(f_, each.at(cursor)...); });
+        return boost::hana::unpack(operands_, [&](const Operands&... each) {
+            if constexpr (is_shaped) {
+                const Shape common = own_shape();
+                return detail::call(f_, detail::broadcast_at(each, common, cursor)...);
+            } else {
+                return detail::call(f_, each.at(cursor)...);
+            }
+        });
     }
 
 private:

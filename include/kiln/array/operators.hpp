@@ -28,6 +28,15 @@ KILN_ARITHMETIC_OPERATORS(KILN_X)
 KILN_X(==) KILN_X(!=) KILN_X(<) KILN_X(<=) KILN_X(>) KILN_X(>=) KILN_X(&&) KILN_X(||)
 #undef KILN_X
 
+#define KILN_X(symbol)                                                                                                 \
+    template <WritableArray Out, ArrayOperand B>                                                                       \
+    Out&& operator symbol##=(Out&& out, const B& b) {                                                                  \
+        kiln::assign(out, out symbol b, {}, {});                                                                       \
+        return std::forward<Out>(out);                                                                                 \
+    }
+KILN_ARITHMETIC_OPERATORS(KILN_X)
+#undef KILN_X
+
 #define KILN_X(name, count)                                                                                            \
     template <class... Operands>                                                                                       \
         requires ElementwiseOperands<Operands...> && (sizeof...(Operands) == (count))                                          \

@@ -22,6 +22,8 @@ private:
 template <ArrayExpression Source, ArrayExpression Indices>
 class Gathered : public ExpressionBase<Gathered<Source, Indices>, ElementOf<Source>> {
 public:
+    static constexpr bool is_shaped = Indices::is_shaped;
+
     Gathered(Source source, Indices indices) : source_(std::move(source)), indices_(std::move(indices)) {}
 
     Extent extent() const {
@@ -29,6 +31,7 @@ public:
         return indices_.extent();
     }
 
+    Shape own_shape() const { return indices_.shape(); }
     std::optional<Device> home() const { return source_.home() ? source_.home() : indices_.home(); }
     auto at(const Cursor& cursor) const { return source_.at(Cursor(indices_.at(cursor))); }
 
@@ -40,15 +43,15 @@ private:
 template <ArrayExpression Source>
 class Reversed : public ExpressionBase<Reversed<Source>, ElementOf<Source>> {
 public:
+    static constexpr bool is_shaped = Source::is_shaped;
+
     explicit Reversed(Source source) : source_(std::move(source)) {}
 
     Extent extent() const { return source_.extent(); }
+    Shape own_shape() const { return source_.shape(); }
     std::optional<Device> home() const { return source_.home(); }
 
-    auto at(const Cursor& cursor) const {
-        const Index last = as_argument(static_cast<std::int64_t>(source_.size() - 1));
-        return source_.at(Cursor(last - cursor.index()));
-    }
+    auto at(const Cursor& cursor) const { return source_.at(Cursor(as_index(source_.size() - 1) - cursor.index())); }
 
 private:
     Source source_;
@@ -70,6 +73,41 @@ public:
 private:
     Source source_;
 };
+
+/// The element `distance` after the cursor's. Its buffers are still read in packs.
+template <ArrayExpression Source>
+auto later_at(const Source& source, std::size_t distance, const Cursor& cursor) {
+    const Index index = cursor.index() + as_index(distance);
+    return source.at(Cursor(index, cursor, distance));
+}
+
+template <ArrayExpression Source>
+class Window : public ExpressionBase<Window<Source>, ElementOf<Source>> {
+public:
+    Window(Source source, std::size_t offset, std::size_t count)
+        : source_(std::move(source)), offset_(offset), count_(count) {}
+
+    Extent extent() const { return count_; }
+    std::optional<Device> home() const { return source_.home(); }
+    auto at(const Cursor& cursor) const { return detail::later_at(source_, offset_, cursor); }
+
+private:
+    Source source_;
+    std::size_t offset_, count_;
+};
+
+/// `count` elements from `offset` on, without a shape. They must be there.
+template <ArrayLike Source>
+auto window(const Source& source, std::size_t offset, std::size_t count) {
+    return Window<AsExpression<Source>>(detail::as_expression(source), offset, count);
+}
+
+/// All elements, without a shape, so that they meet another array's in order.
+template <ArrayLike Source>
+auto flat(const Source& source) {
+    if constexpr (AsExpression<Source>::is_shaped) return detail::window(source, 0, source.size());
+    else return detail::as_expression(source);
+}
 
 }  // namespace detail
 

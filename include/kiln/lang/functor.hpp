@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/lang/elementwise.hpp>
+#include <kiln/lang/tuple.hpp>
 
 #include <functional>
 
@@ -31,9 +32,9 @@ struct Call {
         static_assert(std::invocable<const F&, const Arguments&...>,
                       "kiln: this functor cannot be called with traced values; give it auto or Value<T> parameters, "
                       "one for each array");
-        using Result = decltype(f(arguments...));
-        static_assert(KernelData<Result>, "kiln: a functor must return a value that a kernel can hold");
-        return Value<Plain<Result>>(f(arguments...), {});
+        static_assert(DataOrTuple<decltype(f(arguments...))>,
+                      "kiln: a functor must return a value that a kernel can hold");
+        return Value<Plain<decltype(as_data(f(arguments...)))>>(as_data(f(arguments...)), {});
     }
 };
 
@@ -66,19 +67,27 @@ KILN_X(bit_and) KILN_X(bit_or) KILN_X(bit_xor) KILN_X(bit_not) KILN_X(logical_an
 KILN_X(equal_to) KILN_X(not_equal_to) KILN_X(less) KILN_X(less_equal) KILN_X(greater) KILN_X(greater_equal)
 #undef KILN_X
 
+// These take only types whose `<` gives a plain `bool`.
+template <> struct Call<std::ranges::less> {
+    template <class A, class B> static auto on(std::ranges::less, const A& a, const B& b) { return a < b; }
+};
+template <> struct Call<std::ranges::greater> {
+    template <class A, class B> static auto on(std::ranges::greater, const A& a, const B& b) { return a > b; }
+};
+
 /// The plain type of what `F` returns for traced `Ts`.
 template <class F, class... Ts>
 using ResultOf = Plain<decltype(detail::call(std::declval<const F&>(), std::declval<const Value<Ts>&>()...))>;
 // clang-format on
 
-/// Traces `op` once, as a function from two `T`s to a `T`.
-template <StorableType T, class Op>
-Routine define_operator(const Op& op) {
+/// Traces `f` once, as a function with these types.
+template <StorableType Result, StorableType... Parameters, class F>
+Routine define_functor(const F& f) {
     return record::define([&] {
-        const auto apply = [&](const Value<T>& left, const Value<T>& right) {
-            record::yield(operands_of(Value<T>(detail::call(op, left, right), {})));
+        const auto apply = [&](const Value<Parameters>&... arguments) {
+            record::yield(operands_of(Value<Result>(detail::call(f, arguments...), {})));
         };
-        call_with<Value<T>, Value<T>>(apply, function_parameters<T, T>().data());
+        call_with<Value<Parameters>...>(apply, function_parameters<Parameters...>().data());
     });
 }
 

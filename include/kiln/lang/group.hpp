@@ -62,7 +62,7 @@ void group_inclusive_scan(const Layout& layout, std::span<Operand> leaves, Routi
     Value<T> name(const Value<T>& value, Op op = {}, detail::Location where = detail::here()) {                        \
         using namespace detail;                                                                                        \
         Operands<T> leaves = operands_of(value);                                                                       \
-        collective::name(layout_of<T>, leaves, define_operator<T>(op), where);                                         \
+        collective::name(layout_of<T>, leaves, define_functor<T, T, T>(op), where);                                    \
         return from_operands<Value<T>>(leaves.data());                                                                 \
     }
 KILN_X(subgroup_reduce)

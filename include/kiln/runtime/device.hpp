@@ -41,6 +41,8 @@ public:
     Queue queue() const;
     /// Waits for the default queue.
     void wait() const;
+    /// Frees the temporary arrays that algorithms keep for their next call.
+    void release_scratch() const;
 
     friend bool operator==(const Device&, const Device&) = default;
     friend detail::Backend& backend_of(Device device) { return *device.backend_; }

@@ -10,6 +10,8 @@ namespace kiln::detail {
 using Stretch = Argument;
 
 Stretch allocate(Device device, std::size_t count, std::size_t element_size);
+/// From the device's pool, to which it returns when the last stretch of it dies.
+Stretch allocate_scratch(Device device, std::size_t count, std::size_t element_size);
 Stretch borrow(Device device, const void* data, std::size_t bytes, bool is_writable);
 Stretch slice(const Stretch& whole, std::size_t offset, std::size_t count, std::size_t element_size);
 /// The default device, for a stretch without memory.

@@ -1,0 +1,36 @@
+// What the algorithms' templates check before they launch anything.
+#include "jit/tree/tree.hpp"
+
+#include <kiln/algorithm/by_key.hpp>
+#include <kiln/tree/error.hpp>
+
+#include <fmt/core.h>
+
+namespace kiln::detail {
+
+void expect_within(const char* kind, std::size_t index, std::size_t size) {
+    if (index > size)
+        throw LaunchError(fmt::format("kiln: {}: {} is beyond an array of {} elements.", kind, index, size));
+}
+
+void expect_room(const char* kind, std::size_t results, std::size_t room, Location where) {
+    if (results > room)
+        throw LaunchError(fmt::format("kiln: {} ({}): there are {} results, and the output has room for {}.", kind,
+                                      describe(where), results, room));
+}
+
+void throw_narrow_index(const char* kind, std::size_t largest) {
+    throw LaunchError(fmt::format("kiln: {}: the output's element type cannot hold the index {}.", kind, largest));
+}
+
+void expect_bins(bool is_in_order, std::uint64_t whole_width, std::size_t bins) {
+    if (!is_in_order)
+        throw LaunchError("kiln: histogram: the bounds must be finite, and the low one below the high one.");
+    if (bins > std::numeric_limits<int>::max() || __builtin_mul_overflow(whole_width, bins, &whole_width))
+        throw LaunchError(
+            fmt::format("kiln: histogram: {} bins are too many for these bounds: there must be fewer than "
+                        "2^31, and their number times the integers' range must fit 64 bits.",
+                        bins));
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,209 @@
+// Merging by the merge path (Odeh, Green, Mwassi, Shmueli and Birk): a binary search tells any stretch of the output
+// which elements it gets. A group holds its tile's keys in shared memory, and works out their order there.
+#include "algorithm/sort.hpp"
+
+namespace kiln::detail {
+namespace {
+
+template <class I>
+using KeyAt = FunctionRef<AnyValue(const Value<I>&)>;
+
+/// Two sorted stretches: from `begin` to `middle`, and from there to `end`.
+template <class I>
+struct Halves {
+    Value<I> begin, middle, end;
+};
+
+/// Where the first half stands when the merge has made the outputs before `position`. Of two equals it goes first.
+template <class I>
+Value<I> split(const FusedCall& fused, KeyAt<I> key, const Halves<I>& halves, const Value<I>& position) {
+    Value<I> low = max(halves.begin, position - (halves.end - halves.middle)), high = min(position, halves.middle);
+    while_([&] { return low < high; },
+           [&] {
+               const Value<I> first = (low + high) >> 1;
+               const Value<bool> is_later = fused.holds(key(halves.middle + (position - first) - 1), key(first));
+               high = select(is_later, first, high);
+               low = select(is_later, low, first + 1);
+           });
+    return low;
+}
+
+struct MergeKernel {
+    using Slot = Value<int>;
+
+    void operator()() const {
+        const auto tile_size = static_cast<std::size_t>(tile());
+        const Columns keys = Columns::shared(tile_size, out.type());
+        const SharedPointer<int> orders = shared<int>(2 * tile_size);
+        const Index first = group_id() * std::int64_t{tile()};
+        const Slot count = cast<int>(min(size.value - first, tile()));
+
+        // The tile's first `from_first` keys come from `start` on, and the rest from `second_start` on.
+        Index start = first, second_start = first;
+        Slot from_first = count;
+        if (!sorts_tiles) find_sources(first, count, start, second_start, from_first);
+        const auto source = [&](const Slot& slot) {
+            return select(slot < from_first, start + slot, second_start + (slot - from_first));
+        };
+        for_each_slot(count, [&](const Slot& slot) {
+            keys.store(slot, fused.peek(source(slot)));
+            if (sorts_tiles) orders[slot] = slot;
+        });
+        barrier();
+
+        Slot sorted = 0;
+        if (sorts_tiles) {
+            Slot width = 1;
+            while_([&] { return width < tile(); },
+                   [&] {
+                       merge_neighbours(keys, orders + sorted, orders + (tile() - sorted), width, count);
+                       sorted = tile() - sorted;
+                       width *= 2;
+                       barrier();
+                   });
+        } else {
+            merge(
+                keys, [](const Slot& slot) { return slot; }, orders, {0, from_first, count}, own_begin(),
+                own_end(count));
+            barrier();
+        }
+        for_each_slot(count, [&](const Slot& slot) {
+            const Slot from = orders[sorted + slot];
+            out.store(first + slot, keys.load(from));
+            if (values) values->second.store(first + slot, values->first.load(source(from)));
+        });
+    }
+
+    int tile() const { return static_cast<int>(tiling.group_size) * items; }
+    // On `host` a lone work-item runs as scalar code only if its id is a constant.
+    Slot own_id() const { return tiling.group_size == 1 ? Slot(0) : cast<int>(local_id()); }
+    Slot own_begin() const { return own_id() * items; }
+    Slot own_end(const Slot& count) const { return min(own_begin() + items, count); }
+
+    void for_each_slot(const Slot& count, FunctionRef<void(const Slot&)> body) const {
+        for (const Index slot : range(own_id(), count, tiling.group_size)) body(cast<int>(slot));
+    }
+
+    void find_sources(const Index& first, const Slot& count, Index& start, Index& second_start,
+                      Slot& from_first) const {
+        const Index begin = first / pair_length.value * pair_length.value;
+        const Halves<std::int64_t> halves{begin, min(begin + first_length.value, size.value),
+                                          min(begin + pair_length.value, size.value)};
+        const SharedPointer<std::int64_t> splits = shared<std::int64_t>(2);
+        for_each_slot(2, [&](const Slot& side) {
+            splits[side] =
+                split<std::int64_t>(fused, [&](const Index& i) { return fused.peek(i); }, halves, first + side * count);
+        });
+        barrier();
+        start = splits[0];
+        second_start = halves.middle + (first - start);
+        // The limits keep the accesses in bounds even if the comparison is no order.
+        from_first = cast<int>(
+            clamp(splits[1] - start, max(count - (halves.end - second_start), 0), min(halves.middle - start, count)));
+    }
+
+    void merge_neighbours(const Columns& keys, const SharedPointer<int>& from, const SharedPointer<int>& to,
+                          const Slot& width, const Slot& count) const {
+        Slot position = own_begin();
+        while_([&] { return position < own_end(count); },
+               [&] {
+                   const Slot begin = position & -(2 * width);
+                   const Halves<int> halves{begin, min(begin + width, count), min(begin + 2 * width, count)};
+                   const Slot stop = min(halves.end, own_end(count));
+                   merge(keys, [&](const Slot& slot) -> Slot { return from[slot]; }, to, halves, position, stop);
+                   position = stop;
+               });
+    }
+
+    /// Writes which slot has the key for each output from `begin` up to `end`.
+    void merge(const Columns& keys, FunctionRef<Slot(const Slot&)> slot_at, const SharedPointer<int>& order,
+               const Halves<int>& halves, const Slot& begin, const Slot& end) const {
+        if_(begin < end, [&] {
+            const auto key = [&](const Slot& position) { return keys.load(slot_at(position)); };
+            Slot left = split<int>(fused, key, halves, begin), right = halves.middle + (begin - left);
+            for (const Index position : range(begin, end)) {
+                const Slot first = slot_at(min(left, halves.end - 1)), second = slot_at(min(right, halves.end - 1));
+                const Value<bool> takes_second =
+                    (left >= halves.middle) | ((right < halves.end) & fused.holds(keys.load(second), keys.load(first)));
+                order[position] = select(takes_second, second, first);
+                right += takes_second;
+                left += !takes_second;
+            }
+        });
+    }
+
+    const FusedCall& fused;
+    Tiling tiling;
+    int items;
+    bool sorts_tiles;
+    Columns out;
+    /// From and to.
+    std::optional<std::pair<Columns, Columns>> values;
+    FusedCall::Parameter size, first_length, pair_length;
+};
+
+struct Pass {
+    /// 0 sorts each tile. Otherwise each `pair_length` elements are two sorted stretches, the first this long.
+    std::size_t pair_length, first_length;
+    const Destination* values_from = nullptr;
+};
+
+/// Returns the length of a tile.
+std::size_t run_pass(FusedCall& fused, const AlgorithmCall& call, const CallParts& parts, const Pass& pass) {
+    const DeviceInfo& device = fused.device();
+    const std::size_t slot_bytes = Columns::shared_size(call.type) + 2 * sizeof(int);
+    const Tuning tuning = with_shared_memory_for(tuning_for(Core::merge, device), slot_bytes, device);
+    const Tiling tiling = fused.tiling_for(tuning, {.run_alignment = 1});
+    // An odd number spreads the work-items over the banks of shared memory.
+    const std::size_t fitting = std::min(tuning.run_bytes, spare_shared_bytes(device)) / slot_bytes / tiling.group_size;
+    const std::size_t items = call.plan.items_per_work_item != 0 ? call.plan.items_per_work_item
+                                                                 : (std::max(fitting, std::size_t{1}) - 1) | 1;
+    fused.specialise_on(items, pass.pair_length == 0);
+
+    const MergeKernel kernel{fused,
+                             tiling,
+                             static_cast<int>(items),
+                             pass.pair_length == 0,
+                             fused.columns_of(*parts.outputs[0]),
+                             pass.values_from != nullptr ? std::optional(std::pair{fused.columns_of(*pass.values_from),
+                                                                                   fused.columns_of(*parts.outputs[1])})
+                                                         : std::nullopt,
+                             fused.parameter(call.size),
+                             fused.parameter(pass.first_length),
+                             fused.parameter(pass.pair_length)};
+    const auto tile = static_cast<std::size_t>(kernel.tile());
+    fused.launch(divide_up(call.size, tile), tiling, kernel);
+    return tile;
+}
+
+}  // namespace
+
+void run_merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routine()> define_less,
+               const Destination& out) {
+    out.expect_size("merge", call.size);
+    if (call.size == 0) return;
+    const CallParts parts{Writes::anywhere, {&out}, nullptr, define_less};
+    FusedCall fused("merge", call, parts);
+    run_pass(fused, call, parts, {call.size, first_size});
+}
+
+void merge_sort(const Sorting& sorting) {
+    const SortedArrays own(sorting);
+    SortedArrays from = own, to = own.scratch();
+    for (std::size_t length = 0; length < own.keys.size();) {
+        CallParts parts = to.as_outputs();
+        parts.define_helper = sorting.define_less;
+        const StoredCall call(from.keys, sorting.signature, sorting.plan, sorting.where);
+        FusedCall fused("merge sort", call, parts);
+        const std::size_t tile =
+            run_pass(fused, call, parts, {2 * length, length, from.values ? &*from.values : nullptr});
+        // A comparison that reads the arrays themselves must find them unchanged in every pass.
+        if (length == 0 && (fused.functors_read(own.keys) || (own.values && fused.functors_read(*own.values))))
+            from = own.scratch();
+        std::swap(from, to);
+        length = std::max(tile, 2 * length);
+    }
+    own.copy_from(from);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,123 @@
+// The index arithmetic of views. Lengths and steps are arguments, so one compilation serves every size.
+#include <kiln/array/expression.hpp>
+#include <kiln/lang/math.hpp>
+#include <kiln/tree/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace kiln::detail {
+namespace {
+
+/// Calls `f` with a zero of the type to compute in: 32 bits, which are several times faster, where three times the
+/// size fits them.
+template <class F>
+auto with_index_type(std::size_t size, const F& f) {
+    const ConstantLiterals constants;
+    return size <= std::size_t{1} << 29 ? f(std::int32_t{}) : f(std::int64_t{});
+}
+
+template <class I>
+Value<I> as(Operand number) {
+    return Access::adopt<Value<I>>(record::copy(number, type_of<I>));
+}
+
+template <class I, std::integral T>
+Value<I> argument(T value) {
+    return as_argument(static_cast<I>(value));
+}
+
+Index quotient(const Index& index, std::size_t divisor) { return index / argument<std::int64_t>(divisor); }
+
+// Granlund and Montgomery's multiplication by a reciprocal, which is exact below 2^31.
+Value<std::int32_t> quotient(const Value<std::int32_t>& index, std::size_t divisor) {
+    const int shift = 31 + static_cast<int>(std::bit_width(divisor - 1));
+    const auto reciprocal = argument<std::uint32_t>(((std::uint64_t{1} << shift) + divisor - 1) / divisor);
+    const auto product = cast<std::uint64_t>(cast<std::uint32_t>(index)) * reciprocal;
+    return cast<std::uint32_t>(product >> 31) >> argument<int>(shift - 31);
+}
+
+template <class I>
+Index likely_consecutive(const Value<I>& index) {
+    return compute<I>(Op::likely_consecutive, {}, index);
+}
+
+template <class I>
+Value<I> stepped(const Strides& strides, std::span<const Operand> coordinates, std::size_t axis = 0) {
+    if (axis == coordinates.size()) return argument<I>(strides.offset);
+    const Value<I> rest = stepped<I>(strides, coordinates, axis + 1);
+    const std::int64_t step = strides.steps[axis];
+    if (step == 1) return rest + as<I>(coordinates[axis]);
+    return rest + as<I>(coordinates[axis]) * argument<I>(step);
+}
+
+template <class I>
+Value<I> shifted_coordinate(const Value<I>& own, std::int64_t distance, std::int64_t length, Boundary rule,
+                            Value<bool>* is_inside) {
+    const Value<I> last = argument<I>(length - 1);
+    if (rule == Boundary::clamp) {
+        const Value<I> moved = own + argument<I>(std::clamp(distance, -length, length)),
+                       nearest = clamp(moved, 0, last);
+        if (is_inside != nullptr) *is_inside &= nearest == moved;
+        return nearest;
+    }
+    const std::int64_t period = rule == Boundary::wrap ? length : 2 * length;
+    const Value<I> whole = argument<I>(period), moved = own + argument<I>((distance % period + period) % period);
+    const Value<I> wrapped = select(moved < whole, moved, moved - whole);
+    return rule == Boundary::wrap ? wrapped : min(wrapped, whole - 1 - wrapped);
+}
+
+}  // namespace
+
+std::span<const Operand> Cursor::coordinates(const Shape& shape) const {
+    if (!known_ || known_->shape != shape) {
+        known_ = with_index_type(shape.size(), [&]<class I>(I) {
+            Coordinates found{shape};
+            Operand rest = Access::operand(cast<I>(index_));
+            for (std::size_t axis = shape.rank(); axis-- > 1;) {
+                const std::size_t length = shape.size() == 0 ? 1 : shape[axis];
+                const Value<I> outer = quotient(as<I>(rest), length);
+                found.along[axis] = Access::operand(as<I>(rest) - outer * argument<I>(length));
+                rest = Access::operand(outer);
+            }
+            found.along[0] = rest;
+            return found;
+        });
+    }
+    return std::span(known_->along).first(shape.rank());
+}
+
+Index source_index(const Strides& strides, const Cursor& cursor) {
+    const auto coordinates = cursor.coordinates(strides.shape);
+    return with_index_type(std::max(strides.source_size, strides.shape.size()), [&]<class I>(I) -> Index {
+        const Value<I> index = stepped<I>(strides, coordinates);
+        if (coordinates.size() > 1 && strides.steps[coordinates.size() - 1] == 1) return likely_consecutive(index);
+        return index;
+    });
+}
+
+Index source_index(const Strides& strides, std::span<const Operand> coordinates, Location where) {
+    if (coordinates.size() != strides.shape.rank())
+        record::refuse(fmt::format("an array of shape {} takes an index for each axis, not {}.",
+                                   to_string(strides.shape), coordinates.size())
+                           .c_str(),
+                       where);
+    return stepped<std::int64_t>(strides, coordinates);
+}
+
+Index shifted_index(const Shape& shape, const Shift& shift, Boundary rule, const Cursor& cursor,
+                    Value<bool>* is_inside) {
+    const auto coordinates = cursor.coordinates(shape);
+    return with_index_type(shape.size(), [&]<class I>(I) {
+        std::vector<Operand> moved;
+        for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
+            const auto length = static_cast<std::int64_t>(std::max(shape[axis], std::size_t{1}));
+            moved.push_back(Access::operand(
+                shifted_coordinate(as<I>(coordinates[axis]), shift.distances[axis], length, rule, is_inside)));
+        }
+        return likely_consecutive(stepped<I>(Strides::contiguous(shape, shape.size()), moved));
+    });
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,148 @@
+#include <kiln/array/shape.hpp>
+#include <kiln/tree/error.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+namespace kiln {
+
+std::size_t Shape::operator[](std::size_t axis) const {
+    if (axis >= rank_)
+        throw LaunchError(fmt::format("kiln: an array of shape {} has no axis {}.", to_string(*this), axis));
+    return lengths_[axis];
+}
+
+// Empty axes count as 1, so that no stride overflows either.
+void Shape::append(std::size_t length) {
+    constexpr std::size_t most = std::size_t{1} << 62;
+    std::size_t room = most;
+    for (std::size_t axis = 0; axis < rank_; ++axis) room /= std::max(lengths_[axis], std::size_t{1});
+    if (rank_ == max_rank || length > room)
+        throw LaunchError(
+            fmt::format("kiln: a shape has at most {} axes and 2^62 elements; {} cannot take an axis of {}.", max_rank,
+                        to_string(*this), length));
+    lengths_[rank_++] = length;
+    size_ *= length;
+}
+
+std::string to_string(const Shape& shape) {
+    std::vector<std::size_t> lengths;
+    for (std::size_t axis = 0; axis < shape.rank(); ++axis) lengths.push_back(shape[axis]);
+    return fmt::format("{{{}}}", fmt::join(lengths, ", "));
+}
+
+namespace detail {
+namespace {
+
+/// How many elements lie from the slice's offset to the axis's end, in the direction of its step.
+std::size_t room_for(const Slice& slice, std::size_t length) {
+    if (slice.offset >= length) return 0;
+    const auto step = static_cast<std::size_t>(slice.step);
+    return 1 + (slice.step > 0 ? (length - 1 - slice.offset) / step : slice.offset / (0 - step));
+}
+
+}  // namespace
+
+Shape broadcast(const Shape& a, const Shape& b) {
+    if (a.rank() < b.rank()) return broadcast(b, a);
+    const std::size_t missing = a.rank() - b.rank();
+    Shape common;
+    for (std::size_t axis = 0; axis < a.rank(); ++axis) {
+        const std::size_t other = axis < missing ? 1 : b[axis - missing];
+        if (a[axis] != other && a[axis] != 1 && other != 1)
+            throw LaunchError(
+                fmt::format("kiln: the shapes {} and {} do not broadcast together.", to_string(a), to_string(b)));
+        common.append(other == 1 ? a[axis] : other);
+    }
+    return common;
+}
+
+Shape without_axis(const Shape& shape, Axis axis) {
+    static_cast<void>(shape[axis.index]);
+    Shape rest;
+    for (std::size_t other = 0; other < shape.rank(); ++other)
+        if (other != axis.index) rest.append(shape[other]);
+    return rest;
+}
+
+Strides Strides::contiguous(const Shape& shape, std::size_t size) {
+    if (shape.size() != size)
+        throw LaunchError(
+            fmt::format("kiln: an array of {} elements cannot take the shape {}.", size, to_string(shape)));
+    Strides strides{shape, size};
+    std::int64_t step = 1;
+    for (std::size_t axis = shape.rank(); axis-- > 0;)
+        strides.steps[axis] = std::exchange(step, step * static_cast<std::int64_t>(shape[axis]));
+    return strides;
+}
+
+bool Strides::is_contiguous() const {
+    const Strides dense = contiguous(shape, shape.size());
+    for (std::size_t axis = 0; axis < shape.rank(); ++axis)
+        if (shape[axis] > 1 && steps[axis] != dense.steps[axis]) return shape.size() == 0;
+    return true;
+}
+
+Strides Strides::permuted(std::span<const std::size_t> axes) const {
+    std::vector<std::size_t> backwards(shape.rank());
+    std::iota(backwards.rbegin(), backwards.rend(), 0);
+    if (axes.empty()) axes = backwards;
+    if (!std::ranges::is_permutation(axes, backwards))
+        throw LaunchError(fmt::format("kiln::transposed: {{{}}} does not name each axis of the shape {} once.",
+                                      fmt::join(axes, ", "), to_string(shape)));
+    Strides result{{}, source_size, offset};
+    for (const std::size_t axis : axes) {
+        result.steps[result.shape.rank()] = steps[axis];
+        result.shape.append(shape[axis]);
+    }
+    return result;
+}
+
+Strides Strides::sliced(std::span<const Cut> cuts) const {
+    Strides result{{}, source_size, offset};
+    for (std::size_t axis = 0; axis < std::max(shape.rank(), cuts.size()); ++axis) {
+        const Cut cut = axis < cuts.size() ? cuts[axis] : Slice{};
+        const Slice& slice = cut.slice;
+        if (slice.step == 0) throw LaunchError("kiln::sliced: a step cannot be 0.");
+        const std::size_t room = room_for(slice, shape[axis]), count = slice.count.value_or(room);
+        if (count > room || slice.offset > shape[axis])
+            throw LaunchError(
+                fmt::format("kiln::sliced: {} elements from index {} in steps of {} would leave axis {} of "
+                            "the shape {}.",
+                            count, slice.offset, slice.step, axis, to_string(shape)));
+        result.offset += static_cast<std::int64_t>(slice.offset) * steps[axis];
+        if (cut.drops_axis) continue;
+        result.steps[result.shape.rank()] = steps[axis] * (count > 1 ? slice.step : 1);
+        result.shape.append(count);
+    }
+    if (result.shape.size() == 0) result.offset = 0;
+    return result;
+}
+
+Strides Strides::broadcast_to(const Shape& larger) const {
+    if (broadcast(shape, larger) != larger)
+        throw LaunchError(
+            fmt::format("kiln: the shape {} does not broadcast to {}.", to_string(shape), to_string(larger)));
+    Strides result{larger, source_size, offset};
+    for (std::size_t axis = 0; axis < shape.rank(); ++axis)
+        result.steps[axis + larger.rank() - shape.rank()] = shape[axis] == 1 ? 0 : steps[axis];
+    return result;
+}
+
+void throw_scattered_output(const Shape& shape) {
+    throw LaunchError(fmt::format("kiln: this view of shape {} has gaps or another order than its buffer. It can be "
+                                  "assigned to, but an algorithm's output must be contiguous.",
+                                  to_string(shape)));
+}
+
+void Shift::expect_fit(const Shape& shape) const {
+    if (rank != shape.rank())
+        throw LaunchError(
+            fmt::format("kiln::shifted: the shape {} needs a distance for each axis, not {}.", to_string(shape), rank));
+}
+
+}  // namespace detail
+}  // namespace kiln

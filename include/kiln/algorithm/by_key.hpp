@@ -1,0 +1,208 @@
+// Algorithms on runs of equal keys, on segments, and on unsorted keys. `op` must be associative, and order is kept.
+#pragma once
+
+#include <kiln/algorithm/scan.hpp>
+#include <kiln/algorithm/sort.hpp>
+#include <kiln/lang/debug.hpp>
+
+namespace kiln {
+namespace detail {
+
+/// Whether each key starts a run.
+template <ArrayLike Keys, class Equal>
+auto run_starts(const Keys& keys, Equal equal) {
+    const auto starts = [equal](const Index& index, const auto& previous, const auto& key) {
+        return index == 0 || !detail::holds(equal, previous, key);
+    };
+    return kiln::map(starts, kiln::iota<std::int64_t>(keys.size()),
+                     kiln::shifted(detail::flat(keys), -1, Boundary::clamp), detail::flat(keys));
+}
+
+/// Scans pairs of a flag and a value. The total starts anew at each flag.
+template <StorableType T, ArrayLike Pairs, ArrayLike Out, class Op>
+void scan_runs(const Pairs& pairs, const Out& out, const Op& op, const Plan& plan, Location where) {
+    const auto restarting = [&](const auto& left, const auto& right) {
+        Value<T> total = get<1>(right);
+        if_(!get<0>(right), [&] { total = Value<T>(detail::call(op, get<1>(left), total)); });
+        return detail::tuple_of(get<0>(left) | get<0>(right), total);
+    };
+    const auto how = accumulation<Tuple<bool, T>, ElementOf<Out>, Second>(no_initial, restarting);
+    run_scan(how.call(pairs, plan, where), how, ScanKind::inclusive, destination(out));
+}
+
+/// Returns false, and does nothing, unless `op` has an atomic operation.
+template <StorableType T, ArrayLike Keys, ArrayOperand Values, ArrayLike Out, class Op>
+bool combine_atomically(const Keys& keys, const Values& values, const Out& out, const Op& op, bool clears_out,
+                        const Plan& plan, Location where) {
+    const auto how = accumulation<T, ElementOf<Out>>(no_initial, op);
+    return run_histogram(
+        call_on<Tuple<T, ElementOf<Keys>>, decltype(how)>(kiln::zip(values, detail::flat(keys)), plan, where), how,
+        destination(out), clears_out);
+}
+
+template <ArrayLike Bins, ArrayLike Counts>
+void count_bins(const Bins& bins, const Counts& counts, const Plan& plan, Location where) {
+    // As a literal the 1 is compiled in, which a GPU has a faster addition for.
+    const auto ones = kiln::map([](const auto&) { return 1U; }, kiln::iota<int>(bins.size()));
+    combine_atomically<std::uint32_t>(bins, ones, counts, std::plus<>{}, true, plan, where);
+}
+
+/// Throws a `LaunchError` unless the bins can be found exactly.
+void expect_bins(bool is_in_order, std::uint64_t whole_width, std::size_t bins);
+
+/// From a value to its bin, or to -1.
+template <class Bound>
+auto even_bins(Bound low, Bound high, std::size_t bins) {
+    if constexpr (std::integral<Bound>) {
+        const std::uint64_t width = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+        expect_bins(low < high, width, bins);
+        return [=](const Value<Bound>& value) {
+            const auto distance = cast<std::uint64_t>(value) - as_argument(static_cast<std::uint64_t>(low));
+            const Value<bool> is_inside = (value >= as_argument(low)) & (value < as_argument(high));
+            return kiln::select(is_inside, cast<int>(distance * as_argument(bins) / as_argument(width)), -1);
+        };
+    } else {
+        const Bound scale = static_cast<Bound>(bins) / (high - low);
+        expect_bins(low < high && std::isfinite(high - low) && std::isfinite(scale), 1, bins);
+        return [=](const Value<Bound>& value) {
+            const Value<Bound> first = as_argument(low);
+            const auto bin =
+                kiln::min(cast<int>((value - first) * as_argument(scale)), as_argument(static_cast<int>(bins) - 1));
+            return kiln::select((value >= first) & (value < as_argument(high)), bin, -1);
+        };
+    }
+}
+
+}  // namespace detail
+
+/// An array of integers.
+template <class T>
+concept IndexArray = ArrayLike<T> && std::integral<detail::ElementOf<T>>;
+
+/// A buffer or span of 32- or 64-bit integers that can be written.
+template <class T>
+concept CountArray = WritableArray<T> && IndexArray<T> && sizeof(detail::ElementOf<T>) >= 4;
+
+/// The first key and the total of each run of equal keys. Returns the number of runs.
+inline constexpr auto reduce_by_key = detail::with_default<4, std::plus<>>(detail::with_default<5, std::equal_to<>>(
+    []<ArrayLike Keys, ArrayLike Values, WritableArray OutKeys, WritableArray Out, AlgorithmFunctor Op,
+       AlgorithmFunctor Equal>(const Keys& keys, const Values& values, OutKeys&& out_keys, Out&& out, Op op,
+                               Equal equal, const Plan& plan = {},
+                               detail::Location where = detail::here()) -> std::size_t {
+        using Key = detail::ElementOf<Keys>;
+        using Total = detail::ScanAccumulator<detail::NoInitial, Op, Values, Out>;
+        const auto how = detail::accumulation<Total, detail::ElementOf<Out>>(detail::no_initial, op);
+        const auto triple = [](const auto& key, const auto& value) { return detail::tuple_of(key, key, value); };
+        const detail::Destination totals = detail::destination(out);
+        return detail::run_compaction(
+            detail::call_on<Tuple<detail::ElementOf<OutKeys>, Key, Total>, decltype(how), Equal>(
+                kiln::map(triple, detail::flat(keys), detail::flat(values)), plan, where),
+            {"reduce_by_key", detail::destination(out_keys), &totals,
+             [&] { return detail::define_functor<bool, Key, Key>(equal); }, &how});
+    }));
+
+/// The first element and the length of each run of equal elements. Returns the number of runs.
+inline constexpr auto run_length_encode = detail::with_default<3, std::equal_to<>>(
+    []<ArrayLike X, WritableArray Out, CountArray Lengths, AlgorithmFunctor Equal>(
+        const X& x, Out&& out, Lengths&& lengths, Equal equal, const Plan& plan = {},
+        detail::Location where = detail::here()) -> std::size_t {
+        return reduce_by_key(x, kiln::repeat(detail::ElementOf<Lengths>{1}, x.size()), out, lengths, std::plus<>{},
+                             equal, plan, where);
+    });
+
+inline constexpr auto inclusive_scan_by_key =
+    detail::with_default<3, std::plus<>>(detail::with_default<4, std::equal_to<>>(
+        []<ArrayLike Keys, ArrayLike Values, WritableArray Out, AlgorithmFunctor Op, AlgorithmFunctor Equal>(
+            const Keys& keys, const Values& values, Out&& out, Op op, Equal equal, const Plan& plan = {},
+            detail::Location where = detail::here()) -> void {
+            using Total = detail::ScanAccumulator<detail::NoInitial, Op, Values, Out>;
+            detail::scan_runs<Total>(kiln::zip(detail::run_starts(keys, equal), detail::flat(values)), out, op, plan,
+                                     where);
+        }));
+
+/// Each run starts with `init`.
+inline constexpr auto exclusive_scan_by_key =
+    detail::with_default<4, std::plus<>>(detail::with_default<5, std::equal_to<>>(
+        []<ArrayLike Keys, ArrayLike Values, WritableArray Out, InitialValue Init, AlgorithmFunctor Op,
+           AlgorithmFunctor Equal>(const Keys& keys, const Values& values, Out&& out, Init init, Op op, Equal equal,
+                                   const Plan& plan = {}, detail::Location where = detail::here()) -> void {
+            using Total = detail::AccumulatorOf<Init>;
+            detail::expect_accumulator<Total, detail::ElementOf<Values>>();
+            const auto pair = [&](const Value<bool>& starts, const auto& previous) {
+                return detail::tuple_of(
+                    starts, Value<Total>(kiln::select(starts, detail::initial_value(init), Value<Total>(previous))));
+            };
+            const auto pairs = kiln::map(pair, detail::run_starts(keys, equal),
+                                         kiln::shifted(detail::flat(values), -1, Boundary::clamp));
+            detail::scan_runs<Total>(pairs, out, op, plan, where);
+        }));
+
+/// `out[s]` is `init` and the elements from `offsets[s]` up to `offsets[s + 1]`, combined. Offsets that fall, or that
+/// leave `x`, are a failed `check`.
+inline constexpr auto segmented_reduce = detail::with_default<4, std::plus<>>(
+    []<ArrayLike X, IndexArray Offsets, WritableArray Out, InitialValue Init, AlgorithmFunctor Op>(
+        const X& x, const Offsets& offsets, Out&& out, Init init, Op op, const Plan& plan = {},
+        detail::Location where = detail::here()) -> void {
+        const detail::Destination totals = detail::destination(out);
+        totals.expect_size("segmented_reduce, whose output has one element less than its offsets",
+                           std::max(offsets.size(), std::size_t{1}) - 1);
+        const auto bounds = [&](const Index& segment) {
+            const Index begin = detail::element_of(offsets, segment), end = detail::element_of(offsets, segment + 1),
+                        size = detail::as_index(x.size());
+            check((begin >= 0) & (begin <= end) & (end <= size),
+                  {"segmented_reduce's offsets rise, and stay within its elements", where});
+            return kiln::make<std::array<std::int64_t, 2>>(kiln::clamp(begin, 0, size), kiln::clamp(end, 0, size));
+        };
+        const auto how = detail::accumulation<detail::AccumulatorOf<Init>, detail::ElementOf<Out>>(init, op);
+        detail::run_segmented_reduce(
+            how.call(x, plan, where), how,
+            [&] { return detail::define_functor<std::array<std::int64_t, 2>, std::int64_t>(bounds); }, totals);
+    });
+
+/// `histogram(x, counts)` counts each integer from 0 up to `counts.size()`. `histogram(x, counts, low, high)` has even
+/// bins over [low, high). Other elements, and NaNs, count for nothing.
+inline constexpr auto histogram = detail::overloads(
+    []<IndexArray X, CountArray Counts>(const X& x, Counts&& counts, const Plan& plan = {},
+                                        detail::Location where = detail::here()) -> void {
+        detail::count_bins(x, counts, plan, where);
+    },
+    []<ArrayLike X, CountArray Counts, ScalarType Low, ScalarType High>(
+        const X& x, Counts&& counts, Low low, High high, const Plan& plan = {},
+        detail::Location where = detail::here()) -> void {
+        using Element = std::conditional_t<detail::Small<detail::ElementOf<X>>, float, detail::ElementOf<X>>;
+        using Common = decltype(Element{} + low + high);
+        // An unsigned element must not turn a negative bound into a large one.
+        using Bound = std::conditional_t<std::integral<Common> && (sizeof(Common) < 8), std::int64_t, Common>;
+        const auto bins =
+            kiln::map(detail::even_bins(static_cast<Bound>(low), static_cast<Bound>(high), counts.size()), x);
+        detail::count_bins(bins, counts, plan, where);
+    });
+
+/// `out[k] = op(out[k], values[i])` for each `keys[i] == k`, in order. Keys outside `out` count for nothing. A floating
+/// sum may take any order, unless the plan is `deterministic`.
+inline constexpr auto scatter_reduce =
+    detail::with_default<3, std::plus<>>([]<IndexArray Keys, ArrayLike Values, WritableArray Out, AlgorithmFunctor Op>(
+                                             const Keys& keys, const Values& values, Out&& out, Op op,
+                                             const Plan& plan = {}, detail::Location where = detail::here()) -> void {
+        using T = detail::ElementOf<Out>;
+        detail::expect_accumulator<T, detail::ElementOf<Values>>();
+        if (detail::combine_atomically<T>(keys, detail::flat(values), out, op, false, plan, where)) return;
+
+        const Device device = out.device();
+        const auto sorted = detail::scratch<detail::ElementOf<Keys>>(keys.size(), device),
+                   distinct = detail::scratch<detail::ElementOf<Keys>>(keys.size(), device);
+        const auto moved = detail::scratch<T>(keys.size(), device), totals = detail::scratch<T>(keys.size(), device);
+        kiln::assign(tie(sorted, moved), kiln::zip(detail::flat(keys), detail::flat(values)), plan, where);
+        stable_sort_by_key(sorted, moved, plan, where);
+        const std::size_t runs = reduce_by_key(sorted, moved, distinct, totals, op, plan, where);
+        const auto update = [&](const Index& key, Value<T> total) {
+            if_((key >= 0) & (key < detail::as_index(out.size())),
+                [&] { total = Value<T>(detail::call(op, detail::element_of(out, key), total)); });
+            return detail::tuple_of(key, total);
+        };
+        detail::run_scatter(detail::call_on<Tuple<std::int64_t, T>>(
+                                kiln::map(update, distinct.slice(0, runs), totals.slice(0, runs)), plan, where),
+                            detail::destination(out));
+    });
+
+}  // namespace kiln

@@ -1,0 +1,119 @@
+// Merging and the set operations, on sorted arrays. A set operation returns how many elements it wrote.
+#pragma once
+
+#include <kiln/algorithm/binary_search.hpp>
+#include <kiln/algorithm/search.hpp>
+#include <kiln/algorithm/select.hpp>
+
+namespace kiln {
+
+/// Arrays of one element type.
+template <class A, class... Others>
+concept ArraysOfOneType =
+    ArrayLike<A> && ((ArrayLike<Others> && std::same_as<detail::ElementOf<A>, detail::ElementOf<Others>>) && ...);
+
+namespace detail {
+
+template <ArrayLike A, ArrayLike B, class Less>
+void merge_into(const A& a, const B& b, const Destination& out, const Less& less, const Plan& plan, Location where) {
+    using T = ElementOf<A>;
+    const auto joined = [&](const Index& index) {
+        const Index first_size = as_index(a.size());
+        Value<T> value;
+        if_(index < first_size, [&] { value = element_of(a, index); }).else_([&] {
+            value = element_of(b, index - first_size);
+        });
+        return value;
+    };
+    run_merge(
+        call_on<T, Less>(kiln::map(joined, kiln::iota<std::int64_t>(a.size() + b.size())), plan, where), a.size(),
+        [&] { return define_functor<bool, T, T>(ordering(less)); }, out);
+}
+
+/// Whether each element has a partner in `b`: the k-th of its equivalents in `a` pairs with the k-th there.
+template <ArrayLike A, ArrayLike B, class Less>
+auto partnered(const A& a, const B& b, const Less& less) {
+    const auto has_partner = [own = as_expression(a), other = as_expression(b),
+                              before = ordering(less)](const auto& value, const Index& index) {
+        return Presence::of(other, value, before, kiln::max(index - LowerBound::of(own, value, before), 0));
+    };
+    return kiln::map(has_partner, detail::flat(a), kiln::iota<std::int64_t>(a.size()));
+}
+
+template <ArrayLike A, ArrayLike B, class Less>
+Span<ElementOf<A>> without_partner(const A& a, const B& b, const Less& less, Device device, const Plan& plan,
+                                   Location where) {
+    const auto rest = scratch<ElementOf<A>>(a.size(), device);
+    return rest.slice(0, copy_if(a, partnered(a, b, less), rest, std::logical_not<>{}, plan, where));
+}
+
+template <ArrayLike A, ArrayLike B, ArrayLike Out, class Less>
+std::size_t merge_to_front(const char* kind, const A& a, const B& b, const Out& out, const Less& less, const Plan& plan,
+                           Location where) {
+    const std::size_t size = a.size() + b.size();
+    expect_room(kind, size, out.size(), where);
+    merge_into(a, b, destination(out).slice(0, size), less, plan, where);
+    return size;
+}
+
+}  // namespace detail
+
+/// Of two equivalent elements, that of `a` goes first.
+inline constexpr auto merge =
+    detail::with_default<3, std::less<>>([]<ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
+                                             const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
+                                             detail::Location where = detail::here()) -> void
+                                             requires ArraysOfOneType<A, B, Out>
+                                         { detail::merge_into(a, b, detail::destination(out), less, plan, where); });
+
+/// Merges the elements before `middle` with the rest.
+inline constexpr auto inplace_merge = detail::with_default<2, std::less<>>(
+    []<WritableArray X, AlgorithmFunctor Less>(X&& x, std::size_t middle, Less less, const Plan& plan = {},
+                                               detail::Location where = detail::here()) -> void {
+        detail::expect_within("inplace_merge", middle, x.size());
+        merge(detail::window(x, 0, middle), detail::window(x, middle, x.size() - middle), x, less, plan, where);
+    });
+
+inline constexpr auto includes = detail::with_default<2, std::less<>>(
+    []<ArrayLike A, ArrayLike B, AlgorithmFunctor Less>(const A& whole, const B& part, Less less, const Plan& plan = {},
+                                                        detail::Location where = detail::here()) -> bool {
+        return all_of(detail::partnered(part, whole, less), plan, where);
+    });
+
+inline constexpr auto set_intersection =
+    detail::with_default<3, std::less<>>([]<ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
+                                             const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
+                                             detail::Location where = detail::here()) -> std::size_t {
+        return copy_if(a, detail::partnered(a, b, less), out, detail::Unchanged{}, plan, where);
+    });
+
+inline constexpr auto set_difference =
+    detail::with_default<3, std::less<>>([]<ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
+                                             const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
+                                             detail::Location where = detail::here()) -> std::size_t {
+        return copy_if(a, detail::partnered(a, b, less), out, std::logical_not<>{}, plan, where);
+    });
+
+inline constexpr auto set_union = detail::with_default<3, std::less<>>(
+    []<ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
+        const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
+        detail::Location where = detail::here()) -> std::size_t
+        requires ArraysOfOneType<A, B, Out>
+    {
+        return detail::merge_to_front("set_union", a, detail::without_partner(b, a, less, out.device(), plan, where),
+                                      out, less, plan, where);
+    });
+
+inline constexpr auto set_symmetric_difference = detail::with_default<3, std::less<>>(
+    []<ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
+        const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
+        detail::Location where = detail::here()) -> std::size_t
+        requires ArraysOfOneType<A, B, Out>
+    {
+        const auto first = detail::without_partner(a, b, less, out.device(), plan, where);
+        return detail::merge_to_front("set_symmetric_difference", first,
+                                      detail::without_partner(b, a, less, out.device(), plan, where), out, less, plan,
+                                      where);
+    });
+
+}  // namespace kiln

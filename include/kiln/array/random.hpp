@@ -1,0 +1,40 @@
+// Arrays of random numbers. Element i is what draw `offset + i` of `Rng(seed, stream)` gives.
+#pragma once
+
+#include <kiln/array/map.hpp>
+#include <kiln/array/views.hpp>
+#include <kiln/lang/random.hpp>
+
+namespace kiln {
+namespace detail {
+
+template <RandomNumber T, std::integral Count>
+auto random_bits(Count count, std::uint64_t seed, std::uint64_t stream, std::uint64_t offset) {
+    using Wide = Value<std::uint64_t>;
+    const auto draw = [](const Wide& index, const Wide& key, const Wide& number, const Wide& skipped) {
+        const ConstantLiterals constants;
+        const Wide word = (index + skipped) * (sizeof(T) / 4);
+        const Value<uint4> block = philox<Wide>(key, number, word >> 2);
+        if constexpr (sizeof(T) == 4) return block[word & 3U];
+        else return Wide(block[(word & 2U) + 1U]) << 32 | block[word & 2U];
+    };
+    return kiln::map(draw, kiln::iota<std::uint64_t>(count), seed, stream, offset);
+}
+
+}  // namespace detail
+
+/// In [0, 1) for a floating `T`, and of any value for an integer.
+template <RandomNumber T, std::integral Count>
+auto uniform(Count count, std::uint64_t seed, std::uint64_t stream = 0, std::uint64_t offset = 0) {
+    return kiln::map([](const auto& bits) { return detail::uniform_from<T>(bits); },
+                     detail::random_bits<T>(count, seed, stream, offset));
+}
+
+/// With mean 0 and variance 1.
+template <std::floating_point T, std::integral Count>
+auto normal(Count count, std::uint64_t seed, std::uint64_t stream = 0, std::uint64_t offset = 0) {
+    return kiln::map([](const auto& bits) { return detail::normal_from<T>(bits); },
+                     detail::random_bits<T>(count, seed, stream, offset));
+}
+
+}  // namespace kiln

@@ -1,0 +1,199 @@
+// Arrays with several axes. A view moves nothing: it only changes which element is asked for.
+#pragma once
+
+#include <kiln/array/views.hpp>
+#include <kiln/array/zip.hpp>
+
+namespace kiln {
+namespace detail {
+
+template <class X>
+inline constexpr bool is_elements = false;
+template <class T>
+inline constexpr bool is_elements<Elements<T>> = true;
+
+template <ArrayExpression Source, bool IsWritable>
+class View : public ExpressionBase<View<Source, IsWritable>, ElementOf<Source>> {
+    using T = ElementOf<Source>;
+
+public:
+    static constexpr bool is_shaped = true, is_writable = IsWritable;
+
+    View(Source source, const Strides& strides) : source_(std::move(source)), strides_(strides) {}
+    View(const View&) = default;
+    View(View&&) noexcept = default;
+    ~View() = default;
+
+    // NOLINTBEGIN(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment): these copy elements
+    const View& operator=(const View&) const& {
+        static_assert(never<T>, "kiln: view = view could mean copy or re-point; write assign(a, b) or swap(a, b)");
+        return *this;
+    }
+
+    const View& operator=(const View& source) const&& { return copy_from(source); }
+
+    template <ArrayOperand Other>
+        requires(!std::same_as<Other, View>)
+    const View& operator=(const Other& source) const {
+        return copy_from(source);
+    }
+    // NOLINTEND(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment)
+
+    friend void swap(View& a, View& b) noexcept
+        requires is_elements<Source>
+    {
+        std::swap(a.source_, b.source_);
+        std::swap(a.strides_, b.strides_);
+    }
+
+    /// Inside a kernel: `image(y, x)`. In a view of a buffer it is the element itself.
+    template <KernelInteger... Others>
+    decltype(auto) operator()(Subscript first, const Others&... others) const {
+        const Index index =
+            source_index(strides_, std::array{first.operand, operand_as<std::int64_t>(others)...}, first.where);
+        if constexpr (is_elements<Source>)
+            return Storage::view<std::conditional_t<IsWritable, T, const T>>(source_.stretch())[{index, first.where}];
+        else return source_.at(Cursor(index));
+    }
+
+    Extent extent() const { return strides_.shape.size(); }
+    Shape own_shape() const { return strides_.shape; }
+    std::optional<Device> home() const { return source_.home(); }
+
+    auto at(const Cursor& cursor) const {
+        if (strides_.is_contiguous())
+            return detail::later_at(source_, static_cast<std::size_t>(strides_.offset), cursor);
+        return source_.at(Cursor(source_index(strides_, cursor)));
+    }
+
+    const Strides& strides() const { return strides_; }
+
+    template <bool StaysWritable = IsWritable>
+    auto with(const Strides& strides) const {
+        return View<Source, StaysWritable>(source_, strides);
+    }
+
+    Destination destination() const {
+        if (!strides_.is_contiguous()) throw_scattered_output(strides_.shape);
+        return whole().slice(static_cast<std::size_t>(strides_.offset), strides_.shape.size());
+    }
+
+    template <ArrayExpression X>
+    void write_from(const X& x, const Plan& plan, Location where) const {
+        const Shape& shape = strides_.shape;
+        const bool is_in_order = !X::is_shaped && x.size() == shape.size();
+        const View<X, false> fitted(x,
+                                    Strides::contiguous(is_in_order ? shape : x.shape(), x.size()).broadcast_to(shape));
+        if (strides_.is_contiguous()) {
+            write_elements<T>(fitted, destination(), plan, where);
+        } else {
+            const View<Iota<std::int64_t>, false> places(Iota<std::int64_t>(strides_.source_size), strides_);
+            run_scatter(call_on<Tuple<std::int64_t, T>>(kiln::zip(places, fitted), plan, where), whole());
+        }
+    }
+
+private:
+    Destination whole() const { return {source_.stretch(), layout_of<T>}; }
+
+    template <ArrayOperand Other>
+    const View& copy_from(const Other& source) const {
+        static_assert(IsWritable, "kiln: only a view of a buffer or span that is not const can be written");
+        if constexpr (IsWritable) kiln::assign(*this, source, {}, {});
+        return *this;
+    }
+
+    Source source_;
+    Strides strides_;
+};
+
+template <class X>
+inline constexpr bool is_view = false;
+template <class Source, bool IsWritable>
+inline constexpr bool is_view<View<Source, IsWritable>> = true;
+
+template <ArrayLike X>
+auto as_view(X&& x) {
+    if constexpr (is_view<std::remove_cvref_t<X>>) {
+        return x;
+    } else {
+        const auto source = detail::as_expression(x);
+        return View < AsExpression<X>,
+               BufferOrSpan<X> && WritableArray < X >> (source, Strides::contiguous(source.shape(), source.size()));
+    }
+}
+
+/// `Outside` is a `Boundary`, or the value beyond the edge.
+template <ArrayExpression Source, class Outside>
+class Shifted : public ExpressionBase<Shifted<Source, Outside>, ElementOf<Source>> {
+public:
+    static constexpr bool is_shaped = Source::is_shaped;
+
+    Shifted(Source source, const Shift& shift, const Outside& outside)
+        : source_(std::move(source)), shift_(shift), outside_(outside) {
+        shift_.expect_fit(own_shape());
+    }
+
+    Extent extent() const { return source_.extent(); }
+    Shape own_shape() const { return source_.shape(); }
+    std::optional<Device> home() const { return source_.home(); }
+
+    auto at(const Cursor& cursor) const {
+        if constexpr (std::same_as<Outside, Boundary>) {
+            return source_.at(Cursor(shifted_index(own_shape(), shift_, outside_, cursor, nullptr)));
+        } else {
+            Value<bool> is_inside = true;
+            const auto nearest =
+                source_.at(Cursor(shifted_index(own_shape(), shift_, Boundary::clamp, cursor, &is_inside)));
+            return kiln::select(is_inside, nearest, as_argument(kiln::cast<ElementOf<Source>>(outside_)));
+        }
+    }
+
+private:
+    Source source_;
+    Shift shift_;
+    Outside outside_;
+};
+
+}  // namespace detail
+
+/// What `reshape`, `sliced` and `transposed` make of a buffer or a span. It keeps their memory alive.
+template <KernelElement T>
+using ShapedSpan = detail::View<detail::Elements<std::remove_const_t<T>>, !std::is_const_v<T>>;
+
+/// The same elements in the same order, with these axes.
+template <ArrayLike X>
+auto reshape(X&& x, const Shape& shape) {
+    using namespace detail;
+    const Strides strides = Strides::contiguous(shape, x.size());
+    if constexpr (is_view<std::remove_cvref_t<X>>) return View<AsExpression<X>, false>(x, strides);
+    else return as_view(x).with(strides);
+}
+
+/// A part of each axis, from the first on: a `Slice`, or an index, which takes the axis away.
+template <ArrayLike X, std::convertible_to<detail::Cut>... Cuts>
+auto sliced(X&& x, const Cuts&... cuts) {
+    const auto view = detail::as_view(x);
+    return view.with(view.strides().sliced(std::array<detail::Cut, sizeof...(Cuts)>{cuts...}));
+}
+
+/// The axes reversed, or in the given order.
+template <ArrayLike X>
+auto transposed(X&& x, std::initializer_list<std::size_t> axes = {}) {
+    const auto view = detail::as_view(x);
+    return view.with(view.strides().permuted(axes));
+}
+
+/// `x`, repeated along the axes that it lacks or that have length 1.
+template <ArrayLike X>
+auto broadcast_to(const X& x, const Shape& shape) {
+    const auto view = detail::as_view(x);
+    return view.template with<false>(view.strides().broadcast_to(shape));
+}
+
+/// Element `(y, x)` of `shifted(a, {dy, dx}, outside)` is `a(y + dy, x + dx)`. `outside` is a `Boundary` or a value.
+template <ArrayLike X, StorableType Outside>
+auto shifted(const X& x, const detail::Shift& shift, const Outside& outside) {
+    return detail::Shifted<detail::AsExpression<X>, Outside>(detail::as_expression(x), shift, outside);
+}
+
+}  // namespace kiln
