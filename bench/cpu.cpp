@@ -3,10 +3,7 @@
 
 #include <kiln/kiln.hpp>
 
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <iostream>
 
 namespace bench {
@@ -16,16 +13,6 @@ using namespace kiln;
 using namespace cpu;
 
 constexpr std::size_t size = std::size_t{1} << 25, pixels = std::size_t{mandelbrot_side} * mandelbrot_side;
-
-/// The peers get huge pages, as kiln's own buffers do. Both sides then work on this same memory.
-template <class T>
-std::span<T> allocate(std::size_t count) {
-    constexpr std::size_t huge_page = std::size_t{2} << 20;
-    void* memory = std::aligned_alloc(huge_page, count * sizeof(T));
-    if (memory == nullptr) throw std::bad_alloc();
-    madvise(memory, count * sizeof(T), MADV_HUGEPAGE);
-    return {static_cast<T*>(memory), count};
-}
 
 struct Data {
     Data() {

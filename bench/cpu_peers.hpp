@@ -1,13 +1,36 @@
 #pragma once
 
-#include <cstddef>
+#include <sys/mman.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <new>
+#include <span>
 
 namespace bench::cpu {
+
+/// The peers get huge pages, as kiln's own buffers do. Both sides then work on this same memory.
+template <class T>
+std::span<T> allocate(std::size_t count) {
+    constexpr std::size_t huge_page = std::size_t{2} << 20;
+    void* memory = std::aligned_alloc(huge_page, count * sizeof(T));
+    if (memory == nullptr) throw std::bad_alloc();
+    madvise(memory, count * sizeof(T), MADV_HUGEPAGE);
+    return {static_cast<T*>(memory), count};
+}
 
 void openmp_axpy(float a, const float* x, const float* y, float* z, std::size_t size);
 float openmp_sum(const float* x, std::size_t size);
 float standard_sum(const float* x, std::size_t size);
 void standard_inclusive_scan(const float* x, float* z, std::size_t size);
+
+struct KeyAndValue {
+    std::uint32_t key, value;
+};
+
+std::size_t standard_copy_odd(std::span<const std::uint32_t> x, std::uint32_t* out);
+std::size_t standard_min_element(std::span<const float> x);
+void standard_stable_sort(std::span<KeyAndValue> pairs);
 
 constexpr int mandelbrot_side = 1024, mandelbrot_steps = 256;
 /// The picture spans -2 to 1 across, and -1.5 to 1.5 down.

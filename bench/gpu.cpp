@@ -3,7 +3,6 @@
 
 #include <kiln/kiln.hpp>
 
-#include <algorithm>
 #include <iostream>
 
 namespace bench {
@@ -45,10 +44,6 @@ Race race(Data& data, const char* work, Call own, const char* peer_name, Call pe
 }  // namespace
 
 std::vector<Race> gpu_races() {
-    if (std::ranges::none_of(devices(), [](Device device) { return device.route() == Route::ptx; })) {
-        std::cout << "No device has the route ptx, so there are no GPU races.\n";
-        return {};
-    }
     // Never destroyed: CUDA's runtime may be gone by then.
     static Data& data = *new Data;
     std::cout << "GPU: " << data.gpu.selector() << '\n';

@@ -1,25 +1,16 @@
+#include "cuda_check.hpp"
 #include "gpu_peers.hpp"
 
 #include <cub/cub.cuh>
-#include <cublas_v2.h>
 #include <cuda/functional>
 #include <thrust/device_vector.h>
 #include <thrust/execution_policy.h>
 #include <thrust/transform.h>
 
 #include <algorithm>
-#include <stdexcept>
 
 namespace bench {
 namespace {
-
-void check(cudaError_t status) {
-    if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
-}
-
-void check(cublasStatus_t status) {
-    if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(cublasGetStatusString(status));
-}
 
 struct Axpy {
     __device__ float operator()(float x, float y) const { return a * x + y; }

@@ -1,6 +1,8 @@
 // Races kiln against its peers. It takes Google Benchmark's flags, such as --benchmark_filter=GPU.
 #include "race.hpp"
 
+#include <kiln/runtime/device.hpp>
+
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
@@ -17,8 +19,14 @@ int main(int argc, char** argv) try {
     if (benchmark::ReportUnrecognizedArguments(count, arguments.data())) return 2;
 
     std::vector<bench::Race> races = bench::cpu_races();
+    std::ranges::move(bench::cpu_algorithm_races(), std::back_inserter(races));
 #ifdef KILN_BENCHMARK_CUDA
-    std::ranges::move(bench::gpu_races(), std::back_inserter(races));
+    if (std::ranges::count(kiln::devices(), kiln::Route::ptx, &kiln::Device::route) == 0) {
+        std::cout << "No device has the route ptx, so there are no GPU races.\n";
+    } else {
+        std::ranges::move(bench::gpu_races(), std::back_inserter(races));
+        std::ranges::move(bench::gpu_algorithm_races(), std::back_inserter(races));
+    }
 #else
     std::cout << "Built without CUDA, so there are no GPU races.\n";
 #endif

@@ -40,6 +40,12 @@ void add_benchmark(const Race& race, const Runner& runner) {
         runner.call();
         runner.wait();
         for ([[maybe_unused]] auto iteration : state) {
+            if (runner.prepare) {
+                state.PauseTiming();
+                runner.prepare();
+                runner.wait();
+                state.ResumeTiming();
+            }
             for (int call = 0; call < race.calls_per_wait; ++call) runner.call();
             runner.wait();
         }
@@ -96,6 +102,37 @@ std::vector<float> random_floats(std::size_t size, unsigned seed) {
     std::vector<float> values(size);
     std::ranges::generate(values, [&] { return static_cast<float>(random() >> 8) * 0x1p-24F; });
     return values;
+}
+
+Words random_words(std::size_t size, unsigned seed) {
+    Words words(size);
+    std::ranges::generate(words,
+                          [random = std::mt19937(seed)]() mutable { return static_cast<std::uint32_t>(random()); });
+    return words;
+}
+
+bool is_sorted_from(std::span<const std::uint32_t> keys, std::span<const std::uint32_t> input) {
+    const auto digest = [](std::span<const std::uint32_t> words) {
+        return std::transform_reduce(words.begin(), words.end(), std::uint64_t{0}, std::plus<>{},
+                                     [](std::uint64_t word) { return word * word * word + word; });
+    };
+    return keys.size() == input.size() && std::ranges::is_sorted(keys) && digest(keys) == digest(input);
+}
+
+bool is_stably_sorted_from(std::span<const std::uint32_t> keys, std::span<const std::uint32_t> places,
+                           std::span<const std::uint32_t> input) {
+    bool are_right = true;
+#pragma omp parallel for reduction(&& : are_right)
+    for (std::size_t i = 0; i < input.size(); ++i)
+        are_right = are_right && places[i] < input.size() && input[places[i]] == keys[i] &&
+                    (i == 0 || std::pair(keys[i - 1], places[i - 1]) < std::pair(keys[i], places[i]));
+    return are_right;
+}
+
+bool is_odd_part(std::span<const std::uint32_t> chosen, std::span<const std::uint32_t> input) {
+    Words odd;
+    std::ranges::copy_if(input, std::back_inserter(odd), [](std::uint32_t word) { return word % 2 != 0; });
+    return std::ranges::equal(chosen, odd);
 }
 
 bool is_axpy(std::span<const float> z, std::span<const float> x, std::span<const float> y) {
