@@ -57,6 +57,10 @@ struct AxisKernel {
 
     void operator()() const {
         const Team team(tiling);
+        if (by_groups) {
+            run_group(team, find(group_id()));
+            return;
+        }
         const Index number = by_teams ? team.global_id(group_id()) : global_id();
         if_(number < chunk_count.value, [&] {
             const Chunk chunk = find(number);
@@ -94,6 +98,17 @@ struct AxisKernel {
         if_(team.lane == 0, [&] { writer.write(chunk.number, total.value); });
     }
 
+    void run_group(const Team& team, const Chunk& chunk) const {
+        const std::int64_t tile = tiling.tile(), row_of_tiles = tile * tiling.teams();
+        const Index run = (chunk.count + row_of_tiles - 1) / row_of_tiles * tile;
+        const Total own = fold_group(team, fused.reader(), fused.op(), chunk.first, chunk.first + chunk.count, run);
+        if_(team.leads_group(), [&] {
+            Total total = fused.initial();
+            total.append(own);
+            writer.write(chunk.number, total.value);
+        });
+    }
+
     void run_lane(const Chunk& chunk) const {
         Total total = before(chunk);
         const auto take = [&](const Index& j, std::int64_t count) {
@@ -119,7 +134,7 @@ struct AxisKernel {
     const FusedCall& fused;
     Tiling tiling;
     std::optional<ScanKind> scan;
-    bool by_teams, is_last_axis, is_chunked;
+    bool by_teams, by_groups, is_last_axis, is_chunked;
     Writer writer;
     /// For a scan: the total through each chunk.
     std::optional<Columns> earlier_chunks;
@@ -136,11 +151,16 @@ void launch_chunks(const AlgorithmCall& call, const Accumulation& accumulation, 
         fused.tiling_for(tuning_for(Core::axis, fused.device()),
                          {.run_alignment = chunks.by_teams ? lines.length : 1, .writes_packs = scan.has_value()});
     const std::size_t count = lines.outer * chunks.in_line * lines.inner;
-    fused.specialise_on(scan == ScanKind::exclusive, chunks.by_teams, lines.inner == 1, chunks.in_line > 1);
+    // A chunk with a tile for each team goes to a whole group, which ends the launch more evenly.
+    const bool by_groups =
+        chunks.by_teams && !scan && tiling.teams() > 1 &&
+        std::min(chunks.length, lines.length) >= static_cast<std::size_t>(tiling.tile()) * tiling.teams();
+    fused.specialise_on(by_groups, scan == ScanKind::exclusive, chunks.by_teams, lines.inner == 1, chunks.in_line > 1);
     const AxisKernel kernel{fused,
                             tiling,
                             scan,
                             chunks.by_teams,
+                            by_groups,
                             lines.inner == 1,
                             chunks.in_line > 1,
                             fused.writer_of(out),
@@ -150,7 +170,8 @@ void launch_chunks(const AlgorithmCall& call, const Accumulation& accumulation, 
                             fused.parameter(chunks.length),
                             fused.parameter(chunks.in_line),
                             fused.parameter(count)};
-    fused.launch(divide_up(count, chunks.by_teams ? tiling.teams() : tiling.group_size), tiling, kernel);
+    fused.launch(by_groups ? count : divide_up(count, chunks.by_teams ? tiling.teams() : tiling.group_size), tiling,
+                 kernel);
 }
 
 void along_lines(const AlgorithmCall& call, const Accumulation& accumulation, const Lines& lines,

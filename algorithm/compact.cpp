@@ -26,8 +26,8 @@ public:
     Tally& operator=(const Tally&) = delete;
     ~Tally() = default;
 
-    AnyValue of(const Index& count, std::span<const Operand> total) const {
-        std::vector<Operand> leaves{Access::operand(count)};
+    AnyValue of(const Value<bool>& is_kept, std::span<const Operand> total) const {
+        std::vector<Operand> leaves{Access::operand(is_kept)};
         leaves.insert(leaves.end(), total.begin(), total.end());
         for (std::size_t k = 0; k < leaves.size(); ++k)
             leaves[k] = {record::copy(leaves[k], leaves_[k].type), leaves_[k].type};
@@ -44,9 +44,11 @@ public:
             const AnyValue left = parameter(), right = parameter();
             if (on_totals != nullptr) {
                 AnyValue total = right.part(1, on_totals->type());
-                if_(right.as<std::int64_t>() == 0, [&] { total = (*on_totals)(left.part(1, total.type()), total); });
+                if_(!right.as<bool>(), [&] { total = (*on_totals)(left.part(1, total.type()), total); });
             }
-            record::yield(of(left.as<std::int64_t>() + right.as<std::int64_t>(), right.leaves().subspan(1)).leaves());
+            std::vector<Operand> sum(right.leaves().begin(), right.leaves().end());
+            sum[0] = {record::compute(Op::add, sum[0].type, {}, left.leaves()[0], sum[0]), sum[0].type};
+            record::yield(sum);
         });
         return {routine, &layout};
     }
@@ -307,7 +309,8 @@ std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request)
                                                                 : nullptr;
     const std::size_t slot_bytes =
         Columns::shared_size(*request.kept.type) + (second_type != nullptr ? Columns::shared_size(*second_type) : 0);
-    const Tuning tuning = with_shared_memory_for(tuning_for(Core::compact, device), slot_bytes, device);
+    const Tuning tuning = with_shared_memory_for(
+        tuning_for(request.accumulation != nullptr ? Core::reduce_by_key : Core::compact, device), slot_bytes, device);
     const Tiling tiling = fused.tiling_for(tuning, {.bytes_per_item = slot_bytes, .writes_packs = false});
     const std::size_t run = run_in_shared_memory(tuning, call.plan, tiling, slot_bytes, device);
     const std::size_t groups = divide_up(call.size, run * tiling.teams());

@@ -8,7 +8,7 @@
 namespace kiln::detail {
 namespace {
 
-constexpr int lanes = 32;
+constexpr int lanes = 32, slot_bits = 16;
 using Mask = Value<std::uint32_t>;
 using Word = Value<std::uint64_t>;
 
@@ -16,6 +16,25 @@ using Word = Value<std::uint64_t>;
 const Layout& staged_type(const Destination& values) {
     return values.columns.size() == 1 && is_one_number(*values.type) ? *values.type : layout_of<int>;
 }
+
+/// Small numbers, several in each register.
+class Packed {
+public:
+    Packed(unsigned bits, std::size_t count) : bits_(bits), per_word_(32 / bits), words_(divide_up(count, per_word_)) {}
+
+    /// Once for each place.
+    void set(std::size_t k, const Value<int>& number) {
+        words_[k / per_word_] += cast<std::uint32_t>(number) << shift(k);
+    }
+    Value<int> operator[](std::size_t k) const { return words_[k / per_word_] >> shift(k) & ~0U >> (32 - bits_); }
+
+private:
+    unsigned shift(std::size_t k) const { return static_cast<unsigned>(k % per_word_) * bits_; }
+
+    unsigned bits_;
+    std::size_t per_word_;
+    std::vector<Mask> words_;
+};
 
 struct SweepKernel {
     /// What a work-item has of the digit's value that is its number.
@@ -25,10 +44,13 @@ struct SweepKernel {
 
     void operator()() const {
         const Team team(tiling);
+        // As many as fit without spilling registers. Payloads take more of those.
+        record::ask_for_resident_groups((values ? 512 : 768) / tiling.group_size);
         const Value<int> id = cast<int>(local_id());
-        const SharedPointer<int> counters = shared<int>(std::size_t{tiling.teams()} * digit_values);
+        const SharedPointer<int> counters = shared<int>(std::size_t{tiling.teams()} * digit_values + lanes);
         const SharedPointer<int> own_counters = counters + team.id * digit_values;
         for (int k = 0; k < digit_values; k += lanes) own_counters[k + team.lane] = 0;
+        if_(id < lanes, [&] { counters[static_cast<int>(tiling.teams()) * digit_values + id] = 0; });
         const Index group = team.take_ticket(ticket), first = offset.value + group * tile();
         const Value<int> count = cast<int>(min(size.value - first, tile()));
         const Value<int> first_slot = team.id * (lanes * items()) + team.lane;
@@ -45,23 +67,30 @@ struct SweepKernel {
         const AnyPointer staged =
             AnyPointer::shared(static_cast<std::size_t>(tile()), layout_of_number(integer_type(slot_bytes, false)));
         const AnyPointer staged_keys = staged.as_array_of(digits.type);
-        std::vector<Value<int>> ranks;
-        ranks.reserve(keys.size());
-        for (const AnyValue& key : keys) staged_keys[ranks.emplace_back(rank(team, own_counters, digit_of(key)))] = key;
+        Packed ranks(slot_bits, keys.size());
+        for (std::size_t k = 0; k < keys.size(); ++k) {
+            const Value<int> slot = rank(team, own_counters, digit_of(keys[k]));
+            staged_keys[slot] = keys[k];
+            ranks.set(k, slot);
+        }
         const AnyPointer shifts = AnyPointer::shared(digit_values, shift_type);
         if_(id < digit_values, [&] { shifts[id] = {shift_type, look_back(id, group, bin.count) - bin.start}; });
         barrier();
 
-        Items places(keys.size(), AnyValue(shift_type));
+        const auto place = [&](const Value<int>& digit, std::int64_t step) {
+            return AnyValue(shift_type, shifts.load(digit).as<std::int64_t>() + id).as<std::int64_t>() + step;
+        };
+        Packed sorted_digits(digit_bits, keys.size());
         for_each_item(id, group_size(), count, [&](std::size_t k, std::int64_t step) {
             const AnyValue key = staged_keys.load(Index(id) + step);
-            places[k] = {shift_type, shifts.load(digit_of(key)).as<std::int64_t>() + id};
-            out.store(places[k].as<std::int64_t>() + step, key);
+            const Value<int> digit = digit_of(key);
+            out.store(place(digit, step), key);
+            sorted_digits.set(k, digit);
         });
         if (!values) return;
 
-        const bool stages_places = staged_payload != &values->first.type();
         const AnyPointer staged_values = staged.as_array_of(*staged_payload);
+        const bool stages_places = staged_payload != &values->first.type();
         Items payloads(keys.size(), AnyValue(*staged_payload));
         for_each_item(first_slot, lanes, count, [&](std::size_t k, std::int64_t step) {
             payloads[k] = stages_places ? AnyValue(*staged_payload, first_slot + step)
@@ -72,7 +101,7 @@ struct SweepKernel {
         barrier();
         for_each_item(id, group_size(), count, [&](std::size_t k, std::int64_t step) {
             const AnyValue payload = staged_values.load(Index(id) + step);
-            values->second.store(places[k].as<std::int64_t>() + step,
+            values->second.store(place(sorted_digits[k], step),
                                  stages_places ? values->first.load(first + payload.as<int>()) : AnyValue(payload));
         });
     }
@@ -126,15 +155,13 @@ struct SweepKernel {
 
     /// The lanes with one digit take consecutive slots, in order. The last of them claims all.
     static Value<int> rank(const Team& team, const SharedPointer<int>& counters, const Value<int>& digit) {
-        Mask peers = ~0U;
-        for (int bit = 0; bit < digit_bits; ++bit) {
-            const Value<bool> is_set = (digit & (1 << bit)) != 0;
-            const Mask votes = subgroup_ballot(is_set);
-            peers &= select(is_set, votes, ~votes);
-        }
+        const Mask peers = subgroup_match(cast<std::uint8_t>(digit));
         const Value<int> last = lanes - 1 - countl_zero(peers), through = popcount(peers << (lanes - 1 - team.lane));
-        Value<int> first = 0;
-        if_(team.lane == last, [&] { first = atomic_add(counters[digit], through, Order::relaxed, Scope::group); });
+        // The others add to a spare counter after the last team's, since a branch would keep the items from
+        // overlapping.
+        const Value<int> spare = (static_cast<int>(team.tiling.teams()) - team.id) * digit_values + team.lane;
+        const Value<int> first =
+            atomic_add(counters[select(team.lane == last, digit, spare)], through, Order::relaxed, Scope::group);
         return subgroup_shuffle(first, last) + through - 1;
     }
 
@@ -189,7 +216,8 @@ Tiling sweep_tiling(const Plan& plan, std::size_t slot_bytes, const DeviceInfo& 
     const std::size_t items = plan.items_per_work_item != 0
                                   ? plan.items_per_work_item
                                   : tuning.bytes_per_work_item / std::max(slot_bytes, sizeof(int));
-    return {static_cast<unsigned>(group), lanes, 1, static_cast<unsigned>(std::min(items, fitting))};
+    return {static_cast<unsigned>(group), lanes, 1,
+            static_cast<unsigned>(std::min({items, fitting, (std::size_t{1} << slot_bits) / group}))};
 }
 
 }  // namespace

@@ -8,24 +8,6 @@ namespace {
 
 constexpr const char* kind = "reduce";
 
-/// The runs of the group's teams from `first` on, as far as `size`, combined. Only the first team gets the result.
-Total fold_group(const Team& team, const Reader& reader, const Combiner& op, const Index& first, const Index& size,
-                 const Index& run) {
-    const Index begin = first + team.id * run;
-    Total total = team.fold(reader, op, begin, min(begin + run, size));
-    if (team.is_alone_in_group()) {
-        // The result may be written over an element, so the lanes' reads must be ordered before it.
-        barrier();
-        return total;
-    }
-
-    const AnyPointer totals = AnyPointer::shared(team.tiling.teams(), op.type());
-    if_(team.lane == 0, [&] { totals[team.id] = total.value; });
-    barrier();
-    if_(team.id == 0, [&] { total = team.fold_rows(reader_of(totals), op, 0, team.busy_teams(first, size, run)); });
-    return total;
-}
-
 struct ReduceKernel {
     void operator()() const {
         const Team team(tiling);

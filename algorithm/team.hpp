@@ -78,4 +78,8 @@ public:
     Value<int> id, lane;
 };
 
+/// The runs of the group's teams from `first` on, as far as `size`, combined. Only the first team gets the result.
+Total fold_group(const Team& team, const Reader& reader, const Combiner& op, const Index& first, const Index& size,
+                 const Index& run);
+
 }  // namespace kiln::detail

@@ -11,7 +11,7 @@ constexpr std::size_t one_tile = 0, unlimited = ~std::size_t{0};
 constexpr std::size_t kilobyte = 1024;
 
 // By `Core`.
-using Tunings = std::array<Tuning, 10>;
+using Tunings = std::array<Tuning, 11>;
 
 // From a sweep over 2^28 floats on an H100. Maps and sums were within 4% of these nearly everywhere. A scan gains from
 // large tiles, which look back less often: it took 1.00, 0.90 and 0.82 ms with 64, 128 and 384 bytes.
@@ -21,11 +21,12 @@ constexpr Tunings gpu{{
     {256, 384, one_tile, unlimited},
     {256, 64, one_tile, 512},
     {256, 176, 6 * kilobyte, unlimited},
-    {512, 64, 8 * kilobyte, 1024},
-    {256, 64, 64 * kilobyte, unlimited},
+    {128, 192, 6 * kilobyte, unlimited},
+    {512, 32, 8 * kilobyte, 1024},
+    {512, 64, 64 * kilobyte, unlimited},
     {256, 16, 2 * kilobyte, unlimited},
     {256, 1, 28 * kilobyte, unlimited},
-    {384, 84, one_tile, unlimited},
+    {256, 148, one_tile, unlimited},
 }};
 
 // A scan reads its run twice, so the run must stay in the second-level cache.
@@ -34,6 +35,7 @@ constexpr Tunings simd_cpu{{
     {one_subgroup, 32, 128 * kilobyte, 65536},
     {one_subgroup, 16, 128 * kilobyte, unlimited},
     {one_subgroup, 16, 128 * kilobyte, 256},
+    {one_subgroup, 8, 128 * kilobyte, unlimited},
     {one_subgroup, 8, 128 * kilobyte, unlimited},
     {one_subgroup, 1, 256 * kilobyte, 256},
     {one_subgroup, 16, 128 * kilobyte, unlimited},
@@ -48,6 +50,7 @@ constexpr Tunings opencl_cpu{{
     {1, 128, 32 * kilobyte, 65536},
     {1, 32, 128 * kilobyte, unlimited},
     {1, 32, 128 * kilobyte, 256},
+    {1, 4, 128 * kilobyte, unlimited},
     {1, 4, 128 * kilobyte, unlimited},
     {1, 4, 256 * kilobyte, 256},
     {1, 32, 128 * kilobyte, unlimited},

@@ -26,7 +26,19 @@ struct Tiling {
     Tiling with_one_row() const { return {group_size, width, pack, 1}; }
 };
 
-enum class Core : std::uint8_t { map, reduce, scan, scan_in_passes, compact, histogram, axis, segments, merge, radix };
+enum class Core : std::uint8_t {
+    map,
+    reduce,
+    scan,
+    scan_in_passes,
+    compact,
+    reduce_by_key,
+    histogram,
+    axis,
+    segments,
+    merge,
+    radix
+};
 
 /// A core's default layout on one kind of device.
 struct Tuning {

@@ -227,6 +227,11 @@ TEST_CASE("kiln's own algorithms run clean, with loops in their functors too") {
         reduce_into(x.slice(77, 1), x, 0, maximum{}, {.group_size = group});
         CHECK(x.get(77) == 138'889);
     }
+    Buffer<int> keys(iota<int>(1500) * 7 % 1500), out(1500);
+    sort(keys, [&](auto a, auto b) { return digits(a) * 2000 + a < digits(b) * 2000 + b; });
+    CHECK(search(keys, iota<int>(3) + 700) == 700);
+    CHECK(set_intersection(keys, keys * 2, out) == 750);
+    CHECK(lower_bound(transposed(reshape(keys, {1, 1500})), 9) == 9);
 }
 
 }  // namespace

@@ -211,5 +211,23 @@ TEST_CASE("the group that takes the last ticket sees what the others released") 
     });
 }
 
+TEST_CASE("subgroup_match finds the lanes with the same value, in a short subgroup too") {
+    constexpr std::size_t group = 45;
+    const auto values = random_numbers<short>(group, -2, 2);
+    on_each_device(
+        [&](Device device) {
+            const Buffer<short> x(values, device);
+            Buffer<std::uint64_t> peers(group, device);
+            launch(Grid{.group = group}, [&] { peers[local_id()] = subgroup_match(cast<short>(x[local_id()] << 13)); });
+            std::vector<std::uint64_t> expected(group);
+            const std::size_t width = device.subgroup_size();
+            for (std::size_t i = 0; i < group; ++i)
+                for (std::size_t j = 0; j < group; ++j)
+                    if (i / width == j / width && values[i] == values[j]) expected[i] |= std::uint64_t{1} << j % width;
+            CHECK_SAME(peers.to_vector(), expected);
+        },
+        test_devices_and_widths());
+}
+
 }  // namespace
 }  // namespace kiln::test

@@ -70,11 +70,17 @@ private:
 
     void exchange(std::span<WorkItem> lanes) const {
         const Node& node = launch_.tree[lanes.front().next_node()];
-        std::uint64_t votes = 0;
-        for (std::size_t k = 0; k < lanes.size(); ++k) votes |= (lanes[k][node.a] & 1) << k;
+        const auto lanes_with = [&](std::uint64_t value, std::uint64_t bits) {
+            std::uint64_t found = 0;
+            for (std::size_t k = 0; k < lanes.size(); ++k)
+                if ((lanes[k][node.a] ^ value) << (64 - bits) == 0) found |= std::uint64_t{1} << k;
+            return found;
+        };
+        const std::uint64_t votes = lanes_with(1, 1);
         for (WorkItem& lane : lanes) {
             const std::size_t source = lane[node.b] % launch_.launch.subgroup_size;
             if (node.op == Op::ballot) lane.resume(votes);
+            else if (node.op == Op::match) lane.resume(lanes_with(lane[node.a], node.data));
             else lane.resume(source < lanes.size() ? lanes[source][node.a] : 0);
         }
     }

@@ -50,7 +50,7 @@ bool WorkItem::waits_with(const WorkItem& other) const {
 void WorkItem::run() {
     while (next_ < launch_.tree.size()) {
         const Node& node = launch_.tree[next_];
-        if (node.op == Op::barrier || node.op == Op::shuffle || node.op == Op::ballot) {
+        if (node.op == Op::barrier || node.op == Op::shuffle || node.op == Op::ballot || node.op == Op::match) {
             state_ = node.op == Op::barrier ? State::at_barrier : State::at_subgroup_operation;
             return;
         }

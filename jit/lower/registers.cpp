@@ -104,8 +104,28 @@ Spread Registers::evaluate(NodeId id, Value* mask) {
         return {{},
                 target_.ballot(emit_.lanes() == 1 ? condition.first : emit_.CreateAnd(emit_.vector(condition), mask))};
     }
+    case Op::match: return Spread::of(variation, match(node, mask));
     default: return compute(id);
     }
+}
+
+Value* Registers::match(const Node& node, Value* mask) {
+    const bool is_simd = emit_.lanes() > 1;
+    Value* value = is_simd ? emit_.vector(read(node.a)) : read(node.a).first;
+    const auto ballot = [&](Value* condition) {
+        return is_simd ? emit_.splat(target_.ballot(condition)) : target_.ballot(condition);
+    };
+    Value* peers = ballot(is_simd ? mask : emit_.getTrue());
+    for (unsigned bit = 0; bit < node.data; ++bit) {
+        Value* agreeing = target_.agreeing_lanes(value, bit);
+        if (agreeing == nullptr) {
+            Value* is_set = emit_.CreateIsNotNull(emit_.CreateAnd(value, std::uint64_t{1} << bit));
+            Value* votes = ballot(is_set);
+            agreeing = emit_.CreateSelect(is_set, votes, emit_.CreateNot(votes));
+        }
+        peers = emit_.CreateAnd(peers, agreeing);
+    }
+    return peers;
 }
 
 // All calls of a function share its arrays, so the limit on private memory holds after inlining too.

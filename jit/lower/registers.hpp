@@ -18,6 +18,7 @@ private:
     void access_memory(NodeId id, llvm::Value* mask);
     Spread evaluate(NodeId id, llvm::Value* mask);
     llvm::Value* private_array(const Node& node);
+    llvm::Value* match(const Node& node, llvm::Value* mask);
     Spread compute(NodeId id);
     llvm::Value* apply(const Node& node, llvm::ArrayRef<llvm::Value*> operands);
     llvm::Value* does_not_wrap(const Spread& narrow, Type type);

@@ -26,6 +26,9 @@ public:
     virtual llvm::Value* shuffle(llvm::Value* value, llvm::Value* lane) = 0;
     /// On a SIMD target `condition` is a vector.
     virtual llvm::Value* ballot(llvm::Value* condition) = 0;
+    /// The lanes whose `value` agrees with this one's in that bit, and perhaps missing ones. Null if `ballot` does as
+    /// well.
+    virtual llvm::Value* agreeing_lanes(llvm::Value* /*value*/, unsigned /*bit*/) { return nullptr; }
 };
 
 /// Emits a kernel's tree, which has no functions left, at the emitter's position.

@@ -128,6 +128,7 @@ Variation Divergence::result_variation(NodeId id) const {
     case Op::pass: return variation(node.a);
     case Op::result: return result_variation(id - 1);
     case Op::ballot: return uniform;
+    case Op::match: return varying;
     case Op::shuffle: return variation(node.a).is_uniform() || variation(node.b).is_uniform() ? uniform : varying;
     case Op::load:
     case Op::load_pack:

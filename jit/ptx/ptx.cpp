@@ -68,6 +68,17 @@ public:
         return emit().CreateZExt(bits, emit().getInt64Ty());
     }
 
+    // Left to itself, LLVM tests each bit twice.
+    Value* agreeing_lanes(Value* value, unsigned bit) override {
+        const std::string text = fmt::format("{{ .reg .pred p; .reg .b32 t; and.b32 t, $1, {}; setp.ne.u32 p, t, 0; "
+                                             "vote.sync.ballot.b32 $0, p, {}; @!p not.b32 $0, $0; }}",
+                                             1U << bit, whole_warp);
+        auto* type = llvm::FunctionType::get(value->getType(), {value->getType()}, false);
+        llvm::CallInst* votes = emit().CreateCall(llvm::InlineAsm::get(type, text, "=r,r", true), value);
+        votes->setConvergent();
+        return emit().CreateZExt(votes, emit().getInt64Ty());
+    }
+
 private:
     Value* hardware_id(HardwareId which, unsigned dimension) override {
         using namespace llvm::Intrinsic;
@@ -134,6 +145,7 @@ void declare_as_kernel(llvm::Function& function, const KernelSource& kernel) {
         annotate("reqntidy", kernel.group.size[1]);
         annotate("reqntidz", kernel.group.size[2]);
     }
+    if (kernel.needs.resident_groups != 0) annotate("minctasm", kernel.needs.resident_groups);
     for (llvm::Argument& parameter : function.args())
         if (parameter.getType()->isPointerTy())
             parameter.addAttr(llvm::Attribute::getWithAlignment(context, llvm::Align(array_alignment)));

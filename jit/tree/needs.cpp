@@ -6,7 +6,7 @@ namespace {
 bool needs_groups(const Node& node) {
     if (node.op == Op::position) return static_cast<Position>(node.data) > Position::global_size;
     return node.op == Op::shared_array || (node.op == Op::argument && node.type == Type::shared_pointer) ||
-           node.op == Op::barrier || node.op == Op::shuffle || node.op == Op::ballot;
+           node.op == Op::barrier || node.op == Op::shuffle || node.op == Op::ballot || node.op == Op::match;
 }
 
 }  // namespace
@@ -20,6 +20,7 @@ Needs::Needs(const Tree& tree, std::uint32_t subgroups) {
         barriers |= node.op == Op::barrier;
         loops |= node.op == Op::loop;
         streaming_stores |= node.op == Op::store_pack && node.is_streaming();
+        if (node.op == Op::resident_groups) resident_groups = static_cast<unsigned>(node.data);
         if (node.op == Op::shared_array) {
             const std::uint64_t bytes = node.data * (node.b != 0 ? subgroups : 1);
             shared_arrays.push_back({shared_bytes, bytes});

@@ -20,7 +20,8 @@ private:
         for (NodeId id = begin; id < end; ++id) {
             Node node = source_[id];
             switch (node.op) {
-            case Op::nothing: continue;
+            case Op::nothing:
+            case Op::resident_groups: continue;
             case Op::function: id = outline_.end[id]; continue;
             case Op::call: id += expand(id); continue;
             case Op::parameter:

@@ -172,6 +172,13 @@ Ref ballot(Operand condition, Location where) {
     return builder.emit({.op = Op::ballot, .type = Type::u64, .a = builder.read(condition, Type::boolean)});
 }
 
+Ref match(Operand value, unsigned bits, Location where) {
+    Builder& builder = Builder::current(where);
+    return builder.emit({.op = Op::match, .type = Type::u64, .a = builder.read(value, Type::u32), .data = bits});
+}
+
+void ask_for_resident_groups(unsigned count) { Builder::current().add({.op = Op::resident_groups, .data = count}); }
+
 bool set_literals_constant(bool are_constant) noexcept {
     Builder* builder = Builder::current_or_null();
     return builder != nullptr && std::exchange(builder->literals_are_constant, are_constant);

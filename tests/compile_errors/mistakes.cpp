@@ -150,6 +150,16 @@ int main() {
 #ifdef INT_INIT_FOR_A_WIDE_SCAN  // would narrow the elements
     exclusive_scan(wide, wide, 0);
 #endif
+#ifdef NARROW_OUTPUT_FOR_SCATTER_REDUCE  // would narrow the elements
+    scatter_reduce(ints, x, ints);
+#endif
+#ifdef VIEW_OF_A_CONST_BUFFER  // that is not const can be written
+    reshape(fixed, {2, 2}) = x;
+#endif
+#ifdef VIEW_ASSIGNED_TO_NAMED_VIEW  // copy or re-point
+    auto square = reshape(x, {2, 2});
+    square = transposed(square);
+#endif
 #ifdef PLAIN_FUNCTOR  // cannot be called with traced values
     transform(x, x, [](float v) { return v; });
 #endif

@@ -46,6 +46,14 @@ inline Value<std::uint64_t> subgroup_ballot(detail::AnyNumber condition) {
     return detail::Access::adopt<Value<std::uint64_t>>(detail::record::ballot(condition.operand, condition.where));
 }
 
+/// Bit k is set where lane k has the same `value` as this one. It takes a step for each bit of `T`.
+template <std::integral T>
+    requires(sizeof(T) <= 4)
+Value<std::uint64_t> subgroup_match(const Value<T>& value, detail::Location where = detail::here()) {
+    using namespace detail;
+    return Access::adopt<Value<std::uint64_t>>(record::match(Access::operand(value), 8 * sizeof(T), where));
+}
+
 namespace detail::collective {
 
 // Each replaces the leaves with those of its result.

@@ -25,6 +25,7 @@
 // X(name, number of operands). The `is_...` functions below rely on the order.
 #define KILN_OPS(X) \
     X(nothing, 0)           /* Does nothing, but its `data` is part of the tree's shape. */ \
+    X(resident_groups, 0)   /* Asks a GPU's compiler to leave registers for `data` groups on each core. */ \
     X(constant, 0)          /* The bits in `data`. Part of the tree's shape. */ \
     X(literal, 0)           /* `Tree::literals[data]`. Becomes a constant or an argument before it is compiled. */ \
     X(argument, 0)          /* The kernel's argument number `data`. `a` is its `LogUse`. */ \
@@ -62,6 +63,7 @@
     X(barrier, 0)           /* Waits for the group, and orders its accesses to shared and global memory. */ \
     X(shuffle, 2)           /* `a` as lane `b`, modulo the subgroup's size, has it. */ \
     X(ballot, 1)            /* Bit k is lane k's `a`. */ \
+    X(match, 1)             /* Bit k is set if lane k's `a` has the same low `data` bits as this lane's. */ \
     /* Control. Each of block, loop, if_ and function is closed by an end. */ \
     X(set, 2)               /* Writes `b` to register `a`. */ \
     X(block, 0)             /* Node 0 is the block that holds the whole kernel. */ \

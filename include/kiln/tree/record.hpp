@@ -118,6 +118,8 @@ void* arena(std::size_t bytes);
 void barrier(Location where);
 Ref shuffle(Operand value, Operand lane, Location where);
 Ref ballot(Operand condition, Location where);
+Ref match(Operand value, unsigned bits, Location where);
+void ask_for_resident_groups(unsigned count);
 
 // Control flow.
 NodeId size();
