@@ -41,6 +41,9 @@ set_source_files_properties(jit/ptx/libclc.cpp PROPERTIES
 
 include(cmake/Install.cmake)
 
+# Clang would warn of what libstdc++ 12's own std::stable_sort calls.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
+
 if(KILN_BUILD_EXAMPLES)
     add_subdirectory(examples)
 endif()

@@ -191,7 +191,7 @@ void along_lines(const AlgorithmCall& call, const Accumulation& accumulation, co
         along_lines(call_on_totals, accumulation, shorter, {}, out);
         return;
     }
-    const auto without_stores = [&](const Cursor& cursor) { call.element(cursor.without_stores()); };
+    const auto without_stores = [&](const Cursor& cursor) { call.element(cursor.with(Cursor::Stores::skipped)); };
     launch_chunks({call.signature, call.size, call.type, without_stores, call.plan, call.where}, on_totals, lines,
                   chunks, {}, nullptr, totals);
     along_lines(call_on_totals, on_totals, shorter, ScanKind::inclusive, totals);

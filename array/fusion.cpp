@@ -48,10 +48,10 @@ void Cursor::read(const Stretch& elements, const Layout& type, std::span<Operand
 }
 
 void Cursor::store(const Destination& out, std::span<const Operand> leaves) const {
-    if (streams_ == nullptr || out.size() != streams_->size)
+    if (streams_ == nullptr || stores_ == Stores::refused || out.size() != streams_->size)
         record::refuse("store() needs each of its elements to be read once and in its own place, which a gather, a "
                        "view, a broadcast or a search does not do. Assign the array first.");
-    if (!stores_) return;
+    if (stores_ == Stores::skipped) return;
     for (const Column& column : out.columns) {
         const auto own = leaves.first(column.type->leaves.size());
         leaves = leaves.subspan(own.size());

@@ -117,5 +117,29 @@ TEST_CASE("a scan on the host ends with one thread, and within the caller's own 
     CHECK(last_of_scan() == size);
 }
 
+TEST_CASE("selections and extremes count beyond 2^31 elements") {
+    constexpr std::int64_t size = (std::int64_t{1} << 31) + 3;
+    on_each_device([&](Device device) {
+        if (device.route() == Route::evaluator || device.route() == Route::spirv) return;
+        Buffer<std::int64_t> keys(3, device), lengths(3, device);
+        CHECK(run_length_encode(iota<std::int64_t>(size) >> 31, keys, lengths) == 2);
+        CHECK_SAME(lengths.to_vector(), {size - 3, 3, 0});
+        CHECK_ERROR(LaunchError, "2147483650 results",
+                    copy_if(iota<std::int64_t>(size), keys, [](auto i) { return i > 0; }));
+        CHECK(max_element(iota<std::int64_t>(size), {.queue = device.queue()}) == size - 1);
+    });
+}
+
+TEST_CASE("a sort deals out each key as often as it came, on a large GPU more than 2^32 of them") {
+    constexpr std::size_t size = (std::size_t{1} << 32) + 65'536;
+    on_each_device([&](Device device) {
+        const bool is_roomy = device.is_gpu() && device.max_buffer_bytes() > 8 * size;
+        const std::size_t count = is_roomy ? size : 65'536 * std::size_t{device.route() == Route::evaluator ? 0U : 3U};
+        Buffer<std::uint16_t> keys(cast<std::uint16_t>(iota<std::uint64_t>(count) * 40'503U), device);
+        sort(keys);
+        CHECK(equal(keys, iota<std::uint64_t>(count) / (count / 65'536)));
+    });
+}
+
 }  // namespace
 }  // namespace kiln::test

@@ -100,6 +100,7 @@ TEST_CASE("an update and its norm are one kernel, and a store that cannot be is 
         CHECK(stats().bytes_allocated == before.bytes_allocated);
         CHECK(norm.get(0) == 25);
         CHECK_ERROR(TraceError, "store() needs", sum(reversed(store(r, p))));
+        CHECK_ERROR(TraceError, "store() needs", find(store(r, p), 1));
         CHECK_ERROR(LaunchError, "two outputs overlap", r = store(r, p));
         CHECK_ERROR(LaunchError, "1 elements against 2", sum(store(norm, p)));
         CHECK_SAME(r.to_vector(), {3, 4});

@@ -68,8 +68,9 @@ inline constexpr auto merge =
 
 /// Merges the elements before `middle` with the rest.
 inline constexpr auto inplace_merge = detail::with_default<2, std::less<>>(
-    []<WritableArray X, AlgorithmFunctor Less>(X&& x, std::size_t middle, Less less, const Plan& plan = {},
-                                               detail::Location where = detail::here()) -> void {
+    []<WritableArray X, std::integral Place, AlgorithmFunctor Less>(
+        X&& x, Place index, Less less, const Plan& plan = {}, detail::Location where = detail::here()) -> void {
+        const std::size_t middle = detail::to_size(index);
         detail::expect_within("inplace_merge", middle, x.size());
         merge(detail::window(x, 0, middle), detail::window(x, middle, x.size() - middle), x, less, plan, where);
     });

@@ -66,8 +66,9 @@ inline constexpr auto argsort = detail::with_default<2, std::less<>>(
 
 /// Puts at index `n` what a sort would, with nothing greater before it and nothing less after it.
 inline constexpr auto nth_element = detail::with_default<2, std::less<>>(
-    []<WritableArray X, AlgorithmFunctor Less>(X&& x, std::size_t n, Less less, const Plan& plan = {},
-                                               detail::Location where = detail::here()) -> void {
+    []<WritableArray X, std::integral Place, AlgorithmFunctor Less>(
+        X&& x, Place index, Less less, const Plan& plan = {}, detail::Location where = detail::here()) -> void {
+        const std::size_t n = detail::to_size(index);
         detail::expect_within("nth_element", n, x.size());
         if (n < x.size()) sort(x, less, plan, where);
     });
@@ -94,7 +95,7 @@ inline constexpr auto top_k = detail::with_default<2, std::greater<>>(
             count = copy_if(x, candidates, is_candidate, plan, where);
         }
         if (count < k) {
-            kiln::assign(candidates, x, plan, where);
+            kiln::assign(candidates, detail::window(x, 0, size), plan, where);
             count = size;
         }
         stable_sort(candidates.slice(0, count), less, plan, where);

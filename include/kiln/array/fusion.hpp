@@ -55,10 +55,12 @@ public:
         : index_(index), streams_(earlier.streams_), distance_(earlier.distance_ + distance), stores_(earlier.stores_) {
     }
 
-    /// For the first of two passes over the elements.
-    Cursor without_stores() const {
+    /// Stores are skipped in the first of two passes, and refused where only some elements may be read.
+    enum class Stores : std::uint8_t { made, skipped, refused };
+
+    Cursor with(Stores stores) const {
         Cursor same = *this;
-        same.stores_ = false;
+        same.stores_ = stores_ == Stores::refused ? stores_ : stores;
         return same;
     }
 
@@ -80,7 +82,7 @@ private:
     const Index& index_;
     Streams* streams_ = nullptr;
     std::size_t distance_ = 0;
-    bool stores_ = true;
+    Stores stores_ = Stores::made;
     mutable std::optional<Coordinates> known_;
 };
 

@@ -81,15 +81,17 @@ auto later_at(const Source& source, std::size_t distance, const Cursor& cursor) 
     return source.at(Cursor(index, cursor, distance));
 }
 
-template <ArrayExpression Source>
-class Window : public ExpressionBase<Window<Source>, ElementOf<Source>> {
+template <ArrayExpression Source, bool IsWhole>
+class Window : public ExpressionBase<Window<Source, IsWhole>, ElementOf<Source>> {
 public:
     Window(Source source, std::size_t offset, std::size_t count)
         : source_(std::move(source)), offset_(offset), count_(count) {}
 
     Extent extent() const { return count_; }
     std::optional<Device> home() const { return source_.home(); }
-    auto at(const Cursor& cursor) const { return detail::later_at(source_, offset_, cursor); }
+    auto at(const Cursor& cursor) const {
+        return detail::later_at(source_, offset_, IsWhole ? cursor : cursor.with(Cursor::Stores::refused));
+    }
 
 private:
     Source source_;
@@ -99,13 +101,13 @@ private:
 /// `count` elements from `offset` on, without a shape. They must be there.
 template <ArrayLike Source>
 auto window(const Source& source, std::size_t offset, std::size_t count) {
-    return Window<AsExpression<Source>>(detail::as_expression(source), offset, count);
+    return Window<AsExpression<Source>, false>(detail::as_expression(source), offset, count);
 }
 
 /// All elements, without a shape, so that they meet another array's in order.
 template <ArrayLike Source>
 auto flat(const Source& source) {
-    if constexpr (AsExpression<Source>::is_shaped) return detail::window(source, 0, source.size());
+    if constexpr (AsExpression<Source>::is_shaped) return Window<Source, true>(source, 0, source.size());
     else return detail::as_expression(source);
 }
 
