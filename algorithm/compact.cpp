@@ -8,6 +8,8 @@
 namespace kiln::detail {
 namespace {
 
+constexpr Layout no_leaves{};
+
 /// Of a stretch of elements: how many are kept, and with an accumulation the total from the last of those on.
 class Tally {
 public:
@@ -71,7 +73,8 @@ struct Job {
     std::int64_t run;
     bool is_one_launch;
     Columns kept;
-    std::optional<Writer> second;
+    /// The totals or the rejects. It has no columns where neither is asked for.
+    Writer second;
     FusedCall::Parameter size, kept_room, second_room, epoch, pass;
     GlobalPointer<std::uint32_t> ticket;
     GlobalPointer<std::int64_t> result;
@@ -79,7 +82,7 @@ struct Job {
     AnyPointer exchange;
 
     bool has_totals() const { return request.accumulation != nullptr; }
-    bool has_rejects() const { return second && !has_totals(); }
+    bool has_rejects() const { return request.second != nullptr && !has_totals(); }
 };
 
 /// One team's work.
@@ -90,12 +93,9 @@ public:
           packs_in_registers_(job.fused.device().architecture == Architecture::simd_cpu && job.tiling.width > 1),
           slots_(job.run + (packs_in_registers_ ? job.tiling.width : 0)),
           first_slot_(team.id * static_cast<int>(slots_)), kept_(shared_slots(job.kept.type())),
-          second_(job.second
-                      ? std::optional(shared_slots(job.has_totals() ? job.fused.op().type() : job.second->array.type()))
-                      : std::nullopt),
-          own_(op) {
+          second_(shared_slots(job.has_totals() ? job.fused.op().type() : job.second.array.type())), own_(op) {
         const std::size_t written =
-            job.kept.type().leaves.size() + (job.has_rejects() ? second_->type().leaves.size() : 0);
+            job.kept.type().leaves.size() + (job.has_rejects() ? second_.type().leaves.size() : 0);
         const std::size_t last = job.has_totals() ? job.fused.op().type().leaves.size() : 0;
         first_test_leaf_ = written;
         test_type_ = {job.element.leaves.subspan(written, job.element.leaves.size() - written - last), 0};
@@ -138,17 +138,17 @@ public:
         };
         copy_out(kept_, 0, count, first, job_.kept_room.value,
                  [&](const Index& i, const AnyValue& x) { job_.kept.store(i, x); });
-        if (!job_.second) return;
-        const auto write_second = [&](const Index& i, const AnyValue& x) { job_.second->write(i, x); };
+        if (job_.request.second == nullptr) return;
+        const auto write_second = [&](const Index& i, const AnyValue& x) { job_.second.write(i, x); };
         if (job_.has_rejects()) {
-            copy_out(*second_, 0, seen_ - count, begin - first, job_.second_room.value, write_second);
+            copy_out(second_, 0, seen_ - count, begin - first, job_.second_room.value, write_second);
             return;
         }
         // Slot k has the total of the run that ends before kept element k. The first such run began in an earlier team.
-        copy_out(*second_, 1, count, first - 1, job_.second_room.value, write_second);
+        copy_out(second_, 1, count, first - 1, job_.second_room.value, write_second);
         if_((team_.lane == 0) & (count > 0) & is_below(first - 1, job_.second_room.value), [&] {
             AnyValue total = total_of(before.value);
-            if_(!keeps_first_, [&] { total = job_.fused.op()(total, second_->load(first_slot_)); });
+            if_(!keeps_first_, [&] { total = job_.fused.op()(total, second_.load(first_slot_)); });
             write_second(first - 1, total);
         });
     }
@@ -158,7 +158,7 @@ public:
         const Index count = all.value.as<std::int64_t>();
         *job_.result = count;
         if (job_.has_totals())
-            if_(count <= job_.second_room.value, [&] { job_.second->write(count - 1, total_of(all.value)); });
+            if_(count <= job_.second_room.value, [&] { job_.second.write(count - 1, total_of(all.value)); });
     }
 
 private:
@@ -209,11 +209,11 @@ private:
             const Value<int> rank = before.value.as<int>(), row_rank = own_.value.as<int>();
             const Slots slots = slots_for(keeps[k], has_element, rank, row_rank);
             put(slots, kept_, items[k].part(0, kept_.type()));
-            if (job_.has_totals()) put(slots, *second_, total_of(before.value));
+            if (job_.has_totals()) put(slots, second_, total_of(before.value));
             if (job_.has_rejects())
                 put(slots_for(!keeps[k], has_element, seen_ + team_.lane * pack + static_cast<int>(k) - rank,
                               seen_ - row_rank),
-                    *second_, items[k].part(kept_.type().leaves.size(), second_->type()));
+                    second_, items[k].part(kept_.type().leaves.size(), second_.type()));
         }
         own_.append(team_.from_lane(through, lanes.count - 1));
         seen_ += lanes.count * pack;
@@ -249,8 +249,7 @@ private:
     bool packs_in_registers_;
     std::int64_t slots_;
     Value<int> first_slot_;
-    Columns kept_;
-    std::optional<Columns> second_;
+    Columns kept_, second_;
     std::size_t first_test_leaf_ = 0;
     Layout test_type_{};
     Total own_;
@@ -331,7 +330,7 @@ std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request)
                   static_cast<std::int64_t>(run),
                   is_one_launch,
                   fused.columns_of(request.kept),
-                  request.second != nullptr ? std::optional(fused.writer_of(*request.second)) : std::nullopt,
+                  request.second != nullptr ? fused.writer_of(*request.second) : Writer{{no_leaves, {}}, false, {}},
                   fused.parameter(call.size),
                   fused.parameter(request.kept.size()),
                   fused.parameter(request.second != nullptr ? request.second->size() : 0),

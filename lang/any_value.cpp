@@ -100,7 +100,7 @@ AnyValue AnyPointer::operator[](Subscript index) const {
 
 AnyValue AnyPointer::load(Subscript index) const {
     const AnyValue place = (*this)[index];
-    return {place};
+    return {place};  // NOLINT(performance-no-automatic-move): the copy is the load
 }
 
 std::vector<AnyValue> AnyPointer::load_pack(Subscript index, unsigned count) const {

@@ -21,7 +21,7 @@ std::vector<std::string> lines_from(const Action& action) {
     close(original);
     CHECK(error == "(nothing was thrown)");
 
-    std::rewind(file);
+    REQUIRE(std::fseek(file, 0, SEEK_SET) == 0);
     std::vector<std::string> lines;
     for (std::array<char, 200> line{}; std::fgets(line.data(), line.size(), file) != nullptr;)
         lines.emplace_back(line.data());

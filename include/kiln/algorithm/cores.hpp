@@ -20,7 +20,7 @@ struct Compaction {
 };
 
 /// Returns how many are kept.
-std::size_t run_compaction(const AlgorithmCall& call, const Compaction& compaction);
+std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request);
 
 /// An element is an accumulator, and then one or more integers: the places in `out` to combine it into. Returns false,
 /// and does nothing, unless the operator has an atomic operation.

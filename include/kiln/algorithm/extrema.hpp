@@ -45,7 +45,7 @@ constexpr auto extreme_element() {
         with_default<2, std::less<>>(
             [combine]<ArrayLike X, AlgorithmFunctor Less>(const X& x, Axis axis, Less less, const Plan& plan = {},
                                                           Location where = here()) -> ShapedSpan<std::int64_t> {
-                const auto out = one_for_each_line<std::int64_t>(x, axis, plan);
+                auto out = one_for_each_line<std::int64_t>(x, axis, plan);
                 const Shape shape = as_expression(x).shape();
                 Strides along{shape, shape[axis.index]};
                 along.steps[axis.index] = 1;

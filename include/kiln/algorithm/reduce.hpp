@@ -55,7 +55,7 @@ struct Reduce {
 
     template <ArrayLike X, InitialValue Init, AlgorithmFunctor Op>
     auto operator()(const X& x, Axis axis, Init init, Op op, const Plan& plan = {}, Location where = here()) const {
-        const auto out = one_for_each_line<AccumulatorOf<Init>>(x, axis, plan);
+        auto out = one_for_each_line<AccumulatorOf<Init>>(x, axis, plan);
         ReduceInto{}(out, x, axis, init, op, plan, where);
         return out;
     }

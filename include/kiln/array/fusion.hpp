@@ -26,7 +26,7 @@ struct Destination {
     Destination slice(std::size_t offset, std::size_t count) const;
     /// As many elements, spread in the same way, from the device's pool.
     Destination scratch() const;
-    void expect_size(const char* kind, std::size_t size) const;
+    void expect_size(const char* kind, std::size_t expected) const;
 
     const Layout* type;
     std::vector<Column> columns;

@@ -79,6 +79,7 @@ inline constexpr bool all_plain = (StorableType<Ts> && ...);
 /// The types of `T`'s registers. `T` is plain, a `Value`, or a pointer, which names its own.
 template <class T>
 inline constexpr auto leaves_of = [] {
+    // NOLINTNEXTLINE(bugprone-branch-clone): the discarded branches look alike to it
     if constexpr (KernelNumber<T>) return std::array{Leaf{type_of<Plain<T>>}};
     else if constexpr (KernelData<T>) return std::array(Parts<Plain<T>>::leaves);
     else return T::leaves;
