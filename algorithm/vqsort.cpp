@@ -2,12 +2,13 @@
 #include "algorithm/sort.hpp"
 #include "runtime/host_memory.hpp"
 
-#include <kiln/algorithm/reduce.hpp>
-#include <kiln/algorithm/select.hpp>
+#include <kiln/algorithm/transform.hpp>
 
 #include <hwy/contrib/sort/vqsort.h>
-#include <oneapi/tbb/parallel_for_each.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_invoke.h>
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 
 #include <algorithm>
 #include <random>
@@ -23,13 +24,6 @@ std::span<T> on_host(const Span<T>& span) {
     return {reinterpret_cast<T*>(address_of(Storage::of(span))), span.size()};
 }
 
-/// Some of the keys, where they are now and in the other array.
-template <class Word>
-struct Part {
-    Span<Word> here, other;
-    bool is_home;
-};
-
 /// The keys up to the result are about `share` of all, and not all of them. Empty if the sample is all one key.
 template <class Word>
 std::optional<Word> pivot_for(std::span<const Word> keys, double share) {
@@ -43,39 +37,54 @@ std::optional<Word> pivot_for(std::span<const Word> keys, double share) {
     return *chosen == highest ? highest - 1 : *chosen;
 }
 
+/// Moves the keys up to `pivot` to the front, and returns their number. Keeping no order, it works in place, at several
+/// times the speed of `stable_partition`.
 template <class Word>
-void split(const Part<Word>& part, int threads, Location where, std::vector<Part<Word>>& parts) {
-    const std::size_t size = part.here.size();
-    const int first_threads = threads / 2;
-    const auto pivot = threads > 1 && size >= shortest_split
-                           ? pivot_for<Word>(on_host(part.here), 1.0 * first_threads / threads)
-                           : std::nullopt;
-    if (!pivot) {
-        parts.push_back(part);
-        return;
+std::size_t split(std::span<Word> keys, Word pivot, int threads) {
+    std::size_t low = 0;
+    if (threads == 1 || keys.size() < shortest_split) {
+        // Every key is swapped, since a branch on a key is mispredicted half of the time.
+        for (Word& place : keys) {
+            const Word key = place;
+            place = keys[low];
+            keys[low] = key;
+            low += key <= pivot ? 1 : 0;
+        }
+        return low;
     }
-    const auto is_low = [&](const Value<Word>& key) { return key <= as_argument(*pivot); };
-    const auto low = static_cast<std::size_t>(kiln::sum(kiln::map(is_low, part.here), {}, where));
-    const Part<Word> first{part.other.slice(0, low), part.here.slice(0, low), !part.is_home};
-    const Part<Word> second{part.other.slice(low, size - low), part.here.slice(low, size - low), !part.is_home};
-    partition_copy(part.here, first.here, second.here, is_low, {}, where);
-    split(first, first_threads, where, parts);
-    split(second, threads - first_threads, where, parts);
+    const std::size_t middle = keys.size() / static_cast<std::size_t>(threads) * static_cast<std::size_t>(threads / 2);
+    std::size_t later_low = 0;
+    tbb::parallel_invoke([&] { low = split(keys.first(middle), pivot, threads / 2); },
+                         [&] { later_low = split(keys.subspan(middle), pivot, threads - threads / 2); });
+    const std::size_t misplaced = std::min(middle - low, later_low);
+    Word *const highs = keys.data() + low, *const lows = keys.data() + middle + later_low - misplaced;
+    tbb::parallel_for(tbb::blocked_range<std::size_t>(0, misplaced, shortest_split), [&](const auto& part) {
+        std::swap_ranges(highs + part.begin(), highs + part.end(), lows + part.begin());
+    });
+    return low + later_low;
 }
 
 template <class Word>
-void sort_unsigned(const Span<Word>& keys, Location where) {
-    const int threads = tbb::this_task_arena::max_concurrency();
-    const bool splits = threads > 1 && keys.size() >= shortest_split;
-    std::vector<Part<Word>> parts;
-    split<Word>({keys, splits ? scratch<Word>(keys.size(), keys.device()) : Span<Word>(), true}, threads, where, parts);
+void sort_on_threads(std::span<Word> keys, int threads) {
+    const int first_threads = threads / 2;
+    const auto pivot = threads > 1 && keys.size() >= shortest_split
+                           ? pivot_for<Word>(keys, 1.0 * first_threads / threads)
+                           : std::nullopt;
+    if (!pivot) {
+        hwy::Sorter()(keys.data(), keys.size(), hwy::SortAscending());
+        return;
+    }
+    const std::size_t low = split(keys, *pivot, threads);
+    tbb::parallel_invoke([&] { sort_on_threads(keys.first(low), first_threads); },
+                         [&] { sort_on_threads(keys.subspan(low), threads - first_threads); });
+}
+
+template <class Word>
+void sort_unsigned(std::span<Word> keys) {
     tbb::task_group_context not_cancelled_by_the_caller(tbb::task_group_context::isolated);
-    const auto sort_part = [](const Part<Word>& part) {
-        const std::span<Word> own = on_host(part.here);
-        hwy::Sorter()(own.data(), own.size(), hwy::SortAscending());
-        if (!part.is_home) std::ranges::copy(own, on_host(part.other).begin());
-    };
-    tbb::parallel_for_each(parts, sort_part, not_cancelled_by_the_caller);
+    tbb::task_group(not_cancelled_by_the_caller).run_and_wait([&] {
+        sort_on_threads(keys, tbb::this_task_arena::max_concurrency());
+    });
 }
 
 // The keys become unsigned numbers of the same order, and turn back afterwards. The NaNs that would come first wrap
@@ -93,7 +102,7 @@ void sort_as(const Sorting& sorting, const KeyBits& bits) {
     };
 
     if (always != 0) kiln::assign(keys, (kiln::map(flip_negative, keys) ^ always) - nans, sorting.plan, sorting.where);
-    sort_unsigned(keys, sorting.where);
+    sort_unsigned(on_host(keys));
     if (always != 0)
         kiln::assign(keys, kiln::map(flip_negative, kiln::cast<Word>((keys + nans) ^ always)), sorting.plan,
                      sorting.where);

@@ -1,5 +1,9 @@
 #include "inputs.hpp"
 
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <climits>
 #include <cmath>
 
 namespace kiln::test {
@@ -229,6 +233,27 @@ TEST_CASE("a sort takes one copy of its data and at most 15% more, and a warm ca
         check(8 * size, [&] { sort_by_key(keys, values); });
         check(8 * size, [&] { sort_by_key(keys, values, [](auto a, auto b) { return a < b; }); });
     });
+}
+
+TEST_CASE("a sort on the host splits even and lopsided keys among any number of threads") {
+    constexpr int size = 1'000'003;
+    const Ints random = random_numbers<int>(size, INT_MIN, INT_MAX);
+    const auto keys_from = [&](auto f) {
+        return tabulate(size, [&](std::int64_t i) -> int { return f(int(i), random[std::size_t(i)]); });
+    };
+    const tbb::global_control enough_workers(tbb::global_control::max_allowed_parallelism, 7);
+    for (const Ints& keys : {random, keys_from([](int i, int) { return i; }), keys_from([](int i, int) { return -i; }),
+                             keys_from([](int, int any) { return any % 10 == 0 ? any : INT_MAX; }),
+                             keys_from([](int, int any) { return any & 1; }),
+                             keys_from([](int i, int) { return i == size - 1 ? 0 : 5; })}) {
+        Ints sorted = keys;
+        std::ranges::sort(sorted);
+        for (const int threads : {1, 2, 3, 7}) {
+            Buffer<int> x(keys, find_device("host"));
+            tbb::task_arena(threads).execute([&] { sort(x); });
+            CHECK_SAME(x.to_vector(), sorted);
+        }
+    }
 }
 
 TEST_CASE("arrays that do not fit a sort are a LaunchError, and stay as they were") {
