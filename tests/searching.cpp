@@ -84,6 +84,8 @@ TEST_CASE("the extremes pass over NaNs, and the zeros are equal") {
         const Buffer<float> x(select(iota<int>(5000) % 7 == 6, iota<float>(5000), NAN), device);
         CHECK(min_element(x) == 6);
         CHECK(max_element(cast<half>(x / 5000 - 1)) == 4997);
+        CHECK(min_element(x, [](auto a, auto b) { return (a != a) & (b == b); }) == 0);
+        CHECK_SAME(eval(min_element(reshape(x.slice(0, 15), {3, 5}), Axis{1})).to_vector(), {0, 1, 3});
     });
 }
 

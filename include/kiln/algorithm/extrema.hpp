@@ -7,11 +7,30 @@
 namespace kiln {
 namespace detail {
 
-/// Of two `Tuple`s of a value and its index. The index settles ties, so it commutes.
+/// A `Tuple` of a value and its rank, which settles ties in one comparison: the index, with the sign bit set for all
+/// but a NaN.
+struct Ranked {
+    template <KernelData T, std::signed_integral Rank>
+    auto operator()(const T& value, const Value<Rank>& index) const {
+        Value<bool> is_number = true;
+        if constexpr (KernelFloating<T> || Small<T>) is_number = value == value;
+        return detail::tuple_of(value, index | kiln::select(is_number, std::numeric_limits<Rank>::min(), Rank{0}));
+    }
+};
+
+struct IndexOfRanked {
+    template <KernelData Pair>
+    auto operator()(const Pair& ranked) const {
+        return get<1>(ranked) & std::numeric_limits<Plain<decltype(+get<1>(ranked))>>::max();
+    }
+};
+
+/// Of two ranked values. It commutes, since their ranks differ.
 template <class Less>
 auto earliest(Less less) {
-    return [before = ordering(less)](const auto& a, const auto& b) {
-        const auto is_second = before(get<0>(b), get<0>(a)) | ((get<1>(b) < get<1>(a)) & !before(get<0>(a), get<0>(b)));
+    return [less](const auto& a, const auto& b) {
+        const auto is_second = detail::holds(less, get<0>(b), get<0>(a)) |
+                               ((get<1>(b) < get<1>(a)) & !detail::holds(less, get<0>(a), get<0>(b)));
         return kiln::select(is_second, b, a);
     };
 }
@@ -25,9 +44,13 @@ ElementOf<X> reduce_without_initial(const X& x, const Op& op, const Plan& plan, 
     return total;
 }
 
-template <ArrayLike X>
-auto numbered(const X& x) {
-    return kiln::zip(detail::flat(x), kiln::iota<std::int64_t>(x.size()));
+/// Hands `search` the ranked elements. A CPU compares ranks of 32 bits nearly twice as fast.
+template <ArrayLike X, class Search>
+auto search_ranked(const X& x, Search search) {
+    const auto with_ranks = [&]<class Rank>(Rank) {
+        return search(kiln::map(Ranked{}, detail::flat(x), kiln::iota<Rank>(x.size())));
+    };
+    return std::in_range<std::int32_t>(x.size()) ? with_ranks(std::int32_t{}) : with_ranks(std::int64_t{});
 }
 
 template <bool IsLargest>
@@ -37,24 +60,28 @@ constexpr auto extreme_element() {
         else return commutative(earliest(less));
     };
     return overloads(
-        with_default<1, std::less<>>([combine]<ArrayLike X, AlgorithmFunctor Less>(
-                                         const X& x, Less less, const Plan& plan = {},
-                                         Location where = here()) -> std::size_t {
-            return static_cast<std::size_t>(get<1>(reduce_without_initial(numbered(x), combine(less), plan, where)));
-        }),
-        with_default<2, std::less<>>(
-            [combine]<ArrayLike X, AlgorithmFunctor Less>(const X& x, Axis axis, Less less, const Plan& plan = {},
-                                                          Location where = here()) -> ShapedSpan<std::int64_t> {
-                auto out = one_for_each_line<std::int64_t>(x, axis, plan);
-                const Shape shape = as_expression(x).shape();
-                Strides along{shape, shape[axis.index]};
-                along.steps[axis.index] = 1;
-                const View<Iota<std::int64_t>, false> places(Iota<std::int64_t>(shape[axis.index]), along);
-                const auto op = combine(less);
-                const auto how = accumulation<Tuple<ElementOf<X>, std::int64_t>, std::int64_t, Second>(no_initial, op);
-                run_axis_reduce(how.call(kiln::zip(x, places), plan, where), how, shape, axis, destination(out));
-                return out;
-            }));
+        with_default<1, std::less<>>(
+            [combine]<ArrayLike X, AlgorithmFunctor Less>(const X& x, Less less, const Plan& plan = {},
+                                                          Location where = here()) -> std::size_t {
+                return search_ranked(x, [&](const auto& ranked) {
+                    return static_cast<std::size_t>(
+                        IndexOfRanked{}(reduce_without_initial(ranked, combine(less), plan, where)));
+                });
+            }),
+        with_default<2, std::less<>>([combine]<ArrayLike X, AlgorithmFunctor Less>(
+                                         const X& x, Axis axis, Less less, const Plan& plan = {},
+                                         Location where = here()) -> ShapedSpan<std::int64_t> {
+            auto out = one_for_each_line<std::int64_t>(x, axis, plan);
+            const Shape shape = as_expression(x).shape();
+            Strides along{shape, shape[axis.index]};
+            along.steps[axis.index] = 1;
+            const View<Iota<std::int64_t>, false> places(Iota<std::int64_t>(shape[axis.index]), along);
+            const auto op = combine(less);
+            const auto how =
+                accumulation<Tuple<ElementOf<X>, std::int64_t>, std::int64_t, IndexOfRanked>(no_initial, op);
+            run_axis_reduce(how.call(kiln::map(Ranked{}, x, places), plan, where), how, shape, axis, destination(out));
+            return out;
+        }));
 }
 
 }  // namespace detail
@@ -72,10 +99,11 @@ inline constexpr auto minmax_element = detail::with_default<1, std::less<>>(
                            greatest = detail::earliest(detail::flipped(less))](const auto& a, const auto& b) {
             return detail::tuple_of(least(get<0>(a), get<0>(b)), greatest(get<1>(a), get<1>(b)));
         };
-        const auto twice =
-            kiln::map([](const auto& item) { return detail::tuple_of(item, item); }, detail::numbered(x));
-        const auto [low, high] = detail::reduce_without_initial(twice, commutative(both), plan, where);
-        return {get<1>(low), get<1>(high)};
+        return detail::search_ranked(x, [&](const auto& ranked) {
+            const auto twice = kiln::map([](const auto& item) { return detail::tuple_of(item, item); }, ranked);
+            const auto [low, high] = detail::reduce_without_initial(twice, commutative(both), plan, where);
+            return std::pair<std::size_t, std::size_t>(detail::IndexOfRanked{}(low), detail::IndexOfRanked{}(high));
+        });
     });
 
 }  // namespace kiln
