@@ -14,11 +14,12 @@ constexpr std::size_t kilobyte = 1024;
 using Tunings = std::array<Tuning, 11>;
 
 // From a sweep over 2^28 floats on an H100. Maps and sums were within 4% of these nearly everywhere. A scan gains from
-// large tiles, which look back less often: it took 1.00, 0.90 and 0.82 ms with 64, 128 and 384 bytes.
+// large tiles, which look back less often: it took 1.08, 0.87 and 0.81 ms with 64, 128 and 384 bytes. Its group of 512
+// holds the assembler to 128 registers. With 256 it takes 140, which leaves a multiprocessor half as many work-items.
 constexpr Tunings gpu{{
     {256, 16, one_tile, unlimited},
     {512, 64, one_tile, 4096},
-    {256, 384, one_tile, unlimited},
+    {512, 384, one_tile, unlimited},
     {256, 64, one_tile, 512},
     {256, 176, 6 * kilobyte, unlimited},
     {128, 192, 6 * kilobyte, unlimited},
