@@ -32,6 +32,13 @@ std::vector<T> samples(double lively, unsigned seed) {
     return values;
 }
 
+template <class T, std::size_t Count>
+std::vector<T> flattened(const std::vector<std::array<T, Count>>& rows) {
+    std::vector<T> flat;
+    for (const auto& row : rows) flat.insert(flat.end(), row.begin(), row.end());
+    return flat;
+}
+
 /// In units in the last place of `scale`. An overflow counts as the first value beyond the largest.
 template <std::floating_point T>
 Exact error_of(T result, Exact truth, Exact scale) {
@@ -157,10 +164,27 @@ TEST_CASE_TEMPLATE("the exact functions give what <cmath> gives", T, float, doub
                          T(std::lround(std::clamp<T>(is_number, -1000, 1000))), x < T(2.25) ? x : T(2.25)});
     }
     check_everywhere(expected, [&](Device device) {
-        std::vector<T> flat;
-        for (const auto& row : eval(map(traced, Buffer(xs, device), Buffer(ys, device))).to_vector())
-            flat.insert(flat.end(), row.begin(), row.end());
-        return flat;
+        return flattened(eval(map(traced, Buffer(xs, device), Buffer(ys, device))).to_vector());
+    });
+}
+
+TEST_CASE_TEMPLATE("remquo gives the remainder and the quotient's low three bits", T, float, double) {
+    const auto traced = [](auto x, auto y) {
+        decltype(cast<int>(x)) quotient = 0;
+        const auto rest = kiln::remquo(x, y, &quotient);
+        return make<std::array<T, 2>>(rest, select(kiln::isnan(rest), 0, quotient));
+    };
+    const auto xs = samples<T>(300, 1), ys = samples<T>(20, 2);
+    std::vector<T> expected, plain;
+    for (std::size_t i = 0; i < xs.size(); ++i) {
+        int quotient = 0;
+        const T rest = std::remquo(xs[i], ys[i], &quotient);
+        expected.insert(expected.end(), {rest, T(std::isnan(rest) ? 0 : quotient % 8)});
+        std::ranges::copy(traced(xs[i], ys[i]), std::back_inserter(plain));
+    }
+    CHECK_SAME(plain, expected);
+    check_everywhere(expected, [&](Device device) {
+        return flattened(eval(map(traced, Buffer(xs, device), Buffer(ys, device))).to_vector());
     });
 }
 

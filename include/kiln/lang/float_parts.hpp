@@ -116,6 +116,27 @@ T modf(const T& number, T* whole) {
     return kiln::copysign(select(kiln::isinf(x), detail::Plain<T>{0}, x - *whole), x);
 }
 
+/// `*quotient` gets the sign and the low three bits of the rounded quotient.
+template <KernelFloating A, KernelFloating B>
+    requires std::same_as<detail::Plain<A>, detail::Plain<B>>
+Value<detail::Plain<A>> remquo(const A& dividend, const B& divisor, Value<int>* quotient) {
+    const Value<detail::Plain<A>> x = dividend, y = divisor;
+    const detail::ConstantLiterals constants;
+    const auto rest = kiln::remainder(x, y), step = kiln::abs(y);
+    // Each is divided first, since their difference may overflow.
+    const auto steps = kiln::fmod(kiln::abs(x), 8 * step) / step - select(kiln::signbit(x), -rest, rest) / step;
+    const Value<int> low_bits = cast<int>(kiln::rint(steps)) & 7;
+    *quotient = select(kiln::signbit(x) == kiln::signbit(y), low_bits, -low_bits);
+    return rest;
+}
+
+template <std::floating_point T>
+T remquo(T x, T y, int* quotient) {
+    const T rest = std::remquo(x, y, quotient);
+    *quotient %= 8;
+    return rest;
+}
+
 template <KernelFloating A, KernelFloating B>
     requires std::same_as<detail::Plain<A>, detail::Plain<B>>
 auto nextafter(const A& from, const B& toward) {
