@@ -71,7 +71,7 @@ struct Job {
     const Tally& tally;
     Tiling tiling;
     std::int64_t run;
-    bool is_one_launch;
+    bool is_one_launch, is_in_place;
     Columns kept;
     /// The totals or the rejects. It has no columns where neither is asked for.
     Writer second;
@@ -127,16 +127,21 @@ public:
             });
     }
 
-    void write_out(const Index& begin, const Total& before) const {
+    /// `claim` is given each stretch of an output before it is written.
+    void write_out(const Index& begin, const Total& before,
+                   FunctionRef<void(const Index& first, const Index& end)> claim) const {
         const Index first = before.value.as<std::int64_t>(), count = own_.value.as<std::int64_t>();
         const auto copy_out = [&](const Columns& from, const Index& skipped, const Index& end, const Index& offset,
                                   const Index& room, FunctionRef<void(const Index&, const AnyValue&)> write) {
+            claim(offset + skipped, offset + end);
             team_.walk_rows(skipped, min(end, room - offset), [&](const Index& row, const Lanes& lanes) {
                 if_(lanes.id < lanes.count,
                     [&] { write(offset + row + lanes.id, from.load(first_slot_ + row + lanes.id)); });
             });
         };
-        copy_out(kept_, 0, count, first, job_.kept_room.value,
+        // A run that stays where it is must not be written: the next group may still be reading its last element.
+        const Index moved = job_.request.only_moves ? select((first == begin) & (count == seen_), 0, count) : count;
+        copy_out(kept_, 0, moved, first, job_.kept_room.value,
                  [&](const Index& i, const AnyValue& x) { job_.kept.store(i, x); });
         if (job_.request.second == nullptr) return;
         const auto write_second = [&](const Index& i, const AnyValue& x) { job_.second.write(i, x); };
@@ -278,11 +283,12 @@ void compaction_kernel(const Job& job) {
     Compactor compactor(job, team, op);
     compactor.pack_run(begin, end);
     if (team.is_alone_in_group()) barrier();
+    const auto look_back = [&] {
+        return LookBack(team, op, job.exchange.as_pointer<AddrSpace::Global, std::uint64_t>(), job.epoch.value,
+                        job.is_in_place ? Order::release : Order::relaxed);
+    };
     const auto before_group = [&](const AnyValue& of_group) {
-        if (job.is_one_launch)
-            return LookBack(team, op, job.exchange.as_pointer<AddrSpace::Global, std::uint64_t>(), job.epoch.value)
-                .exchange(group, of_group, Total(op))
-                .value;
+        if (job.is_one_launch) return look_back().exchange(group, of_group, Total(op)).value;
         AnyValue earlier(op.type());
         if_(is_pass(Pass::tally_groups) & (team.lane == 0), [&] { job.exchange[group] = of_group; });
         if_(is_pass(Pass::write) & (group > 0), [&] { earlier = job.exchange[group - 1]; });
@@ -290,8 +296,14 @@ void compaction_kernel(const Job& job) {
     };
     const Total before = total_before_team(team, op, compactor.tally().value,
                                            team.busy_teams(group * group_run, size, job.run), group > 0, before_group);
+    // An element is read by its own group, and as a neighbour by that of the next one. Each publishes after its reads.
+    const auto wait_for_readers = [&](const Index& first, const Index& last_reader) {
+        if (!job.is_in_place) return;
+        for (const Index reader : range(first / group_run, min(last_reader / group_run + 1, group)))
+            look_back().wait_for(reader);
+    };
     if_(is_pass(Pass::write) & (begin < end), [&] {
-        compactor.write_out(begin, before);
+        compactor.write_out(begin, before, wait_for_readers);
         if_((end == size) & (team.lane == 0), [&] { compactor.write_result(before); });
     });
 }
@@ -300,8 +312,11 @@ void compaction_kernel(const Job& job) {
 
 std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request) {
     if (call.size == 0) return 0;
+    // A group cannot wait for a later one, so the neighbour that this compares with must never be written by an earlier
+    // one.
+    const Writes writes = !request.define_equality || request.only_moves ? Writes::behind_look_back : Writes::anywhere;
     FusedCall fused(request.kind, call,
-                    {Writes::anywhere, {&request.kept, request.second}, request.accumulation, request.define_equality});
+                    {writes, {&request.kept, request.second}, request.accumulation, request.define_equality});
     const DeviceInfo& device = fused.device();
     const Layout* second_type = request.accumulation != nullptr ? &request.accumulation->type
                                 : request.second != nullptr     ? request.second->type
@@ -315,8 +330,8 @@ std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request)
     const std::size_t groups = divide_up(call.size, run * tiling.teams());
 
     const Tally tally(call.size, request.accumulation);
-    const bool is_one_launch = device.groups_can_cooperate && !call.plan.deterministic;
-    fused.specialise_on(run, is_one_launch, tally.layout.leaves[0].type);
+    const bool is_one_launch = fused.groups_cooperate(), is_in_place = is_one_launch && fused.is_in_place();
+    fused.specialise_on(run, is_one_launch, is_in_place, request.only_moves, tally.layout.leaves[0].type);
     Workspace workspace(fused.backend());
     const Workspace::Tagged exchange = is_one_launch
                                            ? workspace.tagged_words(groups * AnyValue::piece_count(tally.layout))
@@ -329,6 +344,7 @@ std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request)
                   tiling,
                   static_cast<std::int64_t>(run),
                   is_one_launch,
+                  is_in_place,
                   fused.columns_of(request.kept),
                   request.second != nullptr ? fused.writer_of(*request.second) : Writer{{no_leaves, {}}, false, {}},
                   fused.parameter(call.size),

@@ -80,12 +80,13 @@ void FusedCall::copy_endangered_inputs() {
                 throw LaunchError(fmt::format("kiln: {} ({}): two outputs overlap.", kind_, describe(call_.where)));
 
     const Writes writes = parts_.writes;
+    const Writes loosest_in_place = groups_cooperate() ? Writes::behind_look_back : Writes::in_step_after_rereading;
     const auto is_endangered = [&](const Stretch& input, bool is_stream) {
         for (std::size_t k = 0; k < written.size(); ++k) {
             const bool is_output = k >= streams_.stored.size();
             if (!overlap(input, written[k]->elements) || (is_output && writes == Writes::after_all_reads)) continue;
-            const bool is_in_step = writes <= (is_output ? Writes::in_step_after_rereading : Writes::in_step);
-            if (!is_stream || !is_in_step || !coincide(input, written[k]->elements)) return true;
+            const bool follows_reads = writes <= (is_output ? loosest_in_place : Writes::in_step);
+            if (!is_stream || !follows_reads || !coincide(input, written[k]->elements)) return true;
         }
         return false;
     };
@@ -108,6 +109,14 @@ bool FusedCall::functors_read(const Destination& array) const {
         if (std::ranges::any_of(array.columns, [&](const Column& c) { return overlap(c.elements, captured); }))
             return true;
     return false;
+}
+
+bool FusedCall::is_in_place() const {
+    return std::ranges::any_of(written_columns(streams_, parts_), [&](const Column* out) { return reads(*out); });
+}
+
+bool FusedCall::reads(const Column& column) const {
+    return std::ranges::any_of(streams_.read, [&](const Column& s) { return overlap(s.elements, column.elements); });
 }
 
 std::size_t FusedCall::input_size() const {
@@ -162,9 +171,7 @@ Writer FusedCall::writer(const Tiling& tiling) {
     const auto can_stream = [&](const Column& column) {
         const std::size_t row_bytes = std::size_t{tiling.width} * column.type->size;
         return column.elements.bytes >= streaming_bytes && is_one_number(*column.type) && row_bytes >= pack_bytes &&
-               is_aligned(column.elements, row_bytes) && std::ranges::none_of(streams_.read, [&](const Column& s) {
-                   return overlap(s.elements, column.elements);
-               });
+               is_aligned(column.elements, row_bytes) && !reads(column);
     };
     const bool is_streaming =
         device().architecture == Architecture::simd_cpu && std::ranges::all_of(out.columns, can_stream);

@@ -14,6 +14,8 @@ enum class Writes : std::uint8_t {
     in_step,
     /// The same, but it may be read twice.
     in_step_after_rereading,
+    /// Where groups cooperate, element i is written once all its readers have published their totals. Else anywhere.
+    behind_look_back,
     anywhere,
 };
 
@@ -45,6 +47,8 @@ public:
 
     Backend& backend() const { return *backend_; }
     const DeviceInfo& device() const { return backend_->info; }
+    /// Whether groups may wait for each other. Their order of meeting differs from run to run.
+    bool groups_cooperate() const { return device().groups_can_cooperate && !call_.plan.deterministic; }
     /// The bytes of input for each element, taking an element that is only computed as one.
     std::size_t input_size() const;
     std::size_t widest_element() const;
@@ -54,6 +58,8 @@ public:
 
     /// Whether a functor has captured some of these elements.
     bool functors_read(const Destination& array) const;
+    /// Whether an output lies over an input, which then was not copied.
+    bool is_in_place() const;
 
     Tiling tiling_for(const Tuning& tuning, const TilingNeeds& needs = {});
     /// The operation that the accumulation's operator consists of, if it is one that commutes.
@@ -103,6 +109,7 @@ private:
     void add_to_shape(std::uint64_t choice);
     void choose_backend();
     void copy_endangered_inputs();
+    bool reads(const Column& column) const;
     Items read(std::span<const Index> firsts, unsigned count, bool stores) const;
 
     const char* kind_;

@@ -8,9 +8,10 @@ constexpr int piece_bits = 32;
 
 }  // namespace
 
-LookBack::LookBack(const Team& team, const Combiner& op, const GlobalPointer<std::uint64_t>& words, const Index& epoch)
+LookBack::LookBack(const Team& team, const Combiner& op, const GlobalPointer<std::uint64_t>& words, const Index& epoch,
+                   Order order)
     : team_(team), op_(op), words_(words), own_tag_(2 * epoch),
-      pieces_(static_cast<std::int64_t>(AnyValue::piece_count(op.type()))) {}
+      pieces_(static_cast<std::int64_t>(AnyValue::piece_count(op.type()))), order_(order) {}
 
 Total LookBack::exchange(const Index& group, const AnyValue& own_total, const Total& initial) const {
     Total before = initial;
@@ -24,11 +25,17 @@ Total LookBack::exchange(const Index& group, const AnyValue& own_total, const To
     return before;
 }
 
+void LookBack::wait_for(const Index& group) const {
+    Value<bool> is_there = false;
+    while_([&] { return !is_there; },
+           [&] { is_there = atomic_load(words_[group * pieces_], Order::acquire) >> piece_bits >= own_tag_; });
+}
+
 void LookBack::publish(const Index& group, const AnyValue& value, bool is_complete) const {
     const Word tag = (own_tag_ + (is_complete ? 1 : 0)) << piece_bits;
     if_(team_.lane == 0, [&] {
         std::int64_t k = 0;
-        for (const auto& piece : value.to_pieces()) atomic_store(words_[group * pieces_ + k++], tag | piece);
+        for (const auto& piece : value.to_pieces()) atomic_store(words_[group * pieces_ + k++], tag | piece, order_);
     });
 }
 

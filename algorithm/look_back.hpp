@@ -10,11 +10,16 @@ namespace kiln::detail {
 /// 32-bit pieces, each in one atomic word with a tag that says what it is. So no fence is needed, for any type.
 class LookBack {
 public:
-    /// Each group has a word for each piece. `epoch` is that of `Workspace::tagged_words`.
-    LookBack(const Team& team, const Combiner& op, const GlobalPointer<std::uint64_t>& words, const Index& epoch);
+    /// Each group has a word for each piece. `epoch` is that of `Workspace::tagged_words`. A group publishes with
+    /// `order`.
+    LookBack(const Team& team, const Combiner& op, const GlobalPointer<std::uint64_t>& words, const Index& epoch,
+             Order order = Order::relaxed);
 
     /// Returns `initial` combined with the totals of the groups before `group`. One team of each group calls it.
     Total exchange(const Index& group, const AnyValue& own_total, const Total& initial) const;
+
+    /// Waits until an earlier group has published. If that was a release, this acquires it.
+    void wait_for(const Index& group) const;
 
 private:
     struct Published {
@@ -32,6 +37,7 @@ private:
     GlobalPointer<std::uint64_t> words_;
     Value<std::uint64_t> own_tag_;
     std::int64_t pieces_;
+    Order order_;
 };
 
 }  // namespace kiln::detail

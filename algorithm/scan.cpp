@@ -86,7 +86,7 @@ struct TwoPassKernel {
 void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) {
     const DeviceInfo& device = fused.device();
     const Layout& type = fused.op().type();
-    const bool is_one_launch = device.groups_can_cooperate && !request.plan.deterministic;
+    const bool is_one_launch = fused.groups_cooperate();
     const Tuning tuning = tuning_for(is_one_launch ? Core::scan : Core::scan_in_passes, device);
     const Tiling tiling = fused.tiling_for(tuning);
 

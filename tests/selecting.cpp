@@ -54,6 +54,43 @@ TEST_CASE("selections in place") {
     });
 }
 
+// The evaluator's race detector checks that no group overwrites what another has yet to read.
+TEST_CASE("selections in place, across many groups, whether they drop nothing, little or much") {
+    constexpr int size = 3001;
+    for (const int period : {size + 1, 1500, 65, 2})
+        for (const Plan& plan : odd_plans) {
+            const Ints values = tabulate(size, [&](std::int64_t i) { return static_cast<int>(i - i / period); });
+            const auto is_dropped = [&](auto value) { return value % period == period - 1; };
+            Ints distinct = values, rest = values, shifted(values.size());
+            distinct = up_to(distinct, std::unique(distinct.begin(), distinct.end()));
+            rest = up_to(rest, std::remove_if(rest.begin(), rest.end(), is_dropped));
+            shifted = tabulate(distinct.size(), [&](std::int64_t i) { return distinct[std::size_t(i)] + 1; });
+            on_each_device([&](Device device) {
+                Buffer<int> x(values, device), y(values, device), z(values, device), w(values, device),
+                    dropped(size, device);
+                CHECK_SAME(x.slice(0, unique(x, plan)).to_vector(), distinct);
+                CHECK_SAME(y.slice(0, remove_if(y, is_dropped, plan)).to_vector(), rest);
+                CHECK_SAME(z.slice(0, unique_copy(z + 1, z, plan)).to_vector(), shifted);
+                CHECK_SAME(w.slice(0, partition_copy(w, dropped, w, is_dropped, plan).second).to_vector(), rest);
+            });
+        }
+}
+
+TEST_CASE("where groups cooperate, a selection in place copies nothing") {
+    on_each_device([](Device device) {
+        if (device.route() == Route::spirv) return;
+        Buffer<int> x(iota<int>(40000) / 2, device);
+        CHECK(remove(x, -1) == 40000);
+        device.release_scratch();
+        const Stats before = stats();
+        CHECK(unique(x) == 20000);
+        CHECK(remove_if(x.slice(0, 20000), is_even) == 10000);
+        CHECK(stats().launches - before.launches == 2);
+        CHECK(stats().bytes_allocated == before.bytes_allocated);
+        CHECK_SAME(x.slice(0, 10000).to_vector(), tabulate(10000, [](std::int64_t i) { return int(2 * i + 1); }));
+    });
+}
+
 TEST_CASE("a selection fuses its input, takes a stencil, converts, and fills several arrays") {
     on_each_device([](Device device) {
         const Buffer<int> x({5, 0, 8, 1, 0, 4}, device);

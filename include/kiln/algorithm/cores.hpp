@@ -17,6 +17,8 @@ struct Compaction {
     const Destination* second = nullptr;
     std::optional<FunctionRef<Routine()>> define_equality = {};
     const Accumulation* accumulation = nullptr;
+    /// What is written is `kept`'s own elements, unchanged.
+    bool only_moves = false;
 };
 
 /// Returns how many are kept.

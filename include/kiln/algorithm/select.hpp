@@ -67,9 +67,11 @@ inline constexpr auto unique_copy =
                                                  detail::Location where = detail::here()) -> std::size_t {
         using T = detail::ElementOf<X>;
         const auto twice = kiln::map([](const auto& value) { return detail::tuple_of(value, value); }, x);
-        return detail::run_compaction(
-            detail::call_on<Tuple<detail::ElementOf<Out>, T>, Equal>(twice, plan, where),
-            {"unique", detail::destination(out), nullptr, [&] { return detail::define_functor<bool, T, T>(equal); }});
+        return detail::run_compaction(detail::call_on<Tuple<detail::ElementOf<Out>, T>, Equal>(twice, plan, where),
+                                      {.kind = "unique",
+                                       .kept = detail::destination(out),
+                                       .define_equality = [&] { return detail::define_functor<bool, T, T>(equal); },
+                                       .only_moves = static_cast<const void*>(&x) == &out});
     });
 
 inline constexpr auto unique = detail::with_default<1, std::equal_to<>>(
