@@ -221,7 +221,7 @@ TEST_CASE("strict never fuses, and fast stays near") {
 
         const auto formula = [](auto v) {
             return mix(kiln::sin(v) * kiln::exp(v), kiln::log(v + 3) / kiln::cos(v), 0.25F) + kiln::exp2(v) +
-                   kiln::log2(v + 1);
+                   kiln::log2(v + 1) + kiln::sqrt(v) + v * kiln::rsqrt(v + 2);
         };
         const auto fast =
             eval(map(formula, iota<float>(100) / 100), {.options = {Math::fast}, .queue = device.queue()}).to_vector();

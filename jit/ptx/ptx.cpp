@@ -2,6 +2,7 @@
 
 #include "jit/lower/opencl_target.hpp"
 #include "jit/lower/pipeline.hpp"
+#include "jit/ptx/approximations.hpp"
 #include "jit/ptx/libclc.hpp"
 #include "jit/ptx/math.hpp"
 
@@ -169,6 +170,7 @@ std::string compile_to_ptx(KernelSource kernel, const OpenClAbi& abi, unsigned c
     write_ir(dump, ".ll", module);
     link_libclc(module, function);
     optimize(module, *machine);
+    use_approximations(function);
     write_ir(dump, ".optimized.ll", module);
     std::string ptx = generate_code(module, *machine, Output::assembly);
     dump.write(".ptx", ptx);
