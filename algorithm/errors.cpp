@@ -2,6 +2,7 @@
 #include "jit/tree/tree.hpp"
 
 #include <kiln/algorithm/by_key.hpp>
+#include <kiln/algorithm/matrix.hpp>
 #include <kiln/tree/error.hpp>
 
 #include <fmt/core.h>
@@ -21,6 +22,27 @@ void expect_room(const char* kind, std::size_t results, std::size_t room, Locati
 
 void throw_narrow_index(const char* kind, std::size_t largest) {
     throw LaunchError(fmt::format("kiln: {}: the output's element type cannot hold the index {}.", kind, largest));
+}
+
+void throw_wrong_output(const char* kind, const Shape& result, const Shape& output) {
+    throw LaunchError(fmt::format("kiln: {}: the result has the shape {}, and the output {}.", kind, to_string(result),
+                                  to_string(output)));
+}
+
+void expect_matrix(const char* kind, const Shape& shape) {
+    if (shape.rank() != 2)
+        throw LaunchError(fmt::format(
+            "kiln: {}: an array of shape {} is no matrix. Give it two axes with reshape(x, {{rows, columns}}).", kind,
+            to_string(shape)));
+}
+
+Shape shape_of_product(const Shape& a, const Shape& b) {
+    expect_matrix("matmul", a);
+    expect_matrix("matmul", b);
+    if (a[1] != b[0])
+        throw LaunchError(fmt::format("kiln: matmul: the shapes {} and {} do not fit: {} columns against {} rows.",
+                                      to_string(a), to_string(b), a[1], b[0]));
+    return {a[0], b[1]};
 }
 
 void expect_bins(bool is_in_order, std::uint64_t whole_width, std::size_t bins) {

@@ -2,8 +2,9 @@ find_package(doctest REQUIRED)
 find_package(Threads REQUIRED)
 
 set(suites buffers by_key caching checker control_flow evaluator expressions groups large_arrays launching math
+           matrices
            modifying pointers printing random_kernels random_numbers reductions scans searching selecting
-           several_results shapes sorting structs values vectors)
+           several_results shapes sorting structs tridiagonal values vectors)
 list(TRANSFORM suites APPEND .cpp OUTPUT_VARIABLE suite_sources)
 add_executable(kiln_tests inputs.cpp support.cpp random_kernel.cpp ${suite_sources})
 target_include_directories(kiln_tests PRIVATE ${PROJECT_SOURCE_DIR})

@@ -4,6 +4,7 @@
 #include <kiln/algorithm/binary_search.hpp>
 #include <kiln/algorithm/by_key.hpp>
 #include <kiln/algorithm/extrema.hpp>
+#include <kiln/algorithm/matrix.hpp>
 #include <kiln/algorithm/merge.hpp>
 #include <kiln/algorithm/permute.hpp>
 #include <kiln/algorithm/reduce.hpp>
@@ -12,6 +13,7 @@
 #include <kiln/algorithm/select.hpp>
 #include <kiln/algorithm/sort.hpp>
 #include <kiln/algorithm/transform.hpp>
+#include <kiln/algorithm/tridiagonal.hpp>
 #include <kiln/array/operators.hpp>
 #include <kiln/array/random.hpp>
 #include <kiln/array/shaped.hpp>

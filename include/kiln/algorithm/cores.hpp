@@ -131,6 +131,16 @@ auto ordering(Less less) {
 void expect_within(const char* kind, std::size_t index, std::size_t size);
 void expect_room(const char* kind, std::size_t results, std::size_t room, Location where);
 [[noreturn]] void throw_narrow_index(const char* kind, std::size_t largest);
+[[noreturn]] void throw_wrong_output(const char* kind, const Shape& result, const Shape& output);
+
+/// `out`, which must have this shape, or no shape and as many elements.
+template <ArrayLike Out>
+Destination destination_for(const char* kind, const Out& out, const Shape& result) {
+    const Shape own = detail::as_expression(out).shape();
+    if (AsExpression<Out>::is_shaped ? own != result : own.size() != result.size())
+        throw_wrong_output(kind, result, own);
+    return detail::destination(out);
+}
 
 template <StorableType T>
 void expect_room_for_index(const char* kind, std::size_t largest) {
