@@ -44,11 +44,18 @@ Result create(std::string_view call, Function function, Arguments... arguments) 
     return created;
 }
 
+/// A reference of kiln's own to the caller's object.
+template <class Result, class Function>
+Result retained(std::string_view call, Function retain, typename Result::pointer object) {
+    check(retain(object), call);
+    return Result(object);
+}
+
 /// The answer of a `clGet...Info` function. Zero where the driver does not know the question.
 template <class T, class Function, class... Arguments>
 T query(Function function, Arguments... arguments) {
     T answer{};
-    return function(arguments..., sizeof answer, &answer, nullptr) == CL_SUCCESS ? answer : T{};
+    return function(arguments..., sizeof(T), static_cast<void*>(&answer), nullptr) == CL_SUCCESS ? answer : T{};
 }
 
 template <class Function, class... Arguments>

@@ -79,14 +79,15 @@ cl_mem handle_of(const Stretch& stretch) {
 }
 
 // Listing a device must stay cheap, so its context is made at its first use.
-void OpenClBackend::connect() {
+void OpenClBackend::connect(ContextHandle context) {
     if (is_connected_) return;
     const std::scoped_lock lock(connecting_);
     if (is_connected_) return;
     const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM,
                                                           std::bit_cast<cl_context_properties>(driver.platform), 0};
-    context_ = create<ContextHandle>("clCreateContext", clCreateContext, properties.data(), 1U, &driver.device, nullptr,
-                                     nullptr);
+    context_ = context ? std::move(context)
+                       : create<ContextHandle>("clCreateContext", clCreateContext, properties.data(), 1U,
+                                               &driver.device, nullptr, nullptr);
     queue_ = create<QueueHandle>("clCreateCommandQueue", clCreateCommandQueue, context_.get(), driver.device, 0U);
     is_connected_ = true;
 }
@@ -109,8 +110,10 @@ MemoryHandle OpenClBackend::create_buffer(std::size_t bytes, const void* initial
                                 copies ? const_cast<void*>(initial) : nullptr);
 }
 
-std::shared_ptr<Memory> OpenClBackend::allocate(std::size_t bytes) {
-    return std::make_shared<OpenClMemory>(*this, create_buffer(bytes, nullptr));
+std::shared_ptr<Memory> OpenClBackend::allocate(std::size_t bytes) { return adopt(create_buffer(bytes, nullptr)); }
+
+std::shared_ptr<Memory> OpenClBackend::adopt(MemoryHandle buffer) {
+    return std::make_shared<OpenClMemory>(*this, std::move(buffer));
 }
 
 std::shared_ptr<Memory> OpenClBackend::borrow(std::byte* data, std::size_t bytes, bool is_writable) {

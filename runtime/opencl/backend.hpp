@@ -29,10 +29,16 @@ public:
 
     /// As `wait`, but it returns its status.
     cl_int finish() noexcept { return is_connected_ ? clFinish(queue_.get()) : CL_SUCCESS; }
+    /// Makes the queue, and without a context one of its own. Only the first call counts.
+    void connect(ContextHandle context = {});
+    bool is(cl_context context, cl_device_id device) const {
+        return is_connected_ && context_.get() == context && driver.device == device;
+    }
     cl_context context();
     cl_command_queue queue();
     /// `initial` may be null.
     MemoryHandle create_buffer(std::size_t bytes, const void* initial);
+    std::shared_ptr<Memory> adopt(MemoryHandle buffer);
     /// A destructor cannot throw, so its failure is thrown by the next wait or read.
     void note_failure(cl_int status) noexcept;
     void report_noted_failure();
@@ -40,14 +46,17 @@ public:
     const Driver driver;
 
 private:
-    void connect();
-
     std::mutex connecting_;
     std::atomic<bool> is_connected_;
     std::atomic<cl_int> noted_failure_;
     ContextHandle context_;
     QueueHandle queue_;
 };
+
+/// Null if kiln has no route to the device.
+std::unique_ptr<OpenClBackend> make_backend(cl_device_id device);
+/// Throws `Unsupported` for another kind of device.
+OpenClBackend& opencl_backend_of(Device device);
 
 /// Null for a `Buffer` that has no memory.
 cl_mem handle_of(const Stretch& stretch);

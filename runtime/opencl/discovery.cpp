@@ -20,10 +20,10 @@ std::vector<Id> list(Function function, Arguments... arguments) {
 
 class DeviceProbe {
 public:
-    DeviceProbe(cl_platform_id platform, cl_device_id device) : platform_(platform), device_(device) {}
+    explicit DeviceProbe(cl_device_id device)
+        : platform_(query<cl_platform_id>(clGetDeviceInfo, device, cl_uint{CL_DEVICE_PLATFORM})), device_(device) {}
 
-    /// Null if kiln has no route to the device.
-    Backend* make_backend() const {
+    std::unique_ptr<OpenClBackend> make_backend() const {
         if (ask<cl_bool>(CL_DEVICE_AVAILABLE) == CL_FALSE || ask<cl_uint>(CL_DEVICE_ADDRESS_BITS) != 64) return nullptr;
         DeviceInfo info = common_info();
         Driver driver{platform_, device_, ask<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) / sizeof(std::uint64_t)};
@@ -37,7 +37,7 @@ public:
             if (driver.create_program_with_il == nullptr) return nullptr;
             describe_rounding(info, driver);
         }
-        return new OpenClBackend(std::move(info), driver);
+        return std::make_unique<OpenClBackend>(std::move(info), driver);
     }
 
 private:
@@ -101,6 +101,9 @@ private:
 };
 
 }  // namespace
+
+std::unique_ptr<OpenClBackend> make_backend(cl_device_id device) { return DeviceProbe(device).make_backend(); }
+
 }  // namespace opencl
 
 const std::vector<Backend*>& opencl_backends() {
@@ -110,7 +113,7 @@ const std::vector<Backend*>& opencl_backends() {
         for (cl_platform_id platform : opencl::list<cl_platform_id>(clGetPlatformIDs))
             for (cl_device_id device :
                  opencl::list<cl_device_id>(clGetDeviceIDs, platform, cl_device_type{CL_DEVICE_TYPE_ALL}))
-                if (Backend* backend = opencl::DeviceProbe(platform, device).make_backend()) found->push_back(backend);
+                if (auto backend = opencl::make_backend(device)) found->push_back(backend.release());
         return found;
     }();
     return *backends;
