@@ -1,2 +1,26 @@
+find_package(CLI11 REQUIRED)
+find_package(PNG REQUIRED)
+find_package(glfw3 QUIET)
+find_package(OpenGL QUIET COMPONENTS OpenGL GLX)
+
+add_library(example_support STATIC
+    support/example.cpp support/glow.cpp support/png.cpp support/viewer.cpp reference/reference.cpp reference/scenes.cpp)
+target_include_directories(example_support PUBLIC .)
+target_link_libraries(example_support PUBLIC kiln::kiln fmt::fmt PRIVATE CLI11::CLI11 PNG::PNG)
+if(glfw3_FOUND AND OpenGL_FOUND)
+    target_sources(example_support PRIVATE support/glfw_window.cpp)
+    target_link_libraries(example_support PRIVATE glfw OpenGL::OpenGL OpenGL::GLX OpenCL::OpenCL)
+else()
+    message(STATUS "There is no GLFW or no OpenGL, so the examples will write their pictures to files")
+    target_sources(example_support PRIVATE support/no_window.cpp)
+endif()
+
 add_executable(tour tour.cpp)
 target_link_libraries(tour PRIVATE kiln::kiln)
+set(examples vector_add transform reduce_scan matrix heat pi conjugate_gradient kmeans option_pricer equalize
+             nbody surface raycast particles)
+set(kiln_examples ${examples} PARENT_SCOPE)
+foreach(example IN LISTS examples)
+    add_executable(${example} ${example}.cpp)
+    target_link_libraries(${example} PRIVATE example_support)
+endforeach()

@@ -3,8 +3,10 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_packages=(g++ cmake ninja-build pkg-config llvm-15-dev libllvmspirvlib-15-dev libclc-15 ocl-icd-opencl-dev
-    libboost-dev libfmt-dev libtbb-dev libsleef-dev libxxhash-dev libhwy-dev zlib1g-dev)
-dev_packages=("${build_packages[@]}" ccache doctest-dev libbenchmark-dev librandom123-dev)
+    libboost-dev libfmt-dev libtbb-dev libsleef-dev libxxhash-dev libhwy-dev zlib1g-dev libcli11-dev libpng-dev)
+window_packages=(libglfw3-dev libgl-dev libgl1-mesa-dri)
+dev_packages=("${build_packages[@]}" "${window_packages[@]}" ccache clang-19 doctest-dev libbenchmark-dev librandom123-dev
+    libopenblas-openmp-dev xvfb xauth xdotool)
 
 install_packages() {
     if ! command -v apt-get >/dev/null; then

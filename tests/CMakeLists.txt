@@ -45,3 +45,7 @@ target_link_libraries(porting PRIVATE kiln::kiln)
 target_compile_options(porting PRIVATE -O0)
 add_test(NAME porting COMMAND porting)
 set_tests_properties(porting PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)
+
+if(KILN_BUILD_EXAMPLES)
+    add_subdirectory(examples)
+endif()

@@ -1,0 +1,30 @@
+// What the examples compute, in plain C++ and mostly in `double`. Their flag --check compares with these.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace reference {
+
+using Floats = std::vector<float>;
+using Doubles = std::vector<double>;
+
+/// For each element, the largest sum of a run that ends there or before.
+std::vector<int> best_runs(const std::vector<int>& gains);
+Doubles product(const Floats& a, const Floats& b, std::size_t side);
+Doubles heat(const Floats& start, std::size_t side, std::size_t steps, double rate);
+double share_in_circle(std::size_t samples, std::uint64_t seed);
+/// By successive over-relaxation.
+Doubles poisson(const Floats& right, std::size_t side);
+std::pair<Doubles, Doubles> kmeans(const Floats& x, const Floats& y, std::size_t clusters, std::size_t iterations);
+/// Of three channels.
+std::vector<std::uint8_t> equalized(const std::vector<std::uint8_t>& bytes, std::size_t width, std::size_t height);
+
+struct AsianCall {
+    float spot, strike, rate, volatility, years;
+    std::size_t dates;
+};
+double price(const AsianCall& option, std::size_t paths, std::uint64_t seed);
+
+}  // namespace reference
