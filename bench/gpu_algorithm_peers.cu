@@ -1,4 +1,4 @@
-#include "cuda_check.hpp"
+#include "cuda_calls.hpp"
 #include "gpu_algorithm_peers.hpp"
 
 #include <cub/cub.cuh>
@@ -9,11 +9,6 @@
 
 namespace bench {
 namespace {
-
-template <class T>
-T* raw(thrust::device_vector<T>& vector) {
-    return vector.data().get();
-}
 
 template <class T>
 auto reader_of(const thrust::device_vector<T>& vector) {

@@ -1,4 +1,4 @@
-#include "cuda_check.hpp"
+#include "cuda_calls.hpp"
 #include "gpu_peers.hpp"
 
 #include <cub/cub.cuh>

@@ -20,12 +20,14 @@ int main(int argc, char** argv) try {
 
     std::vector<bench::Race> races = bench::cpu_races();
     std::ranges::move(bench::cpu_algorithm_races(), std::back_inserter(races));
+    std::ranges::move(bench::cpu_classic_races(), std::back_inserter(races));
 #ifdef KILN_BENCHMARK_CUDA
     if (std::ranges::count(kiln::devices(), kiln::Route::ptx, &kiln::Device::route) == 0) {
         std::cout << "No device has the route ptx, so there are no GPU races.\n";
     } else {
         std::ranges::move(bench::gpu_races(), std::back_inserter(races));
         std::ranges::move(bench::gpu_algorithm_races(), std::back_inserter(races));
+        std::ranges::move(bench::gpu_classic_races(), std::back_inserter(races));
     }
 #else
     std::cout << "Built without CUDA, so there are no GPU races.\n";

@@ -30,8 +30,10 @@ struct Race {
 
 std::vector<Race> cpu_races();
 std::vector<Race> cpu_algorithm_races();
+std::vector<Race> cpu_classic_races();
 std::vector<Race> gpu_races();
 std::vector<Race> gpu_algorithm_races();
+std::vector<Race> gpu_classic_races();
 
 /// Times the runners in a random order, checks their results, and prints a table. Returns whether all were right.
 bool run(const std::vector<Race>& races);
@@ -55,5 +57,9 @@ bool is_stably_sorted_from(std::span<const std::uint32_t> keys, std::span<const 
                            std::span<const std::uint32_t> input);
 /// Whether `chosen` is the odd elements of `input`.
 bool is_odd_part(std::span<const std::uint32_t> chosen, std::span<const std::uint32_t> input);
+/// Whether `c` is the product of two square matrices, in a sample of its elements.
+bool is_product(std::span<const float> c, std::span<const float> a, std::span<const float> b, std::size_t side);
+/// Whether bodies that were at rest have these velocities after a step, in a sample of them. Each has four numbers.
+bool is_nbody_step(std::span<const float> velocities, std::span<const float> bodies);
 
 }  // namespace bench
