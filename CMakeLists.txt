@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(kiln VERSION 0.1.0 DESCRIPTION "Compute kernels as C++ lambdas" LANGUAGES C CXX)
 
 option(KILN_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_BUILD_COMMAND "Build the command kiln" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_BUILD_TESTS "Build the tests" OFF)
 option(KILN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(KILN_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
@@ -21,6 +22,11 @@ add_compile_options(
     "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${KILN_WARNINGS_AS_ERRORS}>>:-Werror>")
 
 file(GLOB_RECURSE kiln_sources CONFIGURE_DEPENDS algorithm/*.cpp array/*.cpp jit/*.cpp lang/*.cpp runtime/*.cpp)
+if(kiln_translator)
+    list(FILTER kiln_sources EXCLUDE REGEX "jit/spirv/without_translator.cpp$")
+else()
+    list(FILTER kiln_sources EXCLUDE REGEX "jit/spirv/(spirv|translatable).cpp$")
+endif()
 add_library(kiln SHARED ${kiln_sources} ${kiln_libclc_math})
 add_library(kiln::kiln ALIAS kiln)
 set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 VISIBILITY_INLINES_HIDDEN ON)
@@ -30,11 +36,16 @@ target_include_directories(kiln
     PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln
     PUBLIC Boost::headers
-    PRIVATE kiln_llvm OpenCL::OpenCL TBB::tbb PkgConfig::sleef PkgConfig::xxhash PkgConfig::highway fmt::fmt ${CMAKE_DL_LIBS})
+    PRIVATE kiln_llvm OpenCL::OpenCL TBB::tbb PkgConfig::sleef PkgConfig::xxhash PkgConfig::highway fmt::fmt
+            nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_compile_definitions(kiln PRIVATE KILN_VERSION="${PROJECT_VERSION}")
 # The evaluator is the reference for rounding, so no multiply and add of its own may fuse.
 target_compile_options(kiln PRIVATE -ffp-contract=off -fno-semantic-interposition)
 # Compiled kernels and worker threads outlive a dlclose, so the library stays loaded.
 target_link_options(kiln PRIVATE LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
+# The build id is part of the disk cache's keys.
+target_link_options(kiln PRIVATE LINKER:--build-id LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(kiln PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_source_files_properties(jit/ptx/libclc.cpp PROPERTIES
     COMPILE_DEFINITIONS KILN_LIBCLC_BITCODE="${kiln_libclc_math}"
     OBJECT_DEPENDS ${kiln_libclc_math})
@@ -44,6 +55,9 @@ include(cmake/Install.cmake)
 # Clang would warn of what libstdc++ 12's own std::stable_sort calls.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 
+if(KILN_BUILD_COMMAND)
+    add_subdirectory(tools)
+endif()
 if(KILN_BUILD_EXAMPLES)
     add_subdirectory(examples)
 endif()

@@ -39,7 +39,8 @@ auto written_columns(const Streams& streams, const CallParts& parts) {
 }  // namespace
 
 FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const CallParts& parts)
-    : kind_(kind), call_(call), parts_(parts), trace_(call.where, checks_loops()), streams_{call.size} {
+    : kind_(kind), call_(call), parts_(parts), queue_(call.plan.queue), trace_(call.where, checks_loops()),
+      streams_{call.size} {
     if (call.size > most_elements)
         throw LaunchError(fmt::format("kiln: {}: an array of {} elements is longer than 2^62.", kind, call.size));
     element_ = record::define([&] {
@@ -63,7 +64,6 @@ FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const CallPart
 }
 
 void FusedCall::choose_backend() {
-    backend_ = call_.plan.queue ? &backend_of(call_.plan.queue->device()) : nullptr;
     const auto include = [&](const Stretch& stretch) {
         if (stretch.memory) backend_ = &backend_for({&stretch, 1}, backend_, kind_, call_.where);
     };

@@ -115,6 +115,7 @@ private:
     const char* kind_;
     const AlgorithmCall& call_;
     CallParts parts_;
+    QueueScope queue_;
     Trace trace_;
     Streams streams_;
     Routine element_, helper_;

@@ -104,6 +104,7 @@ void multiply_by_reduction(const Product<T>& product) {
 template <std::floating_point T>
 void run_matmul(const Product<T>& product) {
     if (product.out.size() == 0) return;
+    const QueueScope queue(product.plan.queue);
     const DeviceInfo& device = backend_of(product.out.device()).info;
     const bool is_for_gpu = device.architecture == Architecture::gpu;
     const Blocking blocking = is_for_gpu ? GpuProduct<T>::blocking() : CpuProduct<T>::blocking(device.subgroup_size);

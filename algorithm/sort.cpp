@@ -37,6 +37,7 @@ void SortedArrays::copy_from(const SortedArrays& other) const {
 void run_sort(const Sorting& sorting) {
     if (sorting.values != nullptr) expect_fitting_payloads(sorting);
     if (sorting.keys.size() < 2) return;
+    const QueueScope queue(sorting.plan.queue);
     const DeviceInfo& device = backend_of(sorting.keys.device()).info;
     const std::optional<KeyBits>& bits = sorting.bits;
     // Equal integers cannot be told apart, so for them any sort is stable.

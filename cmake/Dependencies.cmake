@@ -2,24 +2,27 @@ set(KILN_LLVM_VERSION 15 CACHE STRING "The major version of LLVM, its SPIR-V tra
 
 find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(OpenCL REQUIRED)
 find_package(TBB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy-contrib libhwy)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
-pkg_check_modules(translator REQUIRED IMPORTED_TARGET LLVMSPIRVLib)
 find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-${KILN_LLVM_VERSION})
+pkg_check_modules(translator QUIET IMPORTED_TARGET LLVMSPIRVLib)
 
-if(NOT translator_VERSION MATCHES "^${LLVM_VERSION_MAJOR}\\.")
-    message(FATAL_ERROR "The SPIR-V translator is version ${translator_VERSION}, and LLVM ${LLVM_PACKAGE_VERSION}. "
-                        "Their major versions must match: set KILN_LLVM_VERSION or LLVM_DIR.")
+if(translator_VERSION MATCHES "^${LLVM_VERSION_MAJOR}\\.")
+    set(kiln_translator PkgConfig::translator)
+else()
+    message(WARNING "No SPIR-V translator matches LLVM ${LLVM_PACKAGE_VERSION}, so the route spirv is switched off. "
+                    "Its devices take the route source.")
 endif()
 
 # The shared LLVM: a static copy would clash with the one that an OpenCL driver loads.
 add_library(kiln_llvm INTERFACE IMPORTED)
 target_include_directories(kiln_llvm INTERFACE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(kiln_llvm INTERFACE PkgConfig::translator LLVM)
+target_link_libraries(kiln_llvm INTERFACE ${kiln_translator} LLVM)
 
 # The route ptx embeds libclc's scalar math: 160 KB of its 8 MB.
 find_file(KILN_LIBCLC nvptx64--nvidiacl.bc PATHS /usr/lib /usr/lib64 /usr/share PATH_SUFFIXES clc REQUIRED)

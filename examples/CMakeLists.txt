@@ -18,7 +18,7 @@ endif()
 add_executable(tour tour.cpp)
 target_link_libraries(tour PRIVATE kiln::kiln)
 set(examples vector_add transform reduce_scan matrix heat pi conjugate_gradient kmeans option_pricer equalize
-             nbody surface raycast particles)
+             nbody surface raycast particles bundle)
 set(kiln_examples ${examples} PARENT_SCOPE)
 foreach(example IN LISTS examples)
     add_executable(${example} ${example}.cpp)

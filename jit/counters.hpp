@@ -7,7 +7,7 @@ namespace kiln::detail {
 
 /// What `stats()` reports. `traces` also gives each trace its serial number.
 struct Counters {
-    std::atomic<std::uint64_t> traces, compiles, launches, bytes_allocated;
+    std::atomic<std::uint64_t> traces, compiles, disk_hits, launches, bytes_allocated;
 };
 
 inline constinit Counters counters{};

@@ -12,9 +12,14 @@
 
 namespace kiln::detail {
 
-Dump::Dump(std::string_view route) {
+bool Dump::is_asked_for() {
     const char* folder = std::getenv("KILN_DUMP");
-    if (folder == nullptr || *folder == '\0') return;
+    return folder != nullptr && *folder != '\0';
+}
+
+Dump::Dump(std::string_view route) {
+    if (!is_asked_for()) return;
+    const char* folder = std::getenv("KILN_DUMP");
     std::error_code error;
     std::filesystem::create_directories(folder, error);
     if (error) throw Error(fmt::format("kiln: KILN_DUMP: cannot make the folder \"{}\": {}", folder, error.message()));

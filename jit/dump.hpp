@@ -10,6 +10,7 @@ class Dump {
 public:
     explicit Dump(std::string_view route);
 
+    static bool is_asked_for();
     bool is_on() const { return !stem_.empty(); }
     void write(std::string_view suffix, std::string_view bytes) const;
 

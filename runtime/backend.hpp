@@ -1,24 +1,28 @@
 // What each route gives the runtime.
 #pragma once
 
-#include "jit/tree/needs.hpp"
+#include "jit/compiler.hpp"
 #include "runtime/device_log.hpp"
 
+#include <kiln/runtime/kernel_info.hpp>
+
 namespace kiln::detail {
+
+class QueueState;
 
 /// The kind of machine that algorithms shape themselves for.
 enum class Architecture : std::uint8_t { simd_cpu, opencl_cpu, gpu };
 
 struct DeviceInfo {
     Route route = Route::host;
-    std::string name;
+    std::string name, vendor, driver;
     Architecture architecture = Architecture::simd_cpu;
     bool is_gpu = false;
-    unsigned subgroup_size = 1;
+    unsigned compute_units = 1, subgroup_size = 1;
     std::size_t max_group_size = 1;
     std::array<std::size_t, 3> max_group_extent{1, 1, 1};
     std::size_t max_shared_bytes = 0;
-    std::size_t max_buffer_bytes = 0;
+    std::size_t max_buffer_bytes = 0, memory_bytes = 0;
     bool has_doubles = true, has_wide_atomics = true, has_strict_math = true;
     /// A group that has started keeps running while another waits for it, and they can order their memory accesses.
     bool groups_can_cooperate = false;
@@ -34,12 +38,14 @@ public:
     virtual ~Memory() = default;
 
     // In order with the device's launches. No size is 0.
-    virtual void read(std::size_t offset, std::size_t bytes, void* to) = 0;
-    virtual void write(std::size_t offset, std::size_t bytes, const void* from) = 0;
+    virtual void read(std::size_t offset, std::size_t bytes, void* to, Waits waits) = 0;
+    virtual void write(std::size_t offset, std::size_t bytes, const void* from, Waits waits) = 0;
     /// From the start.
     virtual void fill(std::size_t bytes, const void* element, std::size_t element_size) = 0;
     /// `source` is on the same device, and may overlap.
     virtual void copy_from(std::size_t offset, const Stretch& source) = 0;
+    virtual void* map(std::size_t offset, std::size_t bytes, bool writes) = 0;
+    virtual void unmap(std::size_t offset, std::size_t bytes, void* address) noexcept = 0;
 
     /// Null unless kernels work on the host's own memory.
     virtual std::byte* host_address() const { return nullptr; }
@@ -61,6 +67,9 @@ public:
 
     /// `size` counts work-items, and is not empty.
     virtual void launch(const LaunchSize& size, std::span<const Argument> arguments) = 0;
+    virtual WorkGroupInfo group_info() const = 0;
+    /// What is quicker to load than the code that this came from.
+    virtual std::optional<Code> driver_binary() const { return {}; }
 };
 
 class Backend {
@@ -70,10 +79,14 @@ public:
     Backend& operator=(const Backend&) = delete;
     virtual ~Backend() = default;
 
-    virtual std::shared_ptr<Memory> allocate(std::size_t bytes) = 0;
+    virtual std::shared_ptr<Memory> allocate(std::size_t bytes, Placement placement) = 0;
     virtual std::shared_ptr<Memory> borrow(std::byte* data, std::size_t bytes, bool is_writable) = 0;
-    virtual std::unique_ptr<Program> build(KernelSource kernel) = 0;
-    virtual void wait() = 0;
+    /// Null for the evaluator, which takes no code.
+    virtual const Compiler* compiler() const = 0;
+    /// Throws a `BuildError` if the code is refused.
+    virtual std::unique_ptr<Program> load(KernelSource kernel, const Code& code) = 0;
+    virtual std::shared_ptr<QueueState> default_queue() = 0;
+    virtual std::shared_ptr<QueueState> make_queue() = 0;
 
     const DeviceInfo info;
     DeviceLog log{*this};
@@ -81,8 +94,11 @@ public:
 
 /// The CPU, with subgroups of 4, 8 or 16 lanes. Tests use widths other than the machine's own.
 Backend& host_backend(unsigned lanes);
-/// Found at the first call, so that a program on `host` never loads a driver.
+/// Found at the first call, so that a program on `host` never loads a driver. Each device's best route comes before any
+/// second one.
 const std::vector<Backend*>& opencl_backends();
+/// A sentence for each OpenCL driver or device that kiln cannot use.
+const std::vector<std::string>& opencl_obstacles();
 
 bool overlap(const Stretch& a, const Stretch& b);
 /// The same bytes, even if they were borrowed twice.

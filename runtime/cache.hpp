@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/backend.hpp"
+#include "runtime/stored_kernel.hpp"
 
 #include <kiln/runtime/traced_kernel.hpp>
 
@@ -12,14 +13,11 @@ namespace kiln::detail {
 /// The code for every trace of one type signature, options and shape.
 class CacheEntry {
 public:
-    /// One compilation: the literals that it takes as arguments, and the values of the rest.
+    /// One compilation.
     struct Version {
-        std::vector<bool> is_argument;
-        std::vector<std::uint64_t> values;
+        Binding binding;
         std::uint64_t static_shared_bytes = 0;
         std::unique_ptr<Program> program;
-
-        bool accepts(std::span<const std::uint64_t> literals) const;
     };
 
     /// Finds the entry for the open trace as it stands. If there is none, `complete` records the rest of the kernel,
@@ -27,8 +25,12 @@ public:
     static CacheEntry& find(Builder& builder, TypeSignature signature, Options options, const char* kind,
                             FunctionRef<void()> complete);
 
-    /// Compiles if no version fits. The result lives as long as the process.
+    /// If no version fits, one comes from a bundle, from the disk cache or from the compiler. The result lives as long
+    /// as the process.
     const Version& version_for(Backend& backend, const GroupShape& group, std::span<const std::uint64_t> literals);
+
+    /// Every version of every entry, by the compiler for its device. Those that get none are left out.
+    static std::vector<StoredKernel> compile_all_again(FunctionRef<const Compiler*(Backend&)> compiler_for);
 
     const std::string& name() const { return name_; }
     std::span<const Type> argument_types() const { return tree_.arguments; }
@@ -47,7 +49,13 @@ private:
 
     bool has_shape(const Tree& tree, NodeId size, TypeSignature signature, Options options,
                    std::string_view kind) const;
-    Version compile(const Target& target, std::span<const std::uint64_t> literals) const;
+    static CacheEntry& find_or_add(Builder& builder, TypeSignature signature, Options options, const char* kind,
+                                   FunctionRef<void()> complete);
+    Version obtain(const Target& target, std::span<const std::uint64_t> literals) const;
+    KernelSource source_for(const Target& target, const Binding& binding) const;
+    Version load(const Target& target, const StoredKernel& stored) const;
+    /// Leaves the code in `stored`.
+    Version compile(const Target& target, StoredKernel& stored) const;
 
     Tree tree_;
     NodeId shape_size_;

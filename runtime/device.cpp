@@ -1,7 +1,9 @@
 #include "jit/counters.hpp"
 #include "jit/host/host.hpp"
+#include "jit/spirv/spirv.hpp"
 #include "runtime/backend.hpp"
 
+#include <kiln/runtime/queue.hpp>
 #include <kiln/runtime/traced_kernel.hpp>
 #include <kiln/tree/error.hpp>
 
@@ -30,6 +32,10 @@ Device find_or_throw(std::string_view selector, std::string_view asker) {
     };
     for (const Device device : {host_device(), evaluator_device()})
         if (matches(device)) return device;
+    if (boost::iequals(route, to_string(Route::spirv), std::locale::classic()) && !detail::has_spirv_route())
+        throw Unsupported(fmt::format("kiln: {}: this build has no route spirv, since no SPIR-V translator matched its "
+                                      "LLVM. The route source reaches the same devices.",
+                                      asker));
     std::string known;
     for (const Device device : devices()) {
         if (matches(device)) return device;
@@ -50,15 +56,6 @@ Device choose_default() {
 
 }  // namespace
 
-std::string_view to_string(Route route) {
-    switch (route) {
-    case Route::host: return "host";
-    case Route::spirv: return "spirv";
-    case Route::ptx: return "ptx";
-    default: return "evaluator";
-    }
-}
-
 Route Device::route() const { return backend_->info.route; }
 const std::string& Device::name() const { return backend_->info.name; }
 std::string Device::selector() const { return fmt::format("{}:{}", to_string(route()), name()); }
@@ -67,11 +64,17 @@ std::size_t Device::max_group_size() const { return backend_->info.max_group_siz
 std::size_t Device::subgroup_size() const { return backend_->info.subgroup_size; }
 std::size_t Device::max_shared_bytes() const { return backend_->info.max_shared_bytes; }
 std::size_t Device::max_buffer_bytes() const { return backend_->info.max_buffer_bytes; }
-Queue Device::queue() const { return Queue(*this); }
-void Device::wait() const {
-    backend_->wait();
-    backend_->log.report_failure();
-}
+const std::string& Device::vendor() const { return backend_->info.vendor; }
+const std::string& Device::driver() const { return backend_->info.driver; }
+std::size_t Device::compute_units() const { return backend_->info.compute_units; }
+std::size_t Device::memory_bytes() const { return backend_->info.memory_bytes; }
+std::array<std::size_t, 3> Device::max_group_extent() const { return backend_->info.max_group_extent; }
+bool Device::has_doubles() const { return backend_->info.has_doubles; }
+bool Device::has_wide_atomics() const { return backend_->info.has_wide_atomics; }
+bool Device::has_strict_math() const { return backend_->info.has_strict_math; }
+bool Device::groups_can_cooperate() const { return backend_->info.groups_can_cooperate; }
+Queue Device::queue() const { return Queue(backend_->default_queue()); }
+void Device::wait() const { queue().wait(); }
 
 std::vector<Device> devices() {
     std::vector<Device> all{host_device()};
@@ -98,7 +101,7 @@ bool detail::checks_loops() {
 
 Stats stats() {
     using detail::counters;
-    return {counters.traces, counters.compiles, counters.launches, counters.bytes_allocated};
+    return {counters.traces, counters.compiles, counters.disk_hits, counters.launches, counters.bytes_allocated};
 }
 
 }  // namespace kiln

@@ -50,10 +50,11 @@ void DeviceLog::report_failure() {
 
 void DeviceLog::drain() {
     Header header{};
-    buffer_.memory->read(0, sizeof header, header.data());
+    buffer_.memory->read(0, sizeof header, header.data(), Waits::yes);
     if (header == Header{}) return;
     std::vector<std::uint32_t> records(std::min(header[used_word], record_words));
-    if (!records.empty()) buffer_.memory->read(sizeof header, records.size() * sizeof(std::uint32_t), records.data());
+    if (!records.empty())
+        buffer_.memory->read(sizeof header, records.size() * sizeof(std::uint32_t), records.data(), Waits::yes);
     clear(buffer_, records.size());
 
     std::string text = format_records(records);

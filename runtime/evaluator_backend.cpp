@@ -1,6 +1,7 @@
 #include "runtime/evaluator_backend.hpp"
 
 #include "jit/evaluator/evaluator.hpp"
+#include "jit/profile.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -15,9 +16,13 @@ namespace {
 
 class EvaluatorProgram final : public Program {
 public:
-    EvaluatorProgram(KernelSource kernel, EvaluatorOptions options) : kernel_(std::move(kernel)), options_(options) {}
+    EvaluatorProgram(KernelSource kernel, EvaluatorOptions options, const WorkGroupInfo& limits)
+        : kernel_(std::move(kernel)), options_(options), limits_(limits) {}
+
+    WorkGroupInfo group_info() const override { return limits_; }
 
     void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
+        const profile::Interval interval("launch", kernel_.name);
         std::vector<Evaluation::Argument> resolved;
         for (const Argument& argument : arguments) {
             std::uint8_t* written = argument.memory ? argument.memory->written_flags() : nullptr;
@@ -30,6 +35,7 @@ public:
 private:
     KernelSource kernel_;
     EvaluatorOptions options_;
+    WorkGroupInfo limits_;
 };
 
 }  // namespace
@@ -42,8 +48,9 @@ EvaluatorBackend::EvaluatorBackend(EvaluatorOptions chosen)
                         .max_shared_bytes = std::size_t{48} << 10}),
       options(chosen) {}
 
-std::unique_ptr<Program> EvaluatorBackend::build(KernelSource kernel) {
-    return std::make_unique<EvaluatorProgram>(std::move(kernel), options);
+std::unique_ptr<Program> EvaluatorBackend::load(KernelSource kernel, const Code& /*code*/) {
+    const WorkGroupInfo limits = group_info_of(kernel);
+    return std::make_unique<EvaluatorProgram>(std::move(kernel), options, limits);
 }
 
 }  // namespace detail

@@ -9,7 +9,8 @@ class EvaluatorBackend : public InProcessBackend {
 public:
     explicit EvaluatorBackend(EvaluatorOptions chosen);
 
-    std::unique_ptr<Program> build(KernelSource kernel) override;
+    const Compiler* compiler() const override { return nullptr; }
+    std::unique_ptr<Program> load(KernelSource kernel, const Code& code) override;
 
     const EvaluatorOptions options;
 };

@@ -1,10 +1,12 @@
 #include "jit/host/host.hpp"
+#include "jit/profile.hpp"
 #include "runtime/host_memory.hpp"
 
 #include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/cache_aligned_allocator.h>
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
@@ -16,13 +18,16 @@ constexpr std::uint64_t nodes_worth_a_task = 40'000;
 
 class HostProgram final : public Program {
 public:
-    HostProgram(KernelSource kernel, unsigned lanes)
-        : types_(kernel.tree.arguments), static_shared_bytes_(kernel.needs.shared_bytes),
+    HostProgram(const KernelSource& kernel, const Code& code, unsigned lanes, const WorkGroupInfo& limits)
+        : name_(kernel.name), types_(kernel.tree.arguments), limits_(limits),
           group_(kernel.group.is_grid() ? kernel.group.size : std::array{lanes, 1U, 1U}),
-          groups_worth_a_task_(groups_worth_a_task(kernel, lanes)), code_(compile_for_host(std::move(kernel), lanes)) {}
+          groups_worth_a_task_(groups_worth_a_task(kernel, lanes)), code_(load_on_host(code)) {}
+
+    WorkGroupInfo group_info() const override { return limits_; }
 
     void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
-        Call call{.words{size.begin(), size.end()}, .shared_bytes = static_shared_bytes_};
+        const profile::Interval interval("launch", name_);
+        Call call{.words{size.begin(), size.end()}, .shared_bytes = limits_.shared_bytes};
         for (std::size_t d = 0; d < 3; ++d) call.groups[d] = divide_up(size[d], group_[d]);
         for (std::size_t index = 0; index < arguments.size(); ++index) add_word(call, types_[index], arguments[index]);
 
@@ -74,8 +79,9 @@ private:
         }
     }
 
+    std::string name_;
     std::vector<Type> types_;
-    std::size_t static_shared_bytes_;
+    WorkGroupInfo limits_;
     std::array<std::uint32_t, 3> group_;
     std::uint64_t groups_worth_a_task_;
     HostKernel code_;
@@ -87,12 +93,19 @@ public:
         : InProcessBackend({.route = Route::host,
                             .name = fmt::format("{} CPU, {} lanes", host_cpu().name, lanes),
                             .architecture = Architecture::simd_cpu,
+                            .compute_units = static_cast<unsigned>(tbb::info::default_concurrency()),
                             .subgroup_size = lanes,
-                            .max_shared_bytes = std::size_t{1} << 20}) {}
+                            .max_shared_bytes = std::size_t{1} << 20}),
+          compiler_(lanes) {}
 
-    std::unique_ptr<Program> build(KernelSource kernel) override {
-        return std::make_unique<HostProgram>(std::move(kernel), info.subgroup_size);
+    const Compiler* compiler() const override { return &compiler_; }
+
+    std::unique_ptr<Program> load(KernelSource kernel, const Code& code) override {
+        return std::make_unique<HostProgram>(kernel, code, info.subgroup_size, group_info_of(kernel));
     }
+
+private:
+    HostCompiler compiler_;
 };
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "runtime/host_memory.hpp"
 
+#include "jit/profile.hpp"
+#include "runtime/queue.hpp"
+
 #include <kiln/tree/error.hpp>
 
 #include <fmt/core.h>
@@ -25,14 +28,19 @@ public:
     HostMemory(Backend& owner, std::byte* data, Block owned, std::size_t tracked_bytes)
         : Memory(owner), data_(data), owned_(std::move(owned)), written_(tracked_bytes) {}
 
-    void read(std::size_t offset, std::size_t bytes, void* to) override { std::memmove(to, data_ + offset, bytes); }
+    void read(std::size_t offset, std::size_t bytes, void* to, Waits /*waits*/) override {
+        const profile::Interval interval("copy", "read");
+        std::memmove(to, data_ + offset, bytes);
+    }
 
-    void write(std::size_t offset, std::size_t bytes, const void* from) override {
+    void write(std::size_t offset, std::size_t bytes, const void* from, Waits /*waits*/) override {
+        const profile::Interval interval("copy", "write");
         std::memmove(data_ + offset, from, bytes);
         mark_written(offset, bytes);
     }
 
     void copy_from(std::size_t offset, const Stretch& source) override {
+        const profile::Interval interval("copy", "copy");
         std::memmove(data_ + offset, address_of(source), source.bytes);
         const std::uint8_t* flags = source.memory->written_flags();
         if (flags != nullptr && !written_.empty()) std::memmove(&written_[offset], flags + source.bits, source.bytes);
@@ -41,12 +49,20 @@ public:
 
     // The filled part doubles until it is as much as stays in the first-level cache.
     void fill(std::size_t bytes, const void* element, std::size_t element_size) override {
+        const profile::Interval interval("copy", "fill");
         const std::size_t longest = round_up(std::size_t{16} << 10, element_size);
         std::memcpy(data_, element, element_size);
         for (std::size_t done = element_size; done < bytes; done += std::min(done, longest))
             std::memcpy(data_ + done, data_, std::min({done, longest, bytes - done}));
         mark_written(0, bytes);
     }
+
+    void* map(std::size_t offset, std::size_t bytes, bool writes) override {
+        if (writes) mark_written(offset, bytes);
+        return data_ + offset;
+    }
+
+    void unmap(std::size_t /*offset*/, std::size_t /*bytes*/, void* /*address*/) noexcept override {}
 
     std::byte* host_address() const override { return data_; }
     std::uint8_t* written_flags() override { return written_.empty() ? nullptr : written_.data(); }
@@ -61,20 +77,58 @@ private:
     std::vector<std::uint8_t> written_;
 };
 
+class EndedEvent final : public EventState {
+public:
+    EndedEvent(Backend& owner, std::chrono::nanoseconds taken) : EventState(&owner), taken_(taken) {}
+
+    void wait() const override {}
+    bool is_complete() const override { return true; }
+    std::chrono::nanoseconds duration() const override { return taken_; }
+
+private:
+    std::chrono::nanoseconds taken_;
+};
+
+class ImmediateQueue final : public QueueState {
+public:
+    using QueueState::QueueState;
+
+    void wait() override {}
+    void wait_for(const EventState& event) override { event.wait(); }
+
+    std::shared_ptr<EventState> record(FunctionRef<void()> work) override {
+        const auto start = profile::Clock::now();
+        work();
+        return std::make_shared<EndedEvent>(backend, profile::Clock::now() - start);
+    }
+};
+
 DeviceInfo with_process_limits(DeviceInfo info) {
     constexpr std::size_t group_size = 1024;
     info.max_group_size = group_size;
     info.max_group_extent = {group_size, group_size, group_size};
-    info.max_buffer_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    info.driver = "kiln " KILN_VERSION;
+    info.max_buffer_bytes = info.memory_bytes =
+        static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     info.groups_can_cooperate = true;
     return info;
 }
 
 }  // namespace
 
-InProcessBackend::InProcessBackend(DeviceInfo description) : Backend(with_process_limits(std::move(description))) {}
+InProcessBackend::InProcessBackend(DeviceInfo description)
+    : Backend(with_process_limits(std::move(description))), default_queue_(std::make_shared<ImmediateQueue>(*this)) {}
 
-std::shared_ptr<Memory> InProcessBackend::allocate(std::size_t bytes) {
+std::shared_ptr<QueueState> InProcessBackend::make_queue() { return std::make_shared<ImmediateQueue>(*this); }
+
+WorkGroupInfo InProcessBackend::group_info_of(const KernelSource& kernel) const {
+    return {.max_size = info.max_group_size,
+            .preferred_multiple = info.subgroup_size,
+            .shared_bytes = kernel.needs.shared_bytes,
+            .private_bytes = kernel.needs.private_bytes};
+}
+
+std::shared_ptr<Memory> InProcessBackend::allocate(std::size_t bytes, Placement /*placement*/) {
     const bool is_large = bytes >= 2 * huge_page;
     const std::size_t alignment = is_large ? huge_page : widest_element;
     const std::size_t rounded = round_up(std::max(bytes, std::size_t{1}), alignment);

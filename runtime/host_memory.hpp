@@ -10,9 +10,16 @@ public:
     /// Sets the limits that `host` and the evaluator share.
     explicit InProcessBackend(DeviceInfo description);
 
-    std::shared_ptr<Memory> allocate(std::size_t bytes) override;
+    std::shared_ptr<Memory> allocate(std::size_t bytes, Placement placement) override;
     std::shared_ptr<Memory> borrow(std::byte* data, std::size_t bytes, bool is_writable) override;
-    void wait() override {}
+    std::shared_ptr<QueueState> default_queue() override { return default_queue_; }
+    std::shared_ptr<QueueState> make_queue() override;
+
+protected:
+    WorkGroupInfo group_info_of(const KernelSource& kernel) const;
+
+private:
+    std::shared_ptr<QueueState> default_queue_;
 };
 
 /// Null for a `Buffer` that has no memory.

@@ -2,6 +2,7 @@
 
 #include "jit/counters.hpp"
 #include "jit/tree/builder.hpp"
+#include "runtime/queue.hpp"
 
 #include <kiln/runtime/kernel.hpp>
 #include <kiln/tree/error.hpp>
@@ -12,12 +13,6 @@
 
 namespace kiln::detail {
 
-struct TracedKernel {
-    CacheEntry& entry;
-    std::vector<Argument> arguments;
-    std::vector<std::uint64_t> literals;
-};
-
 namespace {
 
 constexpr const char* user_kernel = "kernel";
@@ -26,21 +21,6 @@ std::array<std::size_t, 3> extents(const Range& range) { return {range.x, range.
 
 std::string to_text(const Range& range) { return fmt::format("{} x {} x {}", range.x, range.y, range.z); }
 
-/// Empty if there is nothing to run.
-std::optional<LaunchSize> count_work_items(const Grid& grid, const std::string& name) {
-    constexpr std::uint64_t most = std::uint64_t{1} << 62;
-    const auto groups = extents(grid.groups), group = extents(grid.group);
-    if (std::ranges::count(groups, 0) != 0) return std::nullopt;
-    LaunchSize size{};
-    std::uint64_t total = 1;
-    for (std::size_t d = 0; d < 3; ++d)
-        if (__builtin_mul_overflow(groups[d], group[d], &size[d]) || __builtin_mul_overflow(total, size[d], &total) ||
-            total > most)
-            throw LaunchError(
-                fmt::format("kiln: {}: a launch of {} has more than 2^62 work-items.", name, to_text(grid.groups)));
-    return size;
-}
-
 std::uint64_t shared_bytes_of(std::span<const Type> types, std::span<const Argument> arguments) {
     std::uint64_t bytes = 0;
     for (std::size_t index = 0; index < types.size(); ++index)
@@ -48,21 +28,11 @@ std::uint64_t shared_bytes_of(std::span<const Type> types, std::span<const Argum
     return bytes;
 }
 
-CacheEntry& entry_for(Trace& trace, TypeSignature signature, Options options) {
-    return CacheEntry::find(trace.builder(), signature, options, user_kernel, [] {});
-}
-
-void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::vector<Argument>& arguments,
-                          std::span<const std::uint64_t> literals) {
-    Backend& backend = backend_for(arguments, nullptr, user_kernel, geometry.where);
-    check_group(geometry.grid.group, backend.info, user_kernel, geometry.where);
-    launch_entry(entry, backend, geometry, arguments, literals);
-}
-
 }  // namespace
 
 Backend& backend_for(std::span<const Argument> arguments, Backend* requested, const char* kind, Location where) {
-    Backend* chosen = requested;
+    QueueState* queue = QueueScope::current();
+    Backend* chosen = requested != nullptr || queue == nullptr ? requested : &queue->backend;
     for (const Argument& argument : arguments) {
         if (!argument.memory) continue;
         Backend& owner = argument.memory->backend;
@@ -90,16 +60,13 @@ void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry,
                   std::span<const std::uint64_t> literals) {
     const std::optional<LaunchSize> size = count_work_items(geometry.grid, entry.name());
     if (!size) return;
-    GroupShape group;
-    if (geometry.has_groups)
-        std::ranges::transform(extents(geometry.grid.group), group.size.begin(),
-                               [](std::size_t extent) { return static_cast<std::uint32_t>(extent); });
 
-    const CacheEntry::Version& version = entry.version_for(backend, group, literals);
+    const CacheEntry::Version& version =
+        entry.version_for(backend, geometry.has_groups ? shape_of(geometry.grid.group) : GroupShape{}, literals);
     check_shared_memory(entry.name(), version.static_shared_bytes + shared_bytes_of(entry.argument_types(), arguments),
                         backend.info);
     for (std::size_t k = 0; k < literals.size(); ++k)
-        if (version.is_argument[k]) arguments.push_back({nullptr, literals[k], 0});
+        if (version.binding.is_argument[k]) arguments.push_back({nullptr, literals[k], 0});
     if (entry.log_use() == LogUse::none) {
         version.program->launch(*size, arguments);
     } else {
@@ -112,22 +79,41 @@ void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry,
     counters.launches.fetch_add(1, std::memory_order_relaxed);
 }
 
+std::optional<LaunchSize> count_work_items(const Grid& grid, const std::string& name) {
+    constexpr std::uint64_t most = std::uint64_t{1} << 62;
+    const auto groups = extents(grid.groups), group = extents(grid.group);
+    if (std::ranges::count(groups, 0) != 0) return std::nullopt;
+    LaunchSize size{};
+    std::uint64_t total = 1;
+    for (std::size_t d = 0; d < 3; ++d)
+        if (__builtin_mul_overflow(groups[d], group[d], &size[d]) || __builtin_mul_overflow(total, size[d], &total) ||
+            total > most)
+            throw LaunchError(
+                fmt::format("kiln: {}: a launch of {} has more than 2^62 work-items.", name, to_text(grid.groups)));
+    return size;
+}
+
+CacheEntry& entry_for(Trace& trace, TypeSignature signature, Options options) {
+    return CacheEntry::find(trace.builder(), signature, options, user_kernel, [] {});
+}
+
+void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::vector<Argument>& arguments,
+                          std::span<const std::uint64_t> literals) {
+    Backend& backend = backend_for(arguments, nullptr, user_kernel, geometry.where);
+    check_group(geometry.grid.group, backend.info, user_kernel, geometry.where);
+    launch_entry(entry, backend, geometry, arguments, literals);
+}
+
+GroupShape shape_of(const Range& group) {
+    GroupShape shape;
+    std::ranges::transform(extents(group), shape.size.begin(),
+                           [](std::size_t extent) { return static_cast<std::uint32_t>(extent); });
+    return shape;
+}
+
 void launch_trace(Trace& trace, TypeSignature signature, const Geometry& geometry, Options options) {
     Builder& builder = trace.builder();
     launch_on_its_device(entry_for(trace, signature, options), geometry, builder.arguments, builder.tree.literals);
-}
-
-std::shared_ptr<const TracedKernel> keep_trace(Trace& trace, TypeSignature signature, Options options) {
-    const Builder& builder = trace.builder();
-    return std::make_shared<TracedKernel>(
-        TracedKernel{entry_for(trace, signature, options), builder.arguments, builder.tree.literals});
-}
-
-void launch_kept(const TracedKernel& kernel, const Geometry& geometry, std::span<const Argument> declared) {
-    Builder::expect_no_trace(geometry.where);
-    std::vector<Argument> arguments = kernel.arguments;
-    std::ranges::copy(declared, arguments.begin());
-    launch_on_its_device(kernel.entry, geometry, arguments, kernel.literals);
 }
 
 Argument shared_argument(std::size_t count, std::size_t element_size) {

@@ -4,10 +4,21 @@
 
 namespace kiln::detail {
 
-/// The device that the buffers among the arguments share. Without any, `requested`, or else the default device.
+/// The device that the buffers among the arguments share. They must be on `requested`, or else on that of the current
+/// queue. Without any of those, the default device.
 Backend& backend_for(std::span<const Argument> arguments, Backend* requested, const char* kind, Location where);
 
 void check_group(const Range& group, const DeviceInfo& device, const char* kind, Location where);
+
+/// The group must have been checked.
+GroupShape shape_of(const Range& group);
+/// Empty if there is nothing to run.
+std::optional<LaunchSize> count_work_items(const Grid& grid, const std::string& name);
+
+/// Of a user's kernel.
+CacheEntry& entry_for(Trace& trace, TypeSignature signature, Options options);
+void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::vector<Argument>& arguments,
+                          std::span<const std::uint64_t> literals);
 
 /// Launches the version that fits these literals. `arguments` is as it was when this returns.
 void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry, std::vector<Argument>& arguments,

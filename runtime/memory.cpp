@@ -23,13 +23,13 @@ void throw_size_mismatch(const char* operation, std::size_t expected, std::size_
     throw LaunchError(fmt::format("kiln: {}: the sizes differ: {} elements against {}.", operation, expected, actual));
 }
 
-Stretch allocate(Device device, std::size_t count, std::size_t element_size) {
+Stretch allocate(Device device, std::size_t count, std::size_t element_size, Placement placement) {
     if (count > device.max_buffer_bytes() / element_size)
         throw OutOfMemory(fmt::format("kiln: a buffer of {} elements of {} bytes is too large; \"{}\" holds at most {} "
                                       "bytes in one.",
                                       count, element_size, device.name(), device.max_buffer_bytes()));
     const std::size_t bytes = count * element_size;
-    Stretch stretch{backend_of(device).allocate(bytes), 0, bytes};
+    Stretch stretch{backend_of(device).allocate(bytes, placement), 0, bytes};
     counters.bytes_allocated += bytes;
     return stretch;
 }
@@ -50,16 +50,16 @@ Stretch slice(const Stretch& whole, std::size_t offset, std::size_t count, std::
 
 Device device_of(const Stretch& stretch) { return stretch.memory ? Device(stretch.memory->backend) : default_device(); }
 
-void read(const Stretch& from, void* to, std::size_t count, std::size_t element_size) {
+void read(const Stretch& from, void* to, std::size_t count, std::size_t element_size, Waits waits) {
     expect_size("read", from, count, element_size);
     if (count == 0) return;
-    from.memory->backend.log.report_failure();
-    from.memory->read(from.bits, from.bytes, to);
+    if (waits == Waits::yes) from.memory->backend.log.report_failure();
+    from.memory->read(from.bits, from.bytes, to, waits);
 }
 
-void write(const Stretch& to, const void* from, std::size_t count, std::size_t element_size) {
+void write(const Stretch& to, const void* from, std::size_t count, std::size_t element_size, Waits waits) {
     expect_size("write", to, count, element_size);
-    if (count != 0) to.memory->write(to.bits, to.bytes, from);
+    if (count != 0) to.memory->write(to.bits, to.bytes, from, waits);
 }
 
 void copy(const Stretch& to, const Stretch& from, std::size_t element_size) {
@@ -69,13 +69,20 @@ void copy(const Stretch& to, const Stretch& from, std::size_t element_size) {
         to.memory->copy_from(to.bits, from);
     } else {
         std::vector<std::byte> staged(from.bytes);
-        from.memory->read(from.bits, from.bytes, staged.data());
-        to.memory->write(to.bits, to.bytes, staged.data());
+        from.memory->read(from.bits, from.bytes, staged.data(), Waits::yes);
+        to.memory->write(to.bits, to.bytes, staged.data(), Waits::yes);
     }
 }
 
 void fill(const Stretch& to, const void* element, std::size_t element_size) {
     if (to.bytes != 0) to.memory->fill(to.bytes, element, element_size);
+}
+
+std::shared_ptr<void> map_to_host(const Stretch& stretch, bool writes) {
+    if (stretch.bytes == 0) return nullptr;
+    stretch.memory->backend.log.report_failure();
+    return {stretch.memory->map(stretch.bits, stretch.bytes, writes),
+            [stretch](void* address) { stretch.memory->unmap(stretch.bits, stretch.bytes, address); }};
 }
 
 bool overlap(const Stretch& a, const Stretch& b) {

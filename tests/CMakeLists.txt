@@ -1,14 +1,22 @@
+find_package(CLBlast REQUIRED)
 find_package(doctest REQUIRED)
 find_package(Threads REQUIRED)
 
-set(suites buffers by_key caching checker control_flow evaluator expressions groups large_arrays launching math
-           matrices
-           modifying pointers printing random_kernels random_numbers reductions scans searching selecting
-           several_results shapes sorting structs tridiagonal values vectors)
+set(suites buffers by_key caching checker control_flow evaluator every_core expressions groups interop large_arrays
+           launching math matrices modifying pointers printing queues random_kernels random_numbers reductions
+           reflection scans searching selecting several_results shapes sorting structs tridiagonal values vectors)
 list(TRANSFORM suites APPEND .cpp OUTPUT_VARIABLE suite_sources)
-add_executable(kiln_tests inputs.cpp support.cpp random_kernel.cpp ${suite_sources})
+add_executable(kiln_tests inputs.cpp support.cpp random_kernel.cpp ${suite_sources} add_to_first.spv)
 target_include_directories(kiln_tests PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(kiln_tests PRIVATE kiln::kiln doctest::doctest TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(kiln_tests PRIVATE kiln::kiln doctest::doctest TBB::tbb Threads::Threads OpenCL::OpenCL clblast
+                                         ${CMAKE_DL_LIBS})
+add_custom_command(
+    OUTPUT add_to_first.spv
+    COMMAND spirv-as --target-env spv1.0 ${CMAKE_CURRENT_SOURCE_DIR}/add_to_first.spvasm -o add_to_first.spv
+    DEPENDS add_to_first.spvasm
+    VERBATIM)
+set_source_files_properties(interop.cpp PROPERTIES
+    COMPILE_DEFINITIONS KILN_TEST_SPIRV="${CMAKE_CURRENT_BINARY_DIR}/add_to_first.spv")
 # Plain C++ is the oracle for rounding, so it must not fuse. Optimising the tests would only slow the build.
 target_compile_options(kiln_tests PRIVATE -ffp-contract=off -O0)
 set_source_files_properties(large_arrays.cpp PROPERTIES COMPILE_OPTIONS -O1)
@@ -18,6 +26,8 @@ foreach(suite IN LISTS suites)
     set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 1800)
 endforeach()
 set_tests_properties(checker PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)
+add_test(NAME oclgrind COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/under_oclgrind.sh $<TARGET_FILE:kiln_tests>)
+set_tests_properties(checker evaluator oclgrind PROPERTIES LABELS no_device)
 
 set(mistakes ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/mistakes.cpp)
 add_library(without_mistakes OBJECT ${mistakes})
@@ -32,6 +42,7 @@ foreach(case IN LISTS cases)
     add_test(NAME does_not_compile.${name}
              COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${compile}" "-DEXPECTED=${CMAKE_MATCH_2}"
                      -P ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/expect_error.cmake)
+    set_tests_properties(does_not_compile.${name} PROPERTIES LABELS no_device)
 endforeach()
 
 set(porting_page ${PROJECT_SOURCE_DIR}/docs/porting.md)
@@ -46,6 +57,9 @@ target_compile_options(porting PRIVATE -O0)
 add_test(NAME porting COMMAND porting)
 set_tests_properties(porting PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)
 
+if(KILN_BUILD_COMMAND)
+    add_subdirectory(stored)
+endif()
 if(KILN_BUILD_EXAMPLES)
     add_subdirectory(examples)
 endif()

@@ -161,7 +161,8 @@ TEST_CASE("KILN_DUMP writes each stage, or says why it cannot") {
         std::string code = ".ptx";
         if (device.route() == Route::host) code = ".o";
         if (device.route() == Route::spirv) code = ".spv";
-        CHECK(kinds == std::set<std::string>{".ll", code});
+        CHECK(kinds ==
+              (device.route() == Route::source ? std::set<std::string>{".cl"} : std::set<std::string>{".ll", code}));
         std::filesystem::remove_all(folder);
     });
 }

@@ -23,7 +23,7 @@ TEST_CASE("a reduce or scan is one launch where groups can cooperate, with littl
                     CHECK(sum(x, plan) == size);
                     inclusive_scan(x, out, plan);
                     CHECK(out.get(size - 1) == size);
-                    CHECK(stats().launches - before.launches == (device.route() == Route::spirv ? 4 : 2));
+                    CHECK(stats().launches - before.launches == (device.groups_can_cooperate() ? 2 : 4));
                     return stats().bytes_allocated - before.bytes_allocated;
                 };
                 CHECK(run() <= size / 100 + 1'000'000);
@@ -120,7 +120,7 @@ TEST_CASE("a scan on the host ends with one thread, and within the caller's own 
 TEST_CASE("selections and extremes count beyond 2^31 elements") {
     constexpr std::int64_t size = (std::int64_t{1} << 31) + 3;
     on_each_device([&](Device device) {
-        if (device.route() == Route::evaluator || device.route() == Route::spirv) return;
+        if (device.route() == Route::evaluator || (is_opencl(device) && !device.is_gpu())) return;
         Buffer<std::int64_t> keys(3, device), lengths(3, device);
         CHECK(run_length_encode(iota<std::int64_t>(size) >> 31, keys, lengths) == 2);
         CHECK_SAME(lengths.to_vector(), {size - 3, 3, 0});

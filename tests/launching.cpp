@@ -120,14 +120,17 @@ TEST_CASE("a failed build throws the driver's answer, and the next call builds a
     });
 }
 
-TEST_CASE("a float kernel asks for no double, and a double kernel needs a device that has it") {
+TEST_CASE("a float kernel asks for no double, and a double kernel needs a device that has it" *
+          doctest::skip(!detail::has_spirv_route())) {
     class WithoutDoubles final : public detail::InProcessBackend {
     public:
         WithoutDoubles() : InProcessBackend({.name = "small", .has_doubles = false, .has_strict_math = false}) {}
 
-        std::unique_ptr<detail::Program> build(detail::KernelSource kernel) override {
+        const detail::Compiler* compiler() const override { return nullptr; }
+
+        std::unique_ptr<detail::Program> load(detail::KernelSource kernel, const detail::Code& code) override {
             module = compile_to_spirv(kernel, detail::OpenClAbi(kernel, 128), detail::ExactDivision::by_driver);
-            return backend_of(evaluator_device()).build(std::move(kernel));
+            return backend_of(evaluator_device()).load(std::move(kernel), code);
         }
 
         std::string module;

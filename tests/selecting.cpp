@@ -78,7 +78,7 @@ TEST_CASE("selections in place, across many groups, whether they drop nothing, l
 
 TEST_CASE("where groups cooperate, a selection in place copies nothing") {
     on_each_device([](Device device) {
-        if (device.route() == Route::spirv) return;
+        if (!device.groups_can_cooperate()) return;
         Buffer<int> x(iota<int>(40000) / 2, device);
         CHECK(remove(x, -1) == 40000);
         device.release_scratch();

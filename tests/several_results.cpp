@@ -54,7 +54,7 @@ TEST_CASE("a tuple accumulator gives the minimum, maximum, mean and variance in 
         const Stats before = stats();
         const auto [low, high, total, squares] =
             reduce(zip(x, x, x, x * x), std::tuple{INFINITY, -INFINITY, 0.0, 0.0}, combine);
-        CHECK(stats().launches - before.launches <= (device.route() == Route::spirv ? 2 : 1));
+        CHECK(stats().launches - before.launches <= (device.groups_can_cooperate() ? 1 : 2));
         CHECK((low == -100 && high == 100 && total / 10'000 == mean && squares / 10'000 - mean * mean == variance));
 
         Buffer<float> lows(4, device), highs(4, device);

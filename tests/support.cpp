@@ -1,4 +1,4 @@
-#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#define DOCTEST_CONFIG_IMPLEMENT
 #include "support.hpp"
 
 #include "jit/ptx/ptx.hpp"
@@ -21,18 +21,19 @@ class EvaluatorThatMakesPtx final : public detail::EvaluatorBackend {
 public:
     EvaluatorThatMakesPtx() : EvaluatorBackend({}) {}
 
-    std::unique_ptr<detail::Program> build(detail::KernelSource kernel) override {
+    std::unique_ptr<detail::Program> load(detail::KernelSource kernel, const detail::Code& code) override {
         constexpr std::size_t max_parameters = 512;
         constexpr unsigned hopper = 90;
         const std::string ptx = compile_to_ptx(kernel, detail::OpenClAbi(kernel, max_parameters), hopper);
         if (ptx.find(".entry kiln_kernel") == std::string::npos) throw BuildError("the PTX has no kernel");
-        return EvaluatorBackend::build(std::move(kernel));
+        return EvaluatorBackend::load(std::move(kernel), code);
     }
 };
 
 std::vector<Device> chosen_devices() {
     static auto* const evaluator = new EvaluatorThatMakesPtx;
-    std::vector<Device> chosen{Device(*evaluator)};
+    std::vector<Device> chosen;
+    if (std::getenv("KILN_TEST_WITHOUT_EVALUATOR") == nullptr) chosen.emplace_back(*evaluator);
     if (const char* list = std::getenv("KILN_TEST_DEVICES")) {
         std::istringstream selectors(list);
         for (std::string selector; std::getline(selectors, selector, ',');) chosen.push_back(find_device(selector));
@@ -85,6 +86,12 @@ std::vector<std::size_t> sizes_around_tiles(unsigned bits) {
 }
 
 }  // namespace kiln::test
+
+int main(int argc, char** argv) {
+    // The tests count compilations, and must not depend on earlier runs.
+    setenv("KILN_CACHE", "off", 1);
+    return doctest::Context(argc, argv).run();
+}
 
 // The program's own definition comes before the loader's, for the library too.
 // NOLINTNEXTLINE(readability-identifier-naming)

@@ -21,7 +21,7 @@ void spoil_next_build();
 
 std::string this_line(detail::Location where = detail::here());
 
-inline bool is_opencl(Device device) { return device.route() == Route::spirv || device.route() == Route::ptx; }
+inline bool is_opencl(Device device) { return device.route() != Route::host && device.route() != Route::evaluator; }
 
 template <class BlockBody>
 void on_each_device(const BlockBody& body, const std::vector<Device>& devices = test_devices()) {

@@ -26,5 +26,7 @@
 #include <kiln/lang/group.hpp>
 #include <kiln/lang/math.hpp>
 #include <kiln/lang/vec_math.hpp>
+#include <kiln/runtime/bundle.hpp>
 #include <kiln/runtime/kernel.hpp>
+#include <kiln/runtime/mapping.hpp>
 #include <kiln/tree/error.hpp>

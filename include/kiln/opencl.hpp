@@ -1,10 +1,11 @@
-// kiln's objects as OpenCL's, and back. Link OpenCL::OpenCL to use it.
+// kiln's objects as OpenCL's, and back. To call OpenCL yourself, link OpenCL::OpenCL.
 //
 // `adopt` takes a reference of its own, so the caller releases theirs as usual. `native` gives none: retain a handle
 // to keep it longer than the kiln object. On a device that is not OpenCL's, each throws `Unsupported`.
 #pragma once
 
-#include <kiln/runtime/span.hpp>
+#include <kiln/runtime/kernel.hpp>
+#include <kiln/runtime/queue.hpp>
 
 #ifndef CL_TARGET_OPENCL_VERSION
 #define CL_TARGET_OPENCL_VERSION 300
@@ -12,9 +13,28 @@
 #include <CL/cl.h>
 
 namespace kiln {
+namespace opencl {
+
+/// Where the elements of a buffer or a span lie, in bytes.
+struct Region {
+    cl_mem memory;
+    std::size_t offset, bytes;
+};
+
+struct KernelHandles {
+    cl_kernel kernel;
+    cl_program program;
+    cl_context context;
+    /// The kernel's.
+    unsigned reference_count;
+};
+
+}  // namespace opencl
+
 namespace detail::opencl {
 
 Stretch adopt_memory(cl_mem memory, Device device, std::size_t element_size, bool is_writable);
+kiln::opencl::Region region_of(const Stretch& stretch);
 
 }  // namespace detail::opencl
 
@@ -23,15 +43,34 @@ namespace opencl {
 cl_device_id native(Device device);
 cl_context context(Device device);
 cl_command_queue native(const Queue& queue);
+/// That of its last command.
+cl_event native(const Event& event);
+/// The arguments are those of `Kernel::info`. A traced kernel's parameters are kiln's own, and not those of its lambda.
+KernelHandles native(const Kernel<void>& kernel, std::optional<Device> device = {}, std::optional<Range> group = {});
+
+template <BufferOrSpan Array>
+Region native(const Array& array) {
+    return detail::opencl::region_of(detail::Storage::of(array));
+}
 
 /// The device within the caller's context. Like every device it lives until the process ends, and so does the context.
 Device adopt(cl_context context, cl_device_id device);
+/// It must run in order. If its context is new to kiln, it becomes its device's default queue, and lives as long.
+Queue adopt(cl_command_queue queue);
+Event adopt(cl_event event);
+/// It must belong to the device's context.
+Kernel<void> adopt(cl_kernel kernel, Device device);
 
-/// The memory must belong to the device's context.
+/// It must belong to the device's context.
 template <KernelElement T>
 Span<T> adopt(cl_mem memory, Device device) {
     return detail::Storage::view<T>(detail::opencl::adopt_memory(memory, device, sizeof(T), !std::is_const_v<T>));
 }
+
+/// The kernel of this name in `code`, which is OpenCL C or a SPIR-V module. A `BuildError` has the driver's log.
+Kernel<void> build(const std::string& code, const std::string& name, Device device, const std::string& options = {});
+Kernel<void> build_file(const std::string& path, const std::string& name, Device device,
+                        const std::string& options = {});
 
 }  // namespace opencl
 }  // namespace kiln

@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/Support/TargetSelect.h>
@@ -17,6 +18,8 @@
 
 namespace kiln::detail {
 namespace {
+
+constexpr const char* entry_point = "kiln_kernel";
 
 /// LLVM may not know a new CPU by name, so this holds its list of features too.
 const llvm::orc::JITTargetMachineBuilder& host_description() {
@@ -77,12 +80,14 @@ const HostCpu& host_cpu() {
         unsigned lanes = 4;
         if (llvm::is_contained(features, "+avx2")) lanes = 8;
         if (llvm::is_contained(features, "+avx512f")) lanes = 16;
-        return new HostCpu{host_description().getCPU(), lanes};
+        std::vector<std::string> sorted = features;
+        llvm::sort(sorted);
+        return new HostCpu{host_description().getCPU(), llvm::join(sorted, ","), lanes};
     }();
     return *cpu;
 }
 
-HostKernel compile_for_host(KernelSource kernel, unsigned lanes) {
+Code compile_for_host(KernelSource kernel, unsigned lanes) {
     const Dump dump("host");
     kernel.tree = flatten(kernel.tree);
     // A machine of its own lets several threads compile at once.
@@ -101,9 +106,7 @@ HostKernel compile_for_host(KernelSource kernel, unsigned lanes) {
         optimize(module, *machine);
         functions.frame_bytes = make_resumable(*functions.partial);
     }
-    static std::atomic<std::uint64_t> kernels;
-    const std::string name = fmt::format("kiln_kernel_{}", ++kernels);
-    llvm::Function& run = add_group_loop(module, name, kernel, lanes, functions);
+    llvm::Function& run = add_group_loop(module, entry_point, kernel, lanes, functions);
     use_whole_registers(run);
     verify(module);
     optimize(module, *machine);
@@ -111,12 +114,20 @@ HostKernel compile_for_host(KernelSource kernel, unsigned lanes) {
     verify(module);
     write_ir(dump, ".optimized.ll", module);
 
-    const std::string object = generate_code(module, *machine, Output::object);
+    std::string object = generate_code(module, *machine, Output::object);
     dump.write(".o", object);
-    if (llvm::Error error = jit().addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)))
+    return {.bytes = std::move(object), .frame_bytes = functions.frame_bytes * kernel.group.subgroups(lanes)};
+}
+
+// Every kernel has the same entry point, so each gets a library of its own.
+HostKernel load_on_host(const Code& code) {
+    static std::atomic<std::uint64_t> kernels;
+    llvm::orc::JITDylib& library = jit().getExecutionSession().createBareJITDylib(fmt::format("kernel {}", ++kernels));
+    library.addToLinkOrder(jit().getMainJITDylib());
+    if (llvm::Error error = jit().addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(code.bytes)))
         throw_build_error("loading the kernel", llvm::toString(std::move(error)));
-    return {value_or_throw(jit().lookup(name), "linking the kernel").toPtr<decltype(HostKernel::run)>(),
-            functions.frame_bytes * kernel.group.subgroups(lanes)};
+    return {value_or_throw(jit().lookup(library, entry_point), "linking the kernel").toPtr<decltype(HostKernel::run)>(),
+            code.frame_bytes};
 }
 
 }  // namespace kiln::detail

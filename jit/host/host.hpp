@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jit/tree/needs.hpp"
+#include "jit/compiler.hpp"
 
 namespace kiln::detail {
 
@@ -19,7 +19,7 @@ struct HostKernel {
 };
 
 struct HostCpu {
-    std::string name;
+    std::string name, features;
     unsigned lanes;  ///< The `float`s in its widest register.
 
     bool has_mask_registers() const { return lanes == 16; }
@@ -28,6 +28,7 @@ struct HostCpu {
 const HostCpu& host_cpu();
 
 /// `lanes` is a power of two, from 4 to 16.
-HostKernel compile_for_host(KernelSource kernel, unsigned lanes);
+Code compile_for_host(KernelSource kernel, unsigned lanes);
+HostKernel load_on_host(const Code& code);
 
 }  // namespace kiln::detail

@@ -6,6 +6,8 @@
 
 #include <numbers>
 
+#include <cmath>
+
 namespace kiln::detail {
 namespace {
 

@@ -186,6 +186,8 @@ std::string translate(llvm::Module& module, Math math) {
 
 }  // namespace
 
+bool has_spirv_route() { return true; }
+
 // The driver optimises. LLVM's own passes would only make IR that the translator refuses.
 std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, ExactDivision division) {
     const Dump dump("spirv");

@@ -8,8 +8,8 @@ namespace kiln::detail {
 /// Drivers disagree about what a subgroup is (PoCL's is a whole row of the group), so this route has subgroups of one.
 inline constexpr unsigned spirv_subgroup_size = 1;
 
-/// How `Math::strict` gets a correctly rounded `float` quotient or square root, which OpenCL does not promise.
-enum class ExactDivision : std::uint8_t { by_driver, through_double };
+/// False in a build without the translator.
+bool has_spirv_route();
 
 /// A SPIR-V 1.0 module, which every driver that takes SPIR-V accepts.
 std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, ExactDivision division);

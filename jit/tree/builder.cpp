@@ -41,6 +41,7 @@ Trace::Trace(Location where, bool checks_loops) {
     }
     builder_ = reusable;
     builder_->checks_loops = checks_loops;
+    if (profile::is_on()) builder_->started = profile::Clock::now();
     builder_->start(where);
     active = builder_;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "jit/profile.hpp"
 #include "jit/tree/tree.hpp"
 
 #include <memory_resource>
@@ -84,6 +85,8 @@ public:
     [[noreturn]] void refuse(const char* mistake) const;
     void refuse_later(const char* mistake, Location where) noexcept;
 
+    /// When the trace began, if there is a profile.
+    profile::Clock::time_point started;
     Tree tree;
     std::vector<Argument> arguments;
     std::size_t declared_arguments = 0;

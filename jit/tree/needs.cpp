@@ -21,6 +21,7 @@ Needs::Needs(const Tree& tree, std::uint32_t subgroups) {
         loops |= node.op == Op::loop;
         streaming_stores |= node.op == Op::store_pack && node.is_streaming();
         if (node.op == Op::resident_groups) resident_groups = static_cast<unsigned>(node.data);
+        if (node.op == Op::private_array) private_bytes += node.data;
         if (node.op == Op::shared_array) {
             const std::uint64_t bytes = node.data * (node.b != 0 ? subgroups : 1);
             shared_arrays.push_back({shared_bytes, bytes});

@@ -77,6 +77,9 @@ Tree resolve_generic_pointers(Tree tree);
 /// What the lowering takes.
 inline Tree flatten(const Tree& tree) { return resolve_generic_pointers(inline_calls(tree)); }
 
+/// For each argument, whether the kernel may write through it.
+std::vector<bool> written_arguments(const Tree& tree);
+
 /// Whether each result of a binary operator is one operation that commutes, on the same leaf of its two operands.
 bool is_known_to_commute(const Tree& tree, Routine routine);
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/backend.hpp"
-#include "runtime/opencl/api.hpp"
+#include "runtime/opencl/queues.hpp"
 
 #include <atomic>
 #include <mutex>
@@ -15,6 +15,8 @@ struct Driver {
     std::size_t max_parameters = 0;
     unsigned compute_capability = 0;  ///< NVIDIA's: 90 for 9.0.
     bool rounds_division_exactly = false;
+    /// It keeps what it has built on disk itself.
+    bool has_own_cache = false;
     decltype(&clCreateProgramWithIL) create_program_with_il = nullptr;
 };
 
@@ -22,43 +24,45 @@ class OpenClBackend final : public Backend {
 public:
     OpenClBackend(DeviceInfo description, Driver found) : Backend(std::move(description)), driver(found) {}
 
-    std::shared_ptr<Memory> allocate(std::size_t bytes) override;
+    std::shared_ptr<Memory> allocate(std::size_t bytes, Placement placement) override;
     std::shared_ptr<Memory> borrow(std::byte* data, std::size_t bytes, bool is_writable) override;
-    std::unique_ptr<Program> build(KernelSource kernel) override;
-    void wait() override;
+    const Compiler* compiler() const override { return &compiler_; }
+    std::unique_ptr<Program> load(KernelSource kernel, const Code& code) override;
+    std::shared_ptr<QueueState> default_queue() override { return queues().default_queue(); }
+    std::shared_ptr<QueueState> make_queue() override { return queues().add(nullptr); }
 
-    /// As `wait`, but it returns its status.
-    cl_int finish() noexcept { return is_connected_ ? clFinish(queue_.get()) : CL_SUCCESS; }
-    /// Makes the queue, and without a context one of its own. Only the first call counts.
-    void connect(ContextHandle context = {});
-    bool is(cl_context context, cl_device_id device) const {
-        return is_connected_ && context_.get() == context && driver.device == device;
-    }
+    /// Makes what it is not given. Only the first call counts.
+    void connect(ContextHandle context = {}, QueueHandle queue = {});
+    bool is_in(cl_context context) const { return is_connected_ && context_.get() == context; }
     cl_context context();
-    cl_command_queue queue();
+    Queues& queues();
     /// `initial` may be null.
-    MemoryHandle create_buffer(std::size_t bytes, const void* initial);
+    MemoryHandle create_buffer(std::size_t bytes, const void* initial, cl_mem_flags flags = 0);
     std::shared_ptr<Memory> adopt(MemoryHandle buffer);
     /// A destructor cannot throw, so its failure is thrown by the next wait or read.
-    void note_failure(cl_int status) noexcept;
+    void note_failure_of(FunctionRef<void()> action) noexcept;
     void report_noted_failure();
 
     const Driver driver;
 
 private:
-    std::mutex connecting_;
+    OpenClCompiler compiler_{info.route, driver.max_parameters, driver.compute_capability,
+                             driver.rounds_division_exactly};
+    std::mutex mutex_;
     std::atomic<bool> is_connected_;
-    std::atomic<cl_int> noted_failure_;
+    std::exception_ptr noted_failure_;
     ContextHandle context_;
-    QueueHandle queue_;
+    std::unique_ptr<Queues> queues_;
 };
 
-/// Null if kiln has no route to the device.
-std::unique_ptr<OpenClBackend> make_backend(cl_device_id device);
+/// One for each route to the device, the best first.
+std::vector<std::unique_ptr<OpenClBackend>> make_backends(cl_device_id device);
 /// Throws `Unsupported` for another kind of device.
 OpenClBackend& opencl_backend_of(Device device);
 
 /// Null for a `Buffer` that has no memory.
 cl_mem handle_of(const Stretch& stretch);
+/// The stretch must have memory.
+Use use_of(const Stretch& stretch, bool writes);
 
 }  // namespace kiln::detail::opencl

@@ -1,11 +1,11 @@
-#include "runtime/opencl/backend.hpp"
+#include "jit/counters.hpp"
+#include "runtime/opencl/building.hpp"
+#include "runtime/opencl/foreign_kernel.hpp"
 
 #include <kiln/opencl.hpp>
 #include <kiln/tree/error.hpp>
 
 #include <fmt/core.h>
-
-#include <map>
 
 namespace kiln {
 
@@ -34,27 +34,109 @@ detail::Stretch detail::opencl::adopt_memory(cl_mem memory, Device device, std::
     return {backend.adopt(std::move(handle)), 0, bytes};
 }
 
+opencl::Region detail::opencl::region_of(const Stretch& stretch) {
+    opencl_backend_of(device_of(stretch));
+    return {handle_of(stretch), stretch.bits, stretch.bytes};
+}
+
 namespace opencl {
+namespace {
+
+OpenClBackend& backend_in(cl_context context, cl_device_id device, QueueHandle queue) {
+    static std::mutex mutex;
+    static auto& known = *new std::vector(detail::opencl_backends());
+    const std::scoped_lock lock(mutex);
+    for (detail::Backend* each : known)
+        if (auto& backend = static_cast<OpenClBackend&>(*each);
+            backend.is_in(context) && backend.driver.device == device)
+            return backend;
+
+    auto handle = retained<ContextHandle>("clRetainContext", clRetainContext, context);
+    auto made = make_backends(device);
+    if (made.empty())
+        throw Unsupported("kiln::opencl::adopt: kiln has no route to this device. `kiln devices` says why.");
+    made.front()->connect(std::move(handle), std::move(queue));
+    return static_cast<OpenClBackend&>(*known.emplace_back(made.front().release()));
+}
+
+}  // namespace
 
 cl_device_id native(Device device) { return opencl_backend_of(device).driver.device; }
-cl_context context(Device device) { return opencl_backend_of(device).context(); }
-cl_command_queue native(const Queue& queue) { return opencl_backend_of(queue.device()).queue(); }
 
-Device adopt(cl_context context, cl_device_id device) {
-    static std::mutex mutex;
-    static auto& adopted = *new std::map<std::pair<cl_context, cl_device_id>, OpenClBackend*>;
-    for (detail::Backend* listed : detail::opencl_backends())
-        if (static_cast<OpenClBackend*>(listed)->is(context, device)) return Device(*listed);
-    const std::scoped_lock lock(mutex);
-    OpenClBackend*& backend = adopted[{context, device}];
-    if (backend == nullptr) {
-        auto handle = retained<ContextHandle>("clRetainContext", clRetainContext, context);
-        std::unique_ptr<OpenClBackend> made = make_backend(device);
-        if (!made) throw Unsupported("kiln::opencl::adopt: kiln has no route to this device.");
-        made->connect(std::move(handle));
-        backend = made.release();
+cl_context context(Device device) { return opencl_backend_of(device).context(); }
+
+cl_command_queue native(const Queue& queue) {
+    opencl_backend_of(queue.device());
+    return static_cast<OpenClQueue&>(state_of(queue)).handle.get();
+}
+
+cl_event native(const Event& event) {
+    if (const auto* own = dynamic_cast<const OpenClEvent*>(&state_of(event))) return own->last.get();
+    throw Unsupported("kiln::opencl: this event is not from an OpenCL device.");
+}
+
+KernelHandles native(const Kernel<void>& kernel, std::optional<Device> device, std::optional<Range> group) {
+    cl_kernel handle = nullptr;
+    if (const auto* traced = dynamic_cast<const detail::TracedKernel*>(&kept_by(kernel)))
+        handle = kernel_of(
+            *traced->version_for(opencl_backend_of(Device(traced->backend_or_default(device))), group).program);
+    else handle = static_cast<const ForeignKernel&>(kept_by(kernel)).handle();
+    return {handle, query<cl_program>(clGetKernelInfo, handle, cl_uint{CL_KERNEL_PROGRAM}),
+            query<cl_context>(clGetKernelInfo, handle, cl_uint{CL_KERNEL_CONTEXT}),
+            query<cl_uint>(clGetKernelInfo, handle, cl_uint{CL_KERNEL_REFERENCE_COUNT})};
+}
+
+Device adopt(cl_context context, cl_device_id device) { return Device(backend_in(context, device, nullptr)); }
+
+Queue adopt(cl_command_queue queue) {
+    const auto reference = [&] { return retained<QueueHandle>("clRetainCommandQueue", clRetainCommandQueue, queue); };
+    QueueHandle handle = reference();
+    if ((query<cl_bitfield>(clGetCommandQueueInfo, queue, cl_uint{CL_QUEUE_PROPERTIES}) &
+         CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)
+        throw Unsupported("kiln::opencl::adopt: this queue runs out of order, and kiln needs one that runs in order.");
+    OpenClBackend& backend =
+        backend_in(query<cl_context>(clGetCommandQueueInfo, queue, cl_uint{CL_QUEUE_CONTEXT}),
+                   query<cl_device_id>(clGetCommandQueueInfo, queue, cl_uint{CL_QUEUE_DEVICE}), reference());
+    return Queue(backend.queues().add(std::move(handle)));
+}
+
+Event adopt(cl_event event) {
+    const SharedEvent shared = retained<EventHandle>("clRetainEvent", clRetainEvent, event);
+    // A user event has no queue. Any other must have been flushed before another queue waits for it.
+    if (auto* queue = query<cl_command_queue>(clGetEventInfo, event, cl_uint{CL_EVENT_COMMAND_QUEUE}))
+        check(clFlush(queue), "clFlush");
+    return Event(std::make_shared<OpenClEvent>(nullptr, shared, shared));
+}
+
+Kernel<void> adopt(cl_kernel kernel, Device device) {
+    OpenClBackend& backend = opencl_backend_of(device);
+    auto handle = retained<KernelHandle>("clRetainKernel", clRetainKernel, kernel);
+    if (query<cl_context>(clGetKernelInfo, kernel, cl_uint{CL_KERNEL_CONTEXT}) != backend.context())
+        throw LaunchError("kiln::opencl::adopt: this cl_kernel belongs to another context than the device's. Adopt "
+                          "that context first.");
+    return Kernel<void>(std::make_shared<ForeignKernel>(backend, std::move(handle)));
+}
+
+Kernel<void> build(const std::string& code, const std::string& name, Device device, const std::string& options) try {
+    constexpr std::string_view spirv_magic = "\x03\x02\x23\x07";
+    OpenClBackend& backend = opencl_backend_of(device);
+    const detail::profile::Interval interval("compile", name);
+    KernelHandle kernel = build_kernel(backend, code.starts_with(spirv_magic) ? Form::spirv : Form::source, code, name,
+                                       "-cl-kernel-arg-info " + options);
+    ++detail::counters.compiles;
+    return Kernel<void>(std::make_shared<ForeignKernel>(backend, std::move(kernel)));
+} catch (const BuildError& error) {
+    throw BuildError(fmt::format("kiln: cannot build {} for \"{}\": {}", name, device.name(), error.what()));
+}
+
+Kernel<void> build_file(const std::string& path, const std::string& name, Device device, const std::string& options) {
+    std::string code;
+    try {
+        code = detail::read_file(path);
+    } catch (const Error& error) {
+        throw Error(fmt::format("kiln::opencl::build_file: cannot read \"{}\": {}.", path, error.what()));
     }
-    return Device(*backend);
+    return build(code, name, device, options);
 }
 
 }  // namespace opencl

@@ -1,81 +1,50 @@
-// Building a kernel through the driver, and launching it.
-#include "jit/ptx/ptx.hpp"
-#include "jit/spirv/spirv.hpp"
-#include "runtime/opencl/backend.hpp"
+// Launching a traced kernel through the driver.
+#include "jit/opencl_abi.hpp"
+#include "runtime/opencl/building.hpp"
 
 #include <kiln/tree/error.hpp>
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 namespace kiln::detail::opencl {
 namespace {
 
-ProgramHandle load(OpenClBackend& backend, KernelSource kernel, const OpenClAbi& abi) {
-    const Driver& driver = backend.driver;
-    cl_int status = CL_SUCCESS;
-    ProgramHandle program;
-    if (backend.info.route == Route::spirv) {
-        const std::string module =
-            compile_to_spirv(std::move(kernel), abi,
-                             driver.rounds_division_exactly ? ExactDivision::by_driver : ExactDivision::through_double);
-        program.reset(driver.create_program_with_il(backend.context(), module.data(), module.size(), &status));
-    } else {
-        const std::string ptx = compile_to_ptx(std::move(kernel), abi, driver.compute_capability);
-        const std::size_t size = ptx.size() + 1;
-        const auto* text = reinterpret_cast<const unsigned char*>(ptx.c_str());
-        program.reset(clCreateProgramWithBinary(backend.context(), 1, &driver.device, &size, &text, nullptr, &status));
-    }
-    if (status != CL_SUCCESS) throw BuildError(fmt::format("the driver refused the module with {}.", describe(status)));
-    return program;
-}
-
-KernelHandle build_kernel(OpenClBackend& backend, KernelSource kernel, const OpenClAbi& abi) {
-    const bool asks_for_rounding = backend.driver.rounds_division_exactly && kernel.options.math == Math::strict;
-    const ProgramHandle program = load(backend, std::move(kernel), abi);
-    cl_device_id device = backend.driver.device;
-    const char* options = asks_for_rounding ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
-    const cl_int status = clBuildProgram(program.get(), 1, &device, options, nullptr, nullptr);
-    if (status != CL_SUCCESS)
-        throw BuildError(
-            fmt::format("clBuildProgram failed with {}. The driver's log:\n{}", describe(status),
-                        query_text(clGetProgramBuildInfo, program.get(), device, cl_uint{CL_PROGRAM_BUILD_LOG})));
-    return create<KernelHandle>("clCreateKernel", clCreateKernel, program.get(), OpenClAbi::kernel_name);
-}
-
-// PoCL compiles a kernel on a thread of its own when it is launched, and crashes if the process's statics are destroyed
-// meanwhile. An exit handler would come too late, but a thread's own variables are destroyed before any static.
-void finish_before_thread_ends(OpenClBackend& backend) {
-    thread_local bool is_ending = false;
-    struct Finisher {
-        Finisher() = default;
-        Finisher(const Finisher&) = delete;
-        Finisher& operator=(const Finisher&) = delete;
-        ~Finisher() {
-            is_ending = true;
-            for (OpenClBackend* device : used) device->note_failure(device->finish());
-        }
-
-        std::set<OpenClBackend*> used;
-    };
-    if (is_ending) {
-        backend.wait();
-    } else {
-        thread_local Finisher finisher;
-        finisher.used.insert(&backend);
-    }
+KernelHandle build(OpenClBackend& backend, const Code& code, Math math) {
+    const Route route = backend.info.route;
+    const Form form = code.is_driver_binary || route == Route::ptx ? Form::binary
+                      : route == Route::spirv                      ? Form::spirv
+                                                                   : Form::source;
+    std::string options;
+    if (form == Form::source)
+        options = math == Math::fast ? "-cl-std=CL1.2 -w -cl-unsafe-math-optimizations " : "-cl-std=CL1.2 -w ";
+    if (backend.driver.rounds_division_exactly && math == Math::strict)
+        options += "-cl-fp32-correctly-rounded-divide-sqrt";
+    return build_kernel(backend, form, code.bytes, OpenClAbi::kernel_name, options);
 }
 
 class OpenClProgram final : public Program {
 public:
-    OpenClProgram(OpenClBackend& backend, KernelSource kernel)
-        : backend_(backend), name_(kernel.name), types_(kernel.tree.arguments), group_(kernel.group),
-          abi_(kernel, backend.driver.max_parameters), kernel_(build_kernel(backend, std::move(kernel), abi_)),
-          largest_group_(query<std::size_t>(clGetKernelWorkGroupInfo, kernel_.get(), backend.driver.device,
-                                            cl_uint{CL_KERNEL_WORK_GROUP_SIZE})),
+    OpenClProgram(OpenClBackend& backend, const KernelSource& source, const Code& code)
+        : kernel(build(backend, code, source.options.math)), backend_(backend), name_(source.name),
+          types_(source.tree.arguments), is_written_(written_arguments(source.tree)), group_(source.group),
+          abi_(source, backend.driver.max_parameters), limits_(group_info_of(kernel.get(), backend.driver.device)),
           words_(abi_.words), words_in_driver_(abi_.direct_words) {}
+
+    WorkGroupInfo group_info() const override { return limits_; }
+
+    std::optional<Code> driver_binary() const override {
+        if (backend_.driver.has_own_cache) return {};
+        auto* program = query<cl_program>(clGetKernelInfo, kernel.get(), cl_uint{CL_KERNEL_PROGRAM});
+        // These questions fail in an adopted context with several devices.
+        std::string bytes(query<std::size_t>(clGetProgramInfo, program, cl_uint{CL_PROGRAM_BINARY_SIZES}), '\0');
+        char* place = bytes.data();
+        if (bytes.empty() || clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof place, static_cast<void*>(&place),
+                                              nullptr) != CL_SUCCESS)
+            return {};
+        return Code{std::move(bytes), true};
+    }
 
     void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
         // A kernel's arguments are the one thing in OpenCL that threads cannot share.
@@ -90,14 +59,16 @@ public:
         }
         enqueue_in_parts(size,
                          group_.is_grid() ? Extent{group_.size[0], group_.size[1], group_.size[2]} : group_for(size));
-        if (backend_.info.route == Route::spirv) finish_before_thread_ends(backend_);
     }
+
+    const KernelHandle kernel;
 
 private:
     using Extent = std::array<std::size_t, 3>;
 
     void set_arguments(std::span<const Argument> arguments) {
         std::size_t pointer = 0, word = OpenClAbi::launch_words;
+        uses_.clear();
         for (std::size_t index = 0; index < arguments.size(); ++index) {
             const Argument& argument = arguments[index];
             if (types_[index] == Type::shared_pointer) {
@@ -105,12 +76,13 @@ private:
                 continue;
             }
             if (is_buffer(types_[index])) set_buffer(pointer++, handle_of(argument));
+            if (argument.memory) uses_.push_back(use_of(argument, is_written_[index]));
             words_[word++] = argument.bits;
         }
     }
 
     void set(std::size_t parameter, std::size_t bytes, const void* value) {
-        check(clSetKernelArg(kernel_.get(), static_cast<cl_uint>(parameter), bytes, value), "clSetKernelArg");
+        check(clSetKernelArg(kernel.get(), static_cast<cl_uint>(parameter), bytes, value), "clSetKernelArg");
     }
 
     void set_buffer(std::size_t parameter, cl_mem buffer) {
@@ -129,7 +101,7 @@ private:
     Extent group_for(const LaunchSize& size) const {
         constexpr std::size_t preferred = 256, row_of_a_tile = 32;
         const Extent& limit = backend_.info.max_group_extent;
-        const std::size_t total = std::bit_floor(std::clamp<std::size_t>(largest_group_, 1, preferred));
+        const std::size_t total = std::bit_floor(std::clamp<std::size_t>(limits_.max_size, 1, preferred));
         if (size[1] == 1 && size[2] == 1) return {std::min(total, limit[0]), 1, 1};
         const std::size_t x = std::min({total, limit[0], row_of_a_tile, std::bit_ceil(size[0])});
         const std::size_t y = std::min({total / x, limit[1], std::bit_ceil(size[1])});
@@ -160,31 +132,37 @@ private:
     void enqueue(const Extent& first_group, const Extent& work_items, const Extent& group) {
         std::ranges::copy(first_group, words_.begin() + OpenClAbi::first_group_word);
         set_changed_words();
-        const cl_int status = clEnqueueNDRangeKernel(backend_.queue(), kernel_.get(), 3, nullptr, work_items.data(),
-                                                     group.data(), 0, nullptr, nullptr);
-        if (status == CL_INVALID_WORK_GROUP_SIZE)
-            throw LaunchError(
-                fmt::format("kiln: {} asks for groups of {} work-items; \"{}\" can run at most {} of this kernel.",
-                            name_, group[0] * group[1] * group[2], backend_.info.name, largest_group_));
-        check(status, "clEnqueueNDRangeKernel");
+        const auto launch = [&](cl_command_queue queue, cl_bool, cl_event* event) {
+            const cl_int status = clEnqueueNDRangeKernel(queue, kernel.get(), 3, nullptr, work_items.data(),
+                                                         group.data(), 0, nullptr, event);
+            if (status == CL_INVALID_WORK_GROUP_SIZE)
+                throw LaunchError(
+                    fmt::format("kiln: {} asks for groups of {} work-items; \"{}\" can run at most {} of this kernel.",
+                                name_, group[0] * group[1] * group[2], backend_.info.name, limits_.max_size));
+            return status;
+        };
+        backend_.queues().submit({"launch", name_, "clEnqueueNDRangeKernel", uses_, Waits::no, launch});
     }
 
     OpenClBackend& backend_;
     std::string name_;
     std::vector<Type> types_;
+    std::vector<bool> is_written_;
     GroupShape group_;
     OpenClAbi abi_;
-    KernelHandle kernel_;
-    std::size_t largest_group_;
+    WorkGroupInfo limits_;
     std::mutex mutex_;
+    std::vector<Use> uses_;
     std::vector<std::uint64_t> words_;
     std::vector<std::optional<std::uint64_t>> words_in_driver_;
 };
 
 }  // namespace
 
-std::unique_ptr<Program> OpenClBackend::build(KernelSource kernel) {
-    return std::make_unique<OpenClProgram>(*this, std::move(kernel));
+std::unique_ptr<Program> OpenClBackend::load(KernelSource kernel, const Code& code) {
+    return std::make_unique<OpenClProgram>(*this, kernel, code);
 }
+
+cl_kernel kernel_of(const Program& program) { return static_cast<const OpenClProgram&>(program).kernel.get(); }
 
 }  // namespace kiln::detail::opencl

@@ -17,6 +17,7 @@ inline constexpr auto transform = detail::overloads(
 
 inline constexpr auto copy = []<ArrayLike X, WritableArray Out>(const X& x, Out&& out, const Plan& plan = {},
                                                                 detail::Location where = detail::here()) -> void {
+    const detail::QueueScope queue(plan.queue);
     if constexpr (BufferOrSpan<X> && BufferOrSpan<Out> && std::same_as<detail::ElementOf<X>, detail::ElementOf<Out>>)
         out.slice(0, out.size()) = x;
     else kiln::assign(out, x, plan, where);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/runtime/device.hpp>
+#include <kiln/runtime/queue.hpp>
 #include <kiln/tree/options.hpp>
 
 #include <optional>
@@ -15,7 +15,7 @@ struct Plan {
     /// Makes a floating scan give the same bits at each run, for a second pass over the input. A reduce always does.
     bool deterministic = false;
     Options options = {};
-    /// Where to run. Needed only when no operand is a buffer, and the default device is not wanted.
+    /// Where to run, instead of the default queue of the buffers' device.
     std::optional<Queue> queue = {};
 };
 

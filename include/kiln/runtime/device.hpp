@@ -1,5 +1,8 @@
 #pragma once
 
+#include <kiln/tree/route.hpp>
+
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -12,11 +15,6 @@ namespace detail {
 class Backend;
 }
 
-/// The way a kernel takes to a device.
-enum class Route : std::uint8_t { host, spirv, ptx, evaluator };
-
-std::string_view to_string(Route route);
-
 class Queue;
 
 /// A handle. Devices live until the process ends.
@@ -28,14 +26,30 @@ public:
     const std::string& name() const;
     /// The route and the name, as `find_device` takes them.
     std::string selector() const;
+    /// Empty for `host` and the evaluator.
+    const std::string& vendor() const;
+    /// Its name and version.
+    const std::string& driver() const;
     bool is_gpu() const;
+
+    /// Cores, or a GPU's multiprocessors.
+    std::size_t compute_units() const;
+    std::size_t memory_bytes() const;
 
     /// In work-items.
     std::size_t max_group_size() const;
+    std::array<std::size_t, 3> max_group_extent() const;
     std::size_t subgroup_size() const;
     /// For one group.
     std::size_t max_shared_bytes() const;
     std::size_t max_buffer_bytes() const;
+
+    bool has_doubles() const;
+    /// Of 64 bits.
+    bool has_wide_atomics() const;
+    bool has_strict_math() const;
+    /// Whether a group may wait for one that has started before it.
+    bool groups_can_cooperate() const;
 
     /// The device's default queue.
     Queue queue() const;
@@ -51,20 +65,8 @@ private:
     detail::Backend* backend_;
 };
 
-/// Runs work on one device, in order.
-class Queue {
-public:
-    Device device() const { return device_; }
-    void wait() const { device_.wait(); }
-
-private:
-    friend Device;
-    explicit Queue(Device device) : device_(device) {}
-
-    Device device_;
-};
-
-/// `host`, then each OpenCL device that kiln has a route to, then the evaluator.
+/// `host`, then each OpenCL device by its best route, then those again that also have the route source, then the
+/// evaluator.
 std::vector<Device> devices();
 
 /// The first device that matches a route, and after a colon a part of its name: "ptx", "spirv:llvmpipe".
@@ -88,6 +90,7 @@ Device evaluator_device(EvaluatorOptions options = {});
 struct Stats {
     std::uint64_t traces = 0;
     std::uint64_t compiles = 0;
+    std::uint64_t disk_hits = 0;  ///< Kernels that came from the disk cache or a bundle.
     std::uint64_t launches = 0;
     std::uint64_t bytes_allocated = 0;  ///< Of device memory, kiln's own scratch included.
 };

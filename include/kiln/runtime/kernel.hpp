@@ -3,7 +3,7 @@
 #include <kiln/lang/group.hpp>
 #include <kiln/lang/signature.hpp>
 #include <kiln/runtime/arguments.hpp>
-#include <kiln/runtime/traced_kernel.hpp>
+#include <kiln/runtime/kept_kernel.hpp>
 
 namespace kiln {
 
@@ -52,6 +52,54 @@ void launch_callable(Result (* /*signature*/)(Parameters...), const Geometry& ge
 
 }  // namespace detail
 
+/// A kernel whose arguments are set one by one and checked at run time. A copy has arguments of its own.
+template <>
+class Kernel<void> {
+public:
+    explicit Kernel(std::shared_ptr<const detail::KeptKernel> kept) : kept_(std::move(kept)) {}
+
+    template <class... Parameters>
+    Kernel(const Kernel<void(Parameters...)>& typed) : kept_(typed.kept_) {}
+
+    Kernel(const Kernel&) = default;
+    Kernel& operator=(const Kernel&) = default;
+    ~Kernel() = default;
+
+    /// A buffer, a span, a `shared_size`, or a value of just the parameter's type.
+    template <class Given>
+        requires BufferOrSpan<Given> || StorableType<std::remove_cvref_t<Given>> ||
+                 detail::is_shared_size<std::remove_cvref_t<Given>>
+    void set_arg(std::size_t index, Given&& value, detail::Location where = detail::here()) {
+        using Parameter = detail::NaturalParameter<Given>;
+        arguments_.set(*kept_, index, detail::parameter_type<Parameter>(),
+                       detail::to_arguments(static_cast<void (*)(Parameter)>(nullptr), where, value));
+    }
+
+    /// A traced kernel is compiled for this: for the device, or else that of its captures or the default one, and for
+    /// a `Grid` with this group, or else a `Range`.
+    KernelInfo info(std::optional<Device> device = {}, std::optional<Range> group = {}) const {
+        return kept_->info(device, group);
+    }
+
+    friend const detail::KeptKernel& kept_by(const Kernel& kernel) { return *kernel.kept_; }
+
+private:
+    template <class Signature>
+    friend class Kernel;
+    template <class F, class... Arguments>
+    friend void launch(detail::Geometry geometry, F&& kernel, Arguments&&... arguments);
+
+    template <class... Arguments>
+    void launch_with(const detail::Geometry& geometry, Arguments&&... /*arguments*/) const {
+        static_assert(sizeof...(Arguments) == 0,
+                      "kiln: a Kernel<void> takes its arguments from set_arg, and none at its launch");
+        arguments_.launch(*kept_, geometry);
+    }
+
+    std::shared_ptr<const detail::KeptKernel> kept_;
+    detail::SetArguments arguments_;
+};
+
 /// A kernel that is traced once, when it is built, and keeps the captures of that moment. Copies share the trace.
 template <class Result, class... Parameters>
 class Kernel<Result(Parameters...)> {
@@ -68,8 +116,13 @@ public:
             expect_no_result<std::invoke_result_t<F&, Parameters...>>();
             Trace trace(where, checks_loops());
             trace_body<Parameters...>(trace, body, {});
-            traced_ = keep_trace(trace, type_signature<F, Parameters...>(), options);
+            kept_ = keep_trace(trace, type_signature<F, Parameters...>(), options, parameter_types<Parameters...>);
         }
+    }
+
+    /// Throws a `LaunchError` unless the untyped kernel has this signature.
+    explicit Kernel(const Kernel<void>& untyped) : kept_(untyped.kept_) {
+        kept_->check_signature(detail::parameter_types<Parameters...>);
     }
 
     // It has no move, so that no Kernel is ever without a trace.
@@ -77,7 +130,13 @@ public:
     Kernel& operator=(const Kernel&) = default;
     ~Kernel() = default;
 
+    /// As for `Kernel<void>`.
+    KernelInfo info(std::optional<Device> device = {}, std::optional<Range> group = {}) const {
+        return kept_->info(device, group);
+    }
+
 private:
+    friend Kernel<void>;
     template <class F, class... Arguments>
     friend void launch(detail::Geometry geometry, F&& kernel, Arguments&&... arguments);
 
@@ -85,10 +144,11 @@ private:
     void launch_with(const detail::Geometry& geometry, Arguments&&... arguments) const {
         constexpr void (*signature)(Parameters...) = nullptr;
         if constexpr (detail::arguments_fit<Arguments...>(signature))
-            detail::launch_kept(*traced_, geometry, detail::to_arguments(signature, geometry.where, arguments...));
+            kept_->launch(geometry, detail::parameter_types<Parameters...>,
+                          detail::to_arguments(signature, geometry.where, arguments...));
     }
 
-    std::shared_ptr<const detail::TracedKernel> traced_;
+    std::shared_ptr<const detail::KeptKernel> kept_;
 };
 
 template <detail::HasSignature F>

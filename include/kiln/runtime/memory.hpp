@@ -9,7 +9,11 @@ namespace kiln::detail {
 /// Part of an allocation, which it keeps alive. Its `bits` are its offset in bytes.
 using Stretch = Argument;
 
-Stretch allocate(Device device, std::size_t count, std::size_t element_size);
+enum class Placement : std::uint8_t { on_device, pinned };
+enum class Waits : std::uint8_t { no, yes };
+
+Stretch allocate(Device device, std::size_t count, std::size_t element_size,
+                 Placement placement = Placement::on_device);
 /// From the device's pool, to which it returns when the last stretch of it dies.
 Stretch allocate_scratch(Device device, std::size_t count, std::size_t element_size);
 Stretch borrow(Device device, const void* data, std::size_t bytes, bool is_writable);
@@ -18,12 +22,14 @@ Stretch slice(const Stretch& whole, std::size_t offset, std::size_t count, std::
 Device device_of(const Stretch& stretch);
 
 // Each throws a `LaunchError` unless both sides have the same size.
-void read(const Stretch& from, void* to, std::size_t count, std::size_t element_size);
-void write(const Stretch& to, const void* from, std::size_t count, std::size_t element_size);
+void read(const Stretch& from, void* to, std::size_t count, std::size_t element_size, Waits waits = Waits::yes);
+void write(const Stretch& to, const void* from, std::size_t count, std::size_t element_size, Waits waits = Waits::yes);
 /// The two may overlap, or lie on different devices.
 void copy(const Stretch& to, const Stretch& from, std::size_t element_size);
 /// `to` starts where its allocation does.
 void fill(const Stretch& to, const void* element, std::size_t element_size);
+/// Null for an empty stretch. It is unmapped when the result dies.
+std::shared_ptr<void> map_to_host(const Stretch& stretch, bool writes);
 
 [[noreturn]] void throw_size_mismatch(const char* operation, std::size_t expected, std::size_t actual);
 

@@ -21,10 +21,4 @@ bool checks_loops();
 /// Ends the trace, finds or compiles its code, and launches it.
 void launch_trace(Trace& trace, TypeSignature signature, const Geometry& geometry, Options options);
 
-/// A finished trace, with the captures of that moment.
-struct TracedKernel;
-
-std::shared_ptr<const TracedKernel> keep_trace(Trace& trace, TypeSignature signature, Options options);
-void launch_kept(const TracedKernel& kernel, const Geometry& geometry, std::span<const Argument> declared);
-
 }  // namespace kiln::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <kiln/runtime/buffer.hpp>
+
+namespace kiln {
+
+/// Elements that the host reaches directly, as a contiguous range. Copies share them, and the last gives them back.
+template <KernelElement T>
+class Mapping {
+public:
+    explicit Mapping(const detail::Stretch& stretch)
+        : bytes_(detail::map_to_host(stretch, !std::is_const_v<T>)), size_(stretch.bytes / sizeof(T)) {}
+
+    T* data() const { return static_cast<T*>(bytes_.get()); }
+    std::size_t size() const { return bytes_ ? size_ : 0; }
+    T* begin() const { return data(); }
+    T* end() const { return data() + size(); }
+    T& operator[](std::size_t index) const { return data()[index]; }
+
+private:
+    std::shared_ptr<void> bytes_;
+    std::size_t size_;
+};
+
+/// Waits for the work on these elements. Until the mapping dies, no work on the device may use them.
+template <BufferOrSpan Array>
+auto map_to_host(Array&& array) {
+    using T = typename std::remove_cvref_t<Array>::value_type;
+    return Mapping<std::conditional_t<std::convertible_to<Array&, Span<T>>, T, const T>>(detail::Storage::of(array));
+}
+
+/// Memory of the host that the device reads and writes at full speed. It starts undefined.
+template <StorableType T>
+Mapping<T> pinned(std::size_t size, Device device = default_device()) {
+    return Mapping<T>(detail::allocate(device, size, sizeof(T), detail::Placement::pinned));
+}
+
+}  // namespace kiln
