@@ -17,6 +17,7 @@ struct Data {
     Device gpu = find_device("ptx");
     std::vector<float> host_x = random_floats(size, 1), host_y = random_floats(size, 2);
     Buffer<float> x = Buffer<float>(host_x, gpu), y = Buffer<float>(host_y, gpu), z = Buffer<float>(size, gpu);
+    Mapping<float> staging = pinned<float>(size, gpu);
     GpuPeers peers{host_x, host_y};
 };
 
@@ -47,7 +48,17 @@ std::vector<Race> gpu_races() {
     // Never destroyed: CUDA's runtime may be gone by then.
     static Data& data = *new Data;
     std::cout << "GPU: " << data.gpu.selector() << '\n';
+    const auto round_trip = [] {
+        data.gpu.queue().read(data.x, data.staging);
+        data.gpu.queue().write(data.z, data.staging);
+    };
+    Race transfer = race(
+        data, "GPU, 2^28: to pinned memory and back", round_trip, "cudaMemcpyAsync",
+        [] { data.peers.pinned_round_trip(); }, [](const auto& z) { return z == data.host_x; });
+    transfer.goal = 0.9;
+    transfer.calls_per_wait = 1;
     return {
+        transfer,
         race(
             data, "GPU, 2^28: z = a * x + y", [] { data.z = axpy_factor * data.x + data.y; }, "thrust::transform",
             [] { data.peers.thrust_axpy(axpy_factor); },

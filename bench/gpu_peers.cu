@@ -26,6 +26,7 @@ struct GpuPeers::State {
     int size = static_cast<int>(x_storage.size());
     thrust::device_vector<char> scratch;
     cublasHandle_t blas = nullptr;
+    float* pinned = nullptr;
 };
 
 GpuPeers::GpuPeers(const std::vector<float>& x, const std::vector<float>& y)
@@ -35,11 +36,15 @@ GpuPeers::GpuPeers(const std::vector<float>& x, const std::vector<float>& y)
     check(cub::DeviceReduce::Sum(nullptr, for_sum, s.x, s.z, s.size));
     check(cub::DeviceScan::InclusiveSum(nullptr, for_scan, s.x, s.z, s.size));
     s.scratch.resize(std::max(for_sum, for_scan));
+    check(cudaMallocHost(&s.pinned, x.size() * sizeof(float)));
     check(cublasCreate(&s.blas));
     check(cublasSetPointerMode(s.blas, CUBLAS_POINTER_MODE_DEVICE));
 }
 
-GpuPeers::~GpuPeers() { cublasDestroy(state_->blas); }
+GpuPeers::~GpuPeers() {
+    cublasDestroy(state_->blas);
+    cudaFreeHost(state_->pinned);
+}
 
 // Told that the functor takes copies, Thrust may use its bulk-copy kernel.
 void GpuPeers::thrust_axpy(float a) {
@@ -63,6 +68,12 @@ void GpuPeers::cub_inclusive_scan() {
     State& s = *state_;
     std::size_t bytes = s.scratch.size();
     check(cub::DeviceScan::InclusiveSum(s.scratch.data().get(), bytes, s.x, s.z, s.size));
+}
+
+void GpuPeers::pinned_round_trip() {
+    const State& s = *state_;
+    check(cudaMemcpyAsync(s.pinned, s.x, s.size * sizeof(float), cudaMemcpyDeviceToHost));
+    check(cudaMemcpyAsync(s.z, s.pinned, s.size * sizeof(float), cudaMemcpyHostToDevice));
 }
 
 void GpuPeers::wait() { check(cudaDeviceSynchronize()); }

@@ -18,6 +18,8 @@ public:
     void cub_sum();
     void cublas_dot();
     void cub_inclusive_scan();
+    /// Copies `x` to pinned memory of the host, and from there to `z`.
+    void pinned_round_trip();
 
     void wait();
     void spoil_z();
