@@ -28,7 +28,7 @@ Total LookBack::exchange(const Index& group, const AnyValue& own_total, const To
 void LookBack::wait_for(const Index& group) const {
     Value<bool> is_there = false;
     while_([&] { return !is_there; },
-           [&] { is_there = atomic_load(words_[group * pieces_], Order::acquire) >> piece_bits >= own_tag_; });
+           [&] { is_there = (atomic_load(words_[group * pieces_], Order::acquire) >> piece_bits) >= own_tag_; });
 }
 
 void LookBack::publish(const Index& group, const AnyValue& value, bool is_complete) const {

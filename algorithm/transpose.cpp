@@ -13,6 +13,7 @@ struct Tile {
     /// A GPU wants all its loads in flight together.
     bool is_unrolled;
 
+    unsigned work_items() const { return static_cast<unsigned>(lanes * rows); }
     /// One more than the width, so that a column lies in different banks.
     int pitch() const { return width + 1; }
     std::size_t slots() const { return static_cast<std::size_t>(pitch()) * static_cast<std::size_t>(height); }
@@ -23,8 +24,7 @@ Tile choose_tile(const DeviceInfo& device, const Layout& type) {
     Tile tile = device.architecture == Architecture::gpu ? Tile{32, 8, 32, 64, true} : Tile{lanes, 1, 64, 64, false};
     const auto fits = [&] {
         return tile.slots() * Columns::shared_size(type) <= spare_shared_bytes(device) &&
-               static_cast<std::size_t>(tile.lanes * tile.rows) <=
-                   std::min(device.max_group_size, device.max_group_extent[0]);
+               tile.work_items() <= std::min(device.max_group_size, device.max_group_extent[0]);
     };
     while (!fits() && tile.height > 1) {
         (tile.height > tile.width ? tile.height : tile.width) /= 2;
@@ -91,8 +91,8 @@ void run_transpose(const AlgorithmCall& call, const Shape& shape, const Destinat
                                fused.parameter(shape[0]),
                                fused.parameter(shape[1]),
                                fused.parameter(across)};
-    fused.launch(across * divide_up(shape[0], static_cast<std::size_t>(tile.height)),
-                 {.group_size = static_cast<unsigned>(tile.lanes * tile.rows)}, kernel);
+    fused.launch(across * divide_up(shape[0], static_cast<std::size_t>(tile.height)), {.group_size = tile.work_items()},
+                 kernel);
 }
 
 }  // namespace kiln::detail

@@ -210,7 +210,6 @@ std::vector<StoredKernel> CacheEntry::compile_all_again(FunctionRef<const Compil
                                        compiler->target(), version.binding,
                                        compiler->compile(entry.source_for(target, version.binding))});
     }
-    std::ranges::stable_sort(kernels, {}, &StoredKernel::fingerprint);
     return kernels;
 }
 

@@ -113,7 +113,8 @@ void DiskCache::write(std::string_view key, std::span<const StoredKernel> kernel
     }
     // Listing the folder is slow, so it is done at a process's first write, and when the room that it left is used up.
     static std::atomic<std::int64_t> room;
-    if ((room -= std::ssize(bytes)) >= 0) return;
+    room -= std::ssize(bytes);
+    if (room >= 0) return;
     room = static_cast<std::int64_t>(max_bytes_ / 16);
     shrink_to(max_bytes_ - max_bytes_ / 16);
 }
@@ -136,8 +137,10 @@ void DiskCache::shrink_to(std::uint64_t bytes) const {
     std::ranges::sort(all, std::greater<>{}, &File::last_use);
     std::uint64_t total = 0;
     std::error_code ignored;
-    for (const File& file : all)
-        if ((total += std::max<std::uint64_t>(file.bytes, 1)) > bytes) fs::remove(file.path, ignored);
+    for (const File& file : all) {
+        total += std::max<std::uint64_t>(file.bytes, 1);
+        if (total > bytes) fs::remove(file.path, ignored);
+    }
 }
 
 }  // namespace kiln::detail

@@ -56,6 +56,7 @@ Result retained(std::string_view call, Function retain, typename Result::pointer
 template <class T, class Function, class... Arguments>
 T query(Function function, Arguments... arguments) {
     T answer{};
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a handle is a pointer
     return function(arguments..., sizeof(T), static_cast<void*>(&answer), nullptr) == CL_SUCCESS ? answer : T{};
 }
 
