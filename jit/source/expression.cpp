@@ -193,7 +193,8 @@ Expression Operations::on_integers(const Node& node, Type type, const Expression
     case Op::max:
         if (type == Type::boolean) return infix(a, node.op == Op::min ? "&" : "|", b, type);
         return call(name_of(node.op), type, type, both);
-    case Op::abs: return as(call("abs", unsigned_like(type), type, {&a, 1}), type);
+    // PoCL takes the built-in one for undefined at the lowest value.
+    case Op::abs: return call_helper("abs", type, fmt::format("a < 0 ? -({})a : a", type_name(wrapping)), {&a, 1});
     case Op::popcount: return call("popcount", type, type, {&a, 1});
     case Op::countl_zero: return call("clz", type, type, {&a, 1});
     default: return call_helper("ctz", type, fmt::format("popcount(({})(~a & (a - 1u)))", type_name(type)), {&a, 1});
