@@ -165,12 +165,12 @@ void Queues::submit(const Command& command) {
     OpenClQueue& queue =
         current != nullptr && &current->backend == &device_ ? static_cast<OpenClQueue&>(*current) : *default_;
     if (std::shared_lock shared(mutex_); added_ == 0) {
-        enqueue(command, queue, true, false);
+        enqueue(command, queue);
     } else {
         shared.unlock();
         std::unique_lock lock(mutex_);
         wait_for_conflicts(command, queue);
-        const SharedEvent event = enqueue(command, queue, false, true);
+        const SharedEvent event = enqueue(command, queue);
         for (const Use& use : command.uses) remember(use, queue.number, event);
         lock.unlock();
         flush(queue);
@@ -189,12 +189,12 @@ void Queues::wait_for_conflicts(const Command& command, const OpenClQueue& queue
     hold_back(queue, events);
 }
 
-SharedEvent Queues::enqueue(const Command& command, const OpenClQueue& queue, bool may_block, bool needs_event) {
-    const bool is_timed = profile::is_on();
+SharedEvent Queues::enqueue(const Command& command, const OpenClQueue& queue) {
+    const bool is_tracked = added_ != 0, is_timed = profile::is_on();
     const auto submitted = is_timed ? profile::Clock::now() : profile::Clock::time_point();
     cl_event raw = nullptr;
-    const bool makes_event = needs_event || is_timed || Recording::innermost != nullptr;
-    check(command.enqueue(queue.handle.get(), may_block && command.waits == Waits::yes ? CL_TRUE : CL_FALSE,
+    const bool makes_event = is_tracked || is_timed || Recording::innermost != nullptr;
+    check(command.enqueue(queue.handle.get(), !is_tracked && command.waits == Waits::yes ? CL_TRUE : CL_FALSE,
                           makes_event ? &raw : nullptr),
           command.call);
     if (!makes_event) return nullptr;

@@ -96,7 +96,8 @@ private:
         SharedEvent event;
     };
 
-    SharedEvent enqueue(const Command& command, const OpenClQueue& queue, bool may_block, bool needs_event);
+    /// Under `mutex_`. With several queues it never blocks, since that lock is then exclusive.
+    SharedEvent enqueue(const Command& command, const OpenClQueue& queue);
     void wait_for_conflicts(const Command& command, const OpenClQueue& queue);
 
     OpenClBackend& device_;
