@@ -1,7 +1,7 @@
 // Each team packs what it keeps of its run into shared memory, learns how much is kept before it, and copies it out.
 #include "algorithm/look_back.hpp"
 #include "algorithm/team_scan.hpp"
-#include "algorithm/workspace.hpp"
+#include "runtime/workspace.hpp"
 
 #include <kiln/algorithm/cores.hpp>
 

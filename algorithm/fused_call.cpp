@@ -16,7 +16,6 @@ namespace {
 
 constexpr unsigned pack_bytes = 16;
 constexpr std::size_t most_items_per_work_item = 256;
-constexpr std::size_t most_elements = std::size_t{1} << 62;
 
 /// An output this large would not stay in a CPU's caches anyway.
 constexpr std::size_t streaming_bytes = std::size_t{32} << 20;
@@ -40,9 +39,7 @@ auto written_columns(const Streams& streams, const CallParts& parts) {
 
 FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const CallParts& parts)
     : kind_(kind), call_(call), parts_(parts), queue_(call.plan.queue), trace_(call.where, checks_loops()),
-      streams_{call.size} {
-    if (call.size > most_elements)
-        throw LaunchError(fmt::format("kiln: {}: an array of {} elements is longer than 2^62.", kind, call.size));
+      streams_{checked_length(call.size)} {
     element_ = record::define([&] {
         const auto index = from_operands<Index>(function_parameters<Index>().data());
         call.element(Cursor(index, streams_));
@@ -253,7 +250,7 @@ Total FusedCall::initial() const {
 
 void FusedCall::launch(std::size_t groups, const Tiling& tiling, FunctionRef<void()> body) {
     Builder& builder = trace_.builder();
-    if (entry_ == nullptr) entry_ = &CacheEntry::find(builder, call_.signature, call_.plan.options, kind_, body);
+    if (entry_ == nullptr) entry_ = find_entry(builder, call_.signature, call_.plan.options, kind_, body);
     launch_entry(*entry_, *backend_, {Grid{.groups = groups, .group = tiling.group_size}, call_.where},
                  builder.arguments, builder.tree.literals);
 }

@@ -124,7 +124,7 @@ private:
     std::vector<AnyPointer> read_pointers_, stored_pointers_;
     std::size_t functor_arguments_ = 0;
     Backend* backend_ = nullptr;
-    CacheEntry* entry_ = nullptr;
+    std::shared_ptr<CacheEntry> entry_;
 };
 
 /// A call on stored elements, for the steps that the cores take on arrays of their own.

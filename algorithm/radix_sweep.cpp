@@ -1,7 +1,7 @@
 // Onesweep (Adinets and Merrill): a pass reads and writes each key once. A group sorts its tile by the digit in shared
 // memory, and learns by look-back, for each value of the digit, how many such keys came before.
 #include "algorithm/radix_digits.hpp"
-#include "algorithm/workspace.hpp"
+#include "runtime/workspace.hpp"
 
 #include <kiln/algorithm/scan.hpp>
 

@@ -1,7 +1,7 @@
 // Each group combines its runs, and one group then combines the groups' totals. The order of operations depends only on
 // the size and the tiling, so a floating result has the same bits at each run.
 #include "algorithm/fused_call.hpp"
-#include "algorithm/workspace.hpp"
+#include "runtime/workspace.hpp"
 
 namespace kiln::detail {
 namespace {

@@ -1,7 +1,7 @@
 // Each team totals its run, learns the total of the runs before, and scans its run from there.
 #include "algorithm/look_back.hpp"
 #include "algorithm/team_scan.hpp"
-#include "algorithm/workspace.hpp"
+#include "runtime/workspace.hpp"
 
 namespace kiln::detail {
 namespace {

@@ -1,10 +1,19 @@
 #include "lang/any_value.hpp"
 
 #include <kiln/array/fusion.hpp>
+#include <kiln/tree/error.hpp>
+
+#include <fmt/core.h>
 
 #include <algorithm>
 
 namespace kiln::detail {
+
+std::size_t checked_length(std::size_t length) {
+    if (length > std::size_t{1} << 62)
+        throw LaunchError(fmt::format("kiln: an array of {} elements is longer than the limit of 2^62.", length));
+    return length;
+}
 
 Destination::Destination(const Layout& element, std::initializer_list<Destination> parts) : type(&element) {
     for (const Destination& part : parts) {

@@ -12,6 +12,7 @@ enum class ExactDivision : std::uint8_t { by_driver, through_double };
 ///
 /// The words are the launch's size in work-items (3), the id of its first group (3), and then, in the tree's order,
 /// each number and each buffer's offset in bytes. Offsets travel apart since OpenCL's sub-buffers must be aligned.
+/// A pointer to shared memory is declared as one to 16 bytes, since a driver aligns that memory only for its type.
 struct OpenClAbi {
     static constexpr const char* kernel_name = "kiln_kernel";
     static constexpr std::size_t first_group_word = 3, launch_words = 6;

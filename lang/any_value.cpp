@@ -6,8 +6,6 @@ namespace {
 using Piece = Value<std::uint32_t>;
 constexpr int piece_bits = 32;
 
-Type unsigned_like(Type type) { return integer_type(size_of(type), false); }
-
 }  // namespace
 
 const Layout& layout_of_number(Type type) {

@@ -24,6 +24,8 @@ struct DeviceInfo {
     std::size_t max_shared_bytes = 0;
     std::size_t max_buffer_bytes = 0, memory_bytes = 0;
     bool has_doubles = true, has_wide_atomics = true, has_strict_math = true;
+    /// Acquires and releases work between groups. OpenCL C 1.2 has none, and only a CPU gives them anyway.
+    bool orders_between_groups = true;
     /// A group that has started keeps running while another waits for it, and they can order their memory accesses.
     bool groups_can_cooperate = false;
     /// The driver is known to give wrong results, so it is chosen only by name.
@@ -92,13 +94,19 @@ public:
     DeviceLog log{*this};
 };
 
+inline bool is_unreliable(Device device) { return backend_of(device).info.is_unreliable; }
+
 /// The CPU, with subgroups of 4, 8 or 16 lanes. Tests use widths other than the machine's own.
 Backend& host_backend(unsigned lanes);
-/// Found at the first call, so that a program on `host` never loads a driver. Each device's best route comes before any
-/// second one.
-const std::vector<Backend*>& opencl_backends();
-/// A sentence for each OpenCL driver or device that kiln cannot use.
-const std::vector<std::string>& opencl_obstacles();
+
+struct OpenClSurvey {
+    /// Each device's best route comes before any second one.
+    std::vector<Backend*> backends;
+    /// A sentence for each driver or device that kiln cannot use.
+    std::vector<std::string> obstacles;
+};
+/// The first call loads the drivers, which a program on `host` so never does.
+OpenClSurvey survey_opencl();
 
 bool overlap(const Stretch& a, const Stretch& b);
 /// The same bytes, even if they were borrowed twice.

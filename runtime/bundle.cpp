@@ -32,7 +32,8 @@ std::size_t save(const std::string& path, std::optional<Route> route) {
             return &OpenClCompiler::for_any_nvidia_gpu();
         return !route || backend.info.route == route ? backend.compiler() : nullptr;
     };
-    const std::vector<StoredKernel> kernels = CacheEntry::compile_all_again(compiler_for);
+    std::vector<StoredKernel> kernels;
+    for (const std::shared_ptr<CacheEntry>& entry : all_entries()) entry->compile_again(compiler_for, kernels);
     if (kernels.empty())
         throw Error(fmt::format("kiln::save_bundle: no kernel has run on {}.", !route ? "a device that compiles"
                                                                                : route == Route::ptx
@@ -83,7 +84,8 @@ void load_from_bundles(const StoredKernel& wanted, FunctionRef<void(const Stored
         }
     }
     const std::unique_lock lock(bundles().mutex);
-    bundles().misses.push_back(fmt::format("{}: {}", wanted.name, miss.second));
+    std::string line = fmt::format("{}: {}", wanted.name, miss.second);
+    if (std::ranges::count(bundles().misses, line) == 0) bundles().misses.push_back(std::move(line));
 }
 
 }  // namespace detail

@@ -16,9 +16,9 @@
 namespace kiln {
 namespace {
 
-Device host_device() { return Device(detail::host_backend(detail::host_cpu().lanes)); }
+using detail::is_unreliable;
 
-bool is_unreliable(Device device) { return backend_of(device).info.is_unreliable; }
+Device host_device() { return Device(detail::host_backend(detail::host_cpu().lanes)); }
 
 std::string trimmed(std::string_view text) { return boost::trim_copy(std::string(text), std::locale::classic()); }
 
@@ -41,6 +41,7 @@ Device find_or_throw(std::string_view selector, std::string_view asker) {
         if (matches(device)) return device;
         known += fmt::format("\n  {}{}", device.selector(), is_unreliable(device) ? " (only by name)" : "");
     }
+    for (const std::string& obstacle : detail::survey_opencl().obstacles) known += fmt::format("\n{}", obstacle);
     throw Unsupported(fmt::format("kiln: {}: no device matches \"{}\". Give a route, and perhaps a colon and part of a "
                                   "name. The devices here are:{}",
                                   asker, selector, known));
@@ -78,7 +79,7 @@ void Device::wait() const { queue().wait(); }
 
 std::vector<Device> devices() {
     std::vector<Device> all{host_device()};
-    for (detail::Backend* backend : detail::opencl_backends()) all.emplace_back(*backend);
+    for (detail::Backend* backend : detail::survey_opencl().backends) all.emplace_back(*backend);
     all.push_back(evaluator_device());
     return all;
 }

@@ -1,5 +1,7 @@
 #include "runtime/disk_cache.hpp"
 
+#include "runtime/environment.hpp"
+
 #include <kiln/tree/error.hpp>
 
 #include <boost/algorithm/string/predicate.hpp>
@@ -10,7 +12,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 
 namespace kiln::detail {
 namespace {
@@ -18,12 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view suffix = ".kiln";
-constexpr std::uint64_t default_megabytes = 256;
-
-std::string_view variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
+constexpr std::uint32_t default_megabytes = 256;
 
 fs::path chosen_folder() {
     if (!variable("KILN_CACHE_DIR").empty()) return variable("KILN_CACHE_DIR");
@@ -37,15 +33,6 @@ bool is_switched_off() {
     if (setting.empty() || boost::iequals(setting, "on")) return false;
     if (boost::iequals(setting, "off")) return true;
     throw Error(fmt::format("kiln: KILN_CACHE is \"{}\"; it takes on or off.", setting));
-}
-
-std::uint64_t chosen_size() {
-    const std::string_view text = variable("KILN_CACHE_MAX_MB");
-    std::uint32_t megabytes = default_megabytes;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), megabytes);
-    if (!text.empty() && (error != std::errc() || end != text.data() + text.size()))
-        throw Error(fmt::format("kiln: KILN_CACHE_MAX_MB is \"{}\"; it takes a whole number of megabytes.", text));
-    return std::uint64_t{megabytes} << 20;
 }
 
 /// The library's ELF notes, among which the linker has put its build id.
@@ -74,7 +61,9 @@ const std::string& build_id() {
 
 }  // namespace
 
-DiskCache::DiskCache() : is_off_(is_switched_off()), folder_(chosen_folder()), max_bytes_(chosen_size()) {}
+DiskCache::DiskCache()
+    : is_off_(is_switched_off()), folder_(chosen_folder()),
+      max_bytes_(std::uint64_t{number_in_variable("KILN_CACHE_MAX_MB", default_megabytes, "megabytes")} << 20) {}
 
 std::string DiskCache::obstacle() const {
     if (is_off_) return "KILN_CACHE is off";

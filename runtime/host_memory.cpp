@@ -2,6 +2,7 @@
 
 #include "jit/profile.hpp"
 #include "runtime/queue.hpp"
+#include "runtime/scratch.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -25,8 +26,8 @@ using Block = std::unique_ptr<std::byte, Free>;
 
 class HostMemory final : public Memory {
 public:
-    HostMemory(Backend& owner, std::byte* data, Block owned, std::size_t tracked_bytes)
-        : Memory(owner), data_(data), owned_(std::move(owned)), written_(tracked_bytes) {}
+    HostMemory(Backend& owner, std::byte* data, Block owned, std::span<std::uint8_t> written)
+        : Memory(owner), data_(data), owned_(std::move(owned)), written_(written) {}
 
     void read(std::size_t offset, std::size_t bytes, void* to, Waits /*waits*/) override {
         const profile::Interval interval("copy", "read");
@@ -74,7 +75,7 @@ private:
 
     std::byte* data_;
     Block owned_;
-    std::vector<std::uint8_t> written_;
+    std::span<std::uint8_t> written_;
 };
 
 class EndedEvent final : public EventState {
@@ -132,16 +133,25 @@ std::shared_ptr<Memory> InProcessBackend::allocate(std::size_t bytes, Placement 
     const bool is_large = bytes >= 2 * huge_page;
     const std::size_t alignment = is_large ? huge_page : widest_element;
     const std::size_t rounded = round_up(std::max(bytes, std::size_t{1}), alignment);
-    Block block(static_cast<std::byte*>(std::aligned_alloc(alignment, rounded)));
+    // The evaluator's flags follow the bytes.
+    const std::size_t flags = info.route == Route::evaluator ? rounded : 0;
+    const auto ask = [&] { return Block(static_cast<std::byte*>(std::aligned_alloc(alignment, rounded + flags))); };
+    Block block = ask();
+    if (!block) {
+        release_all_scratch();
+        block = ask();
+    }
     if (!block) throw OutOfMemory(fmt::format("kiln: \"{}\" has no room for a buffer of {} bytes.", info.name, bytes));
     // Only advice: huge pages spare a sweep over the buffer most of its misses in the TLB.
     if (is_large) madvise(block.get(), rounded, MADV_HUGEPAGE);
     std::byte* data = block.get();
-    return std::make_shared<HostMemory>(*this, data, std::move(block), info.route == Route::evaluator ? bytes : 0);
+    const std::span written(reinterpret_cast<std::uint8_t*>(data + rounded), flags);
+    std::ranges::fill(written, 0);
+    return std::make_shared<HostMemory>(*this, data, std::move(block), written);
 }
 
 std::shared_ptr<Memory> InProcessBackend::borrow(std::byte* data, std::size_t /*bytes*/, bool /*is_writable*/) {
-    return std::make_shared<HostMemory>(*this, data, nullptr, 0);
+    return std::make_shared<HostMemory>(*this, data, nullptr, std::span<std::uint8_t>());
 }
 
 }  // namespace kiln::detail

@@ -94,8 +94,9 @@ std::shared_ptr<const KeptKernel> keep_trace(Trace& trace, TypeSignature signatu
     return std::make_shared<TracedKernel>(entry_for(trace, signature, options), trace.builder(), types);
 }
 
-TracedKernel::TracedKernel(CacheEntry& entry, const Builder& builder, std::span<const ParameterType> types)
-    : entry_(entry), arguments_(builder.arguments), literals_(builder.tree.literals), types_(types) {}
+TracedKernel::TracedKernel(std::shared_ptr<CacheEntry> entry, const Builder& builder,
+                           std::span<const ParameterType> types)
+    : entry_(std::move(entry)), arguments_(builder.arguments), literals_(builder.tree.literals), types_(types) {}
 
 std::vector<ArgumentInfo> TracedKernel::arguments() const {
     std::vector<ArgumentInfo> all;
@@ -124,7 +125,7 @@ void TracedKernel::launch(const Geometry& geometry, std::span<const ParameterTyp
         if (own.has_size) *next++ = {nullptr, leaves.front().bytes / own.layout->size, 0};
         leaves = leaves.subspan(types[index].leaves());
     }
-    launch_on_its_device(entry_, geometry, arguments, literals_);
+    launch_on_its_device(*entry_, geometry, arguments, literals_);
 }
 
 Backend& TracedKernel::backend_or_default(std::optional<Device> device) const {
@@ -133,7 +134,7 @@ Backend& TracedKernel::backend_or_default(std::optional<Device> device) const {
 
 const CacheEntry::Version& TracedKernel::version_for(Backend& backend, std::optional<Range> group) const {
     if (group) check_group(*group, backend.info, "kernel", {});
-    return entry_.version_for(backend, group ? shape_of(*group) : GroupShape{}, literals_);
+    return entry_->version_for(backend, group ? shape_of(*group) : GroupShape{}, literals_);
 }
 
 KernelInfo TracedKernel::info(std::optional<Device> device, std::optional<Range> group) const {

@@ -18,9 +18,9 @@ void check_fit(const KeptKernel& kernel, std::size_t index, const ArgumentInfo& 
 
 class TracedKernel final : public KeptKernel {
 public:
-    TracedKernel(CacheEntry& entry, const Builder& builder, std::span<const ParameterType> types);
+    TracedKernel(std::shared_ptr<CacheEntry> entry, const Builder& builder, std::span<const ParameterType> types);
 
-    const std::string& name() const override { return entry_.name(); }
+    const std::string& name() const override { return entry_->name(); }
     std::vector<ArgumentInfo> arguments() const override;
     KernelInfo info(std::optional<Device> device, std::optional<Range> group) const override;
     void check_argument(std::size_t index, const ParameterType& given) const override;
@@ -32,7 +32,7 @@ public:
     Backend& backend_or_default(std::optional<Device> device) const;
 
 private:
-    CacheEntry& entry_;
+    std::shared_ptr<CacheEntry> entry_;
     std::vector<Argument> arguments_;
     std::vector<std::uint64_t> literals_;
     std::span<const ParameterType> types_;

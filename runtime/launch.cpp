@@ -93,8 +93,8 @@ std::optional<LaunchSize> count_work_items(const Grid& grid, const std::string& 
     return size;
 }
 
-CacheEntry& entry_for(Trace& trace, TypeSignature signature, Options options) {
-    return CacheEntry::find(trace.builder(), signature, options, user_kernel, [] {});
+std::shared_ptr<CacheEntry> entry_for(Trace& trace, TypeSignature signature, Options options) {
+    return find_entry(trace.builder(), signature, options, user_kernel, [] {});
 }
 
 void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::vector<Argument>& arguments,
@@ -113,7 +113,7 @@ GroupShape shape_of(const Range& group) {
 
 void launch_trace(Trace& trace, TypeSignature signature, const Geometry& geometry, Options options) {
     Builder& builder = trace.builder();
-    launch_on_its_device(entry_for(trace, signature, options), geometry, builder.arguments, builder.tree.literals);
+    launch_on_its_device(*entry_for(trace, signature, options), geometry, builder.arguments, builder.tree.literals);
 }
 
 Argument shared_argument(std::size_t count, std::size_t element_size) {

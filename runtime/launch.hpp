@@ -16,7 +16,7 @@ GroupShape shape_of(const Range& group);
 std::optional<LaunchSize> count_work_items(const Grid& grid, const std::string& name);
 
 /// Of a user's kernel.
-CacheEntry& entry_for(Trace& trace, TypeSignature signature, Options options);
+std::shared_ptr<CacheEntry> entry_for(Trace& trace, TypeSignature signature, Options options);
 void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::vector<Argument>& arguments,
                           std::span<const std::uint64_t> literals);
 

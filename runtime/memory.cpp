@@ -17,6 +17,20 @@ std::uint64_t start_of(const Stretch& stretch) {
     return std::bit_cast<std::uintptr_t>(stretch.memory->host_address()) + stretch.bits;
 }
 
+void move_between_devices(const Stretch& to, const Stretch& from) {
+    if (const std::byte* source = from.memory->host_address()) {
+        to.memory->write(to.bits, to.bytes, source + from.bits, Waits::yes);
+        return;
+    }
+    constexpr std::size_t longest_step = std::size_t{32} << 20;
+    std::vector<std::byte> staged(std::min<std::size_t>(from.bytes, longest_step));
+    for (std::size_t done = 0; done < from.bytes; done += longest_step) {
+        const std::size_t bytes = std::min<std::size_t>(from.bytes - done, longest_step);
+        from.memory->read(from.bits + done, bytes, staged.data(), Waits::yes);
+        to.memory->write(to.bits + done, bytes, staged.data(), Waits::yes);
+    }
+}
+
 }  // namespace
 
 void throw_size_mismatch(const char* operation, std::size_t expected, std::size_t actual) {
@@ -68,9 +82,8 @@ void copy(const Stretch& to, const Stretch& from, std::size_t element_size) {
     if (&to.memory->backend == &from.memory->backend) {
         to.memory->copy_from(to.bits, from);
     } else {
-        std::vector<std::byte> staged(from.bytes);
-        from.memory->read(from.bits, from.bytes, staged.data(), Waits::yes);
-        to.memory->write(to.bits, to.bytes, staged.data(), Waits::yes);
+        from.memory->backend.log.report_failure();
+        move_between_devices(to, from);
     }
 }
 

@@ -18,6 +18,8 @@ QueueScope::~QueueScope() { current_queue = outer_; }
 
 QueueState* QueueScope::current() { return current_queue; }
 
+Device current_device() { return current_queue != nullptr ? Device(current_queue->backend) : default_device(); }
+
 }  // namespace detail
 
 void Event::wait() const {

@@ -1,5 +1,7 @@
 // The pool that algorithms borrow their temporary arrays from, so that a warm call allocates nothing.
-#include "runtime/backend.hpp"
+#include "runtime/scratch.hpp"
+
+#include "runtime/workspace.hpp"
 
 #include <algorithm>
 #include <map>
@@ -48,9 +50,16 @@ Stretch allocate_scratch(Device device, std::size_t count, std::size_t element_s
     return {{block.memory.get(), give_back}, 0, count * element_size};
 }
 
+void release_all_scratch() {
+    Workspace::release_idle(nullptr);
+    const std::scoped_lock lock(pool().mutex);
+    pool().idle.clear();
+}
+
 }  // namespace detail
 
 void Device::release_scratch() const {
+    detail::Workspace::release_idle(backend_);
     const std::scoped_lock lock(detail::pool().mutex);
     detail::pool().idle.erase(backend_);
 }

@@ -15,11 +15,28 @@ namespace {
 using nlohmann::json;
 
 constexpr std::string_view magic = "kiln bundle ", version = "1";
+constexpr std::size_t largest_file = std::size_t{1} << 30;
 
 std::string_view take_line(std::string_view& bytes) {
     const std::string_view line = bytes.substr(0, bytes.find('\n'));
     bytes.remove_prefix(std::min(line.size() + 1, bytes.size()));
     return line;
+}
+
+/// The parser recurses, so a file that nests deeper than the format must not reach it.
+struct DepthCheck : nlohmann::detail::json_sax_acceptor<json> {
+    bool start_array(std::size_t /*size*/) { return ++depth <= deepest; }
+    bool start_object(std::size_t size) { return start_array(size); }
+    bool end_array() { return --depth >= 0; }
+    bool end_object() { return end_array(); }
+
+    static constexpr int deepest = 3;
+    int depth = 0;
+};
+
+const json& as_array(const json& value) {
+    if (!value.is_array()) throw Error("it is damaged: a list is missing");
+    return value;
 }
 
 json binary(std::string_view bytes) { return json::binary({bytes.begin(), bytes.end()}); }
@@ -73,14 +90,18 @@ std::vector<StoredKernel> decode(std::string_view bytes) try {
     const std::string_view heading = take_line(bytes), checksum = take_line(bytes);
     if (!heading.starts_with(magic)) throw Error("it is no bundle of kiln's");
     if (heading.substr(magic.size()) != version)
-        throw Error(fmt::format("its format is version {:.20}, and this kiln reads version {}",
-                                heading.substr(magic.size()), version));
+        throw Error(fmt::format("its format is version {}, and this kiln reads version {}",
+                                heading.substr(magic.size(), 20), version));
     if (checksum != hash_of(bytes)) throw Error("it is damaged: its checksum is wrong");
 
+    if (DepthCheck check; !json::sax_parse(bytes, &check, json::input_format_t::msgpack))
+        throw Error("it is damaged: its contents are not in the format");
+
+    const json list = json::from_msgpack(bytes);
     std::vector<StoredKernel> kernels;
-    for (const json& item : json::from_msgpack(bytes)) {
+    for (const json& item : as_array(list)) {
         Binding binding;
-        for (const json& literal : item.at("literals")) {
+        for (const json& literal : as_array(item.at("literals"))) {
             binding.is_argument.push_back(literal.is_null());
             binding.values.push_back(literal.is_null() ? 0 : literal.get<std::uint64_t>());
         }
@@ -99,6 +120,7 @@ std::string read_file(const std::filesystem::path& path) {
     std::error_code error;
     const std::uintmax_t size = std::filesystem::file_size(path, error);
     if (error) throw Error(error.message());
+    if (size > largest_file) throw Error("it is larger than the limit of 1 GB");
     std::string bytes(size, '\0');
     if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes)))
         throw Error(std::generic_category().message(errno));
@@ -106,6 +128,7 @@ std::string read_file(const std::filesystem::path& path) {
 }
 
 void replace_file(const std::filesystem::path& path, std::string_view bytes) {
+    if (bytes.size() > largest_file) throw Error("it would be larger than the limit of 1 GB");
     std::random_device random;
     const std::filesystem::path partial = fmt::format("{}.{:08x}{:08x}.partial", path.string(), random(), random());
     std::ofstream file(partial, std::ios::binary);

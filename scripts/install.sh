@@ -7,7 +7,7 @@ build_packages=(g++ cmake ninja-build pkg-config llvm-15-dev libllvmspirvlib-15-
 window_packages=(libglfw3-dev libgl-dev libgl1-mesa-dri)
 dev_packages=("${build_packages[@]}" "${window_packages[@]}" ccache clang-19 doctest-dev libbenchmark-dev librandom123-dev
     libopenblas-openmp-dev libclblast-dev spirv-tools)
-test_packages=("${dev_packages[@]}" pocl-opencl-icd oclgrind llvm-19-dev jq git dpkg-dev file xvfb xauth xdotool)
+test_packages=("${dev_packages[@]}" pocl-opencl-icd oclgrind llvm-19-dev jq git dpkg-dev file xvfb xauth xdotool locales libclang-rt-19-dev)
 
 install_packages() {
     if ! command -v apt-get >/dev/null; then

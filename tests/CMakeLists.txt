@@ -2,11 +2,17 @@ find_package(CLBlast REQUIRED)
 find_package(doctest REQUIRED)
 find_package(Threads REQUIRED)
 
-set(suites buffers by_key caching checker control_flow evaluator every_core expressions groups interop large_arrays
-           launching math matrices modifying pointers printing queues random_kernels random_numbers reductions
-           reflection scans searching selecting several_results shapes sorting structs tridiagonal values vectors)
+set(KILN_TEST_SUITES "" CACHE STRING "The suites to build, and no other test; empty for everything")
+set(suites ${KILN_TEST_SUITES})
+if(NOT suites)
+    set(suites buffers by_key caching checker control_flow evaluator every_core expressions faults groups interop
+               large_arrays launching limits math matrices modifying pointers printing queues random_kernels
+               random_numbers reductions reflection scans searching selecting several_results shapes sorting structs
+               threads tridiagonal values vectors)
+endif()
 list(TRANSFORM suites APPEND .cpp OUTPUT_VARIABLE suite_sources)
 add_executable(kiln_tests inputs.cpp support.cpp random_kernel.cpp ${suite_sources} add_to_first.spv)
+target_precompile_headers(kiln_tests PRIVATE inputs.hpp)
 target_include_directories(kiln_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln_tests PRIVATE kiln::kiln doctest::doctest TBB::tbb Threads::Threads OpenCL::OpenCL clblast
                                          ${CMAKE_DL_LIBS})
@@ -19,15 +25,20 @@ set_source_files_properties(interop.cpp PROPERTIES
     COMPILE_DEFINITIONS KILN_TEST_SPIRV="${CMAKE_CURRENT_BINARY_DIR}/add_to_first.spv")
 # Plain C++ is the oracle for rounding, so it must not fuse. Optimising the tests would only slow the build.
 target_compile_options(kiln_tests PRIVATE -ffp-contract=off -O0)
-set_source_files_properties(large_arrays.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(large_arrays.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(support.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_target_properties(kiln_tests PROPERTIES ENABLE_EXPORTS ON)
 foreach(suite IN LISTS suites)
     add_test(NAME ${suite} COMMAND kiln_tests --source-file=*/${suite}.cpp)
-    set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 1800)
+    set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 1800 LABELS suite)
 endforeach()
+if(KILN_TEST_SUITES)
+    return()
+endif()
+
 set_tests_properties(checker PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)
 add_test(NAME oclgrind COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/under_oclgrind.sh $<TARGET_FILE:kiln_tests>)
-set_tests_properties(checker evaluator oclgrind PROPERTIES LABELS no_device)
+set_property(TEST checker evaluator oclgrind APPEND PROPERTY LABELS no_device)
 
 set(mistakes ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/mistakes.cpp)
 add_library(without_mistakes OBJECT ${mistakes})
@@ -57,6 +68,21 @@ target_compile_options(porting PRIVATE -O0)
 add_test(NAME porting COMMAND porting)
 set_tests_properties(porting PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)
 
+# Each function case_* of this folder's cases.sh becomes a test, and gets these arguments.
+function(add_script_cases prefix)
+    set(script ${CMAKE_CURRENT_SOURCE_DIR}/cases.sh)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
+    file(STRINGS ${script} cases REGEX "^case_")
+    foreach(case IN LISTS cases)
+        string(REGEX MATCH "^case_([a-z_]+)" function "${case}")
+        add_test(NAME ${prefix}.${CMAKE_MATCH_1} COMMAND ${script} ${function} ${ARGN})
+    endforeach()
+endfunction()
+
+add_subdirectory(processes)
+if(KILN_BUILD_FUZZERS)
+    add_subdirectory(fuzz)
+endif()
 if(KILN_BUILD_COMMAND)
     add_subdirectory(stored)
 endif()

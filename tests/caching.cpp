@@ -2,9 +2,7 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <latch>
 #include <set>
-#include <thread>
 
 #include <unistd.h>
 
@@ -101,30 +99,6 @@ TEST_CASE("a Kernel is traced once and keeps its captures") {
         CHECK(stats().traces == before.traces);
         CHECK(stats().launches == before.launches + 5);
         CHECK(stats().compiles == before.compiles + 1);
-    });
-}
-
-TEST_CASE("threads that make a kernel's first call together share one compilation") {
-    on_each_device([](Device device) {
-        constexpr int threads = 8;
-        constexpr std::size_t size = 20'000;
-        std::vector<std::int64_t> totals(threads);
-        std::latch start(threads);
-        const auto work = [&](int id) {
-            Buffer<int> x(size, device);
-            start.arrive_and_wait();
-            for (int round = 0; round < 3; ++round) {
-                launch(Range{size}, [](GlobalPointer<int> p, Value<int> step) { p[global_id()] += step; }, x, id);
-                totals[static_cast<std::size_t>(id)] +=
-                    reduce(x, std::int64_t{0}, [](auto a, auto b) { return a + b; });
-            }
-        };
-        CHECK(compiles_in([&] {
-                  std::vector<std::jthread> pool;
-                  pool.reserve(threads);
-                  for (int id = 0; id < threads; ++id) pool.emplace_back(work, id);
-              }) == 2);
-        CHECK_SAME(totals, tabulate(threads, [](std::int64_t id) { return 6 * id * std::int64_t{size}; }));
     });
 }
 

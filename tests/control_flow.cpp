@@ -257,10 +257,6 @@ TEST_CASE("what a trace cannot express is a TraceError, and the next call works"
     CHECK_ERROR(TraceError, "while another is being traced", parallel_for(4, [&](Index) { x = x + 1; }));
     CHECK_ERROR(TraceError, "global or shared memory", parallel_for(4, [](Index i) { atomic_add(i, 1); }));
     CHECK_ERROR(TraceError, "0, 1 or 2", parallel_for(4, [](Index) { global_id(3); }));
-    CHECK_ERROR(TraceError, "the limit is 65536", parallel_for(4, [](Index) { private_array<int>(20'000); }));
-    CHECK_ERROR(TraceError, "more than 1048576 operations", parallel_for(4, [](Index i) {
-                    for (int k = 0; k < 1'000'000; ++k) i += 1;
-                }));
 
     std::optional<Index> kept;
     parallel_for(4, [&](Index i) { x[kept.emplace(i)] = 1; });

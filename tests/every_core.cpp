@@ -5,16 +5,21 @@ namespace kiln::test {
 namespace {
 
 constexpr std::size_t size = 1301;
-const Plan small_groups{.group_size = 32, .items_per_work_item = 4};
+
+Plan small_groups_on(Device device) {
+    return {.group_size = std::min<std::size_t>(32, device.max_group_size()), .items_per_work_item = 4};
+}
 
 template <class Body>
 void with_input(const Body& body) {
     const Ints values = random_numbers<int>(size, 0, 9);
-    on_each_device([&](Device device) { body(values, Buffer(values, device), Buffer<int>(size, device)); });
+    on_each_device([&](Device device) {
+        body(values, Buffer(values, device), Buffer<int>(size, device), small_groups_on(device));
+    });
 }
 
 TEST_CASE("map, scatter, reduce, search and scan") {
-    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out) {
+    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out, const Plan& small_groups) {
         Ints expected(values.rbegin(), values.rend());
         scatter(x, reversed(iota<int>(size)), out);
         CHECK_SAME(out.to_vector(), expected);
@@ -28,7 +33,7 @@ TEST_CASE("map, scatter, reduce, search and scan") {
 }
 
 TEST_CASE("selections, keys and histograms") {
-    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out) {
+    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out, const Plan& small_groups) {
         Ints expected = values;
         Buffer<int> lengths(size, x.device()), counts(10, x.device());
         expected = up_to(expected, std::unique(expected.begin(), expected.end()));
@@ -45,7 +50,7 @@ TEST_CASE("selections, keys and histograms") {
 }
 
 TEST_CASE("sorts and merges") {
-    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out) {
+    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out, const Plan& small_groups) {
         Ints expected = values;
         std::ranges::sort(expected);
         sort(x.slice(0, 700), small_groups);
@@ -56,7 +61,7 @@ TEST_CASE("sorts and merges") {
 }
 
 TEST_CASE("segments and axes") {
-    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out) {
+    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out, const Plan& small_groups) {
         const auto total = [&](int first, int end) {
             return std::reduce(values.begin() + first, values.begin() + end);
         };

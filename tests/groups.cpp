@@ -197,17 +197,22 @@ TEST_CASE_TEMPLATE("atomic_add returns each old value once", T, unsigned, float,
 
 TEST_CASE("the group that takes the last ticket sees what the others released") {
     constexpr int groups = 300;
-    check_everywhere<int>({groups * (groups - 1) / 2}, [&](Device device) {
+    on_each_device([&](Device device) {
         Buffer<int> posted(groups, device), ticket(1, device), out(1, device);
-        launch(Grid{.groups = groups}, [&] {
+        const auto kernel = [&] {
             posted[group_id()] = group_id();
             fence(Order::release);
             if_(atomic_add(ticket[0], 1) == groups - 1, [&] {
                 static_cast<void>(atomic_load(ticket[0], Order::acquire));
                 for (Index g : range(groups)) out[0] += posted[g];
             });
-        });
-        return out.to_vector();
+        };
+        if (device.route() == Route::source && device.is_gpu()) {
+            CHECK_ERROR(Unsupported, "between groups", launch(Grid{.groups = groups}, kernel));
+        } else {
+            launch(Grid{.groups = groups}, kernel);
+            CHECK(out.get(0) == groups * (groups - 1) / 2);
+        }
     });
 }
 

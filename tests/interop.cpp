@@ -106,6 +106,30 @@ TEST_CASE("adopting takes one reference, and gives it back") {
     });
 }
 
+TEST_CASE("kiln sees where adopted buffers and sub-buffers overlap, and refuses those that it cannot use") {
+    on_each_driver([](Device device) {
+        constexpr std::size_t size = 1 << 16;
+        Buffer<int> x(iota<int>(size), device);
+        compute::buffer memory(opencl::native(x).memory);
+        x = reversed(opencl::adopt<int>(memory.get(), device));
+        CHECK(equal(x, reversed(iota<int>(size))));
+        const compute::buffer tail = memory.create_subbuffer(CL_MEM_READ_WRITE, 4096, 4 * size - 4096);
+        opencl::adopt<int>(tail.get(), device) = +x.slice(0, size - 1024);
+        CHECK(equal(x.slice(1024, size - 1024), reversed(iota<int>(size - 1024)) + 1024));
+
+        const compute::context context(opencl::context(device));
+        alignas(16) std::array<int, 5> on_host{};
+        const compute::buffer unaligned(context, 16, CL_MEM_USE_HOST_PTR, &on_host[1]);
+        CHECK_ERROR(LaunchError, "no multiple of 16", opencl::adopt<int>(unaligned.get(), device));
+        CHECK_ERROR(LaunchError, "write-only",
+                    opencl::adopt<int>(compute::buffer(context, 16, CL_MEM_WRITE_ONLY).get(), device));
+
+        compute::user_event failed(context);
+        failed.set_status(CL_OUT_OF_RESOURCES);
+        CHECK_ERROR(Error, "a command failed with CL_OUT_OF_RESOURCES", opencl::adopt(failed.get()).is_complete());
+    });
+}
+
 TEST_CASE("a queue that waits for an event holds back only the work that depends on it") {
     on_each_driver([](Device device) {
         Buffer<int> in(128, 1, device), out(128, device);

@@ -84,6 +84,15 @@ TEST_CASE("a queue refuses another device's buffers, and its events report a fai
     });
 }
 
+TEST_CASE("within a queue's run, an expression without a buffer goes to that queue's device") {
+    on_each_device([](Device device) {
+        device.queue().run([&] {
+            CHECK(eval(iota<int>(3)).device() == device);
+            CHECK_SAME(Buffer<int>(iota<int>(3)).to_vector(), {0, 1, 2});
+        });
+    });
+}
+
 TEST_CASE("chunks stream through pinned memory on two queues") {
     on_each_device([](Device device) {
         constexpr std::size_t chunk = 500, chunks = 6;

@@ -15,11 +15,10 @@
 namespace {
 
 using namespace kiln;
+using detail::is_unreliable;
 namespace fs = std::filesystem;
 
 double megabytes(std::uint64_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
-
-bool is_unreliable(Device device) { return backend_of(device).info.is_unreliable; }
 
 void list_devices() {
     for (const Device device : devices()) {
@@ -38,7 +37,7 @@ void list_devices() {
         fmt::print("  groups of up to {}, with {} KB shared; subgroups of {}\n  {}\n", device.max_group_size(),
                    device.max_shared_bytes() >> 10, device.subgroup_size(), fmt::join(abilities, ", "));
     }
-    for (const std::string& obstacle : detail::opencl_obstacles()) fmt::print("unusable: {}\n", obstacle);
+    for (const std::string& obstacle : detail::survey_opencl().obstacles) fmt::print("unusable: {}\n", obstacle);
     if (!detail::has_spirv_route())
         fmt::print("This build has no route spirv, since no SPIR-V translator matched its LLVM.\n");
 }
@@ -98,9 +97,9 @@ bool doctor() {
         fmt::print("{}\n", fault.empty() ? "works" : "FAILS: " + fault);
         all_work &= fault.empty();
     }
-    for (const std::string& obstacle : detail::opencl_obstacles()) fmt::print("{}\n", obstacle);
+    for (const std::string& obstacle : detail::survey_opencl().obstacles) fmt::print("{}\n", obstacle);
     advise_on_gpus();
-    if (detail::opencl_backends().empty())
+    if (detail::survey_opencl().backends.empty())
         fmt::print("`host` needs no driver. For OpenCL on the CPU, install pocl-opencl-icd.\n");
     if (!cache_obstacle.empty())
         fmt::print("Each run compiles its kernels again, since the disk cache is not used: {}.\n", cache_obstacle);

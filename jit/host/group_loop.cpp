@@ -103,8 +103,8 @@ private:
 
 }  // namespace
 
-llvm::Function& add_group_loop(llvm::Module& module, const std::string& name, const KernelSource& kernel,
-                               unsigned lanes, const SubgroupFunctions& functions) {
+void add_group_loop(llvm::Module& module, const std::string& name, const KernelSource& kernel, unsigned lanes,
+                    const SubgroupFunctions& functions) {
     for (llvm::Function* function : {functions.whole, functions.partial}) {
         function->setLinkage(llvm::Function::InternalLinkage);
         function->addFnAttr(llvm::Attribute::AlwaysInline);
@@ -119,7 +119,6 @@ llvm::Function& add_group_loop(llvm::Module& module, const std::string& name, co
     run.addParamAttr(0, llvm::Attribute::getWithAlignment(module.getContext(), llvm::Align(sizeof(std::uint64_t))));
     for (const unsigned memory : {0U, 1U, 2U}) run.addParamAttr(memory, llvm::Attribute::NoAlias);
     GroupLoop(run, kernel, lanes, functions).emit();
-    return run;
 }
 
 }  // namespace kiln::detail

@@ -16,7 +16,7 @@ struct SubgroupFunctions {
 };
 
 /// Adds the function that `HostKernel::run` points at.
-llvm::Function& add_group_loop(llvm::Module& module, const std::string& name, const KernelSource& kernel,
-                               unsigned lanes, const SubgroupFunctions& functions);
+void add_group_loop(llvm::Module& module, const std::string& name, const KernelSource& kernel, unsigned lanes,
+                    const SubgroupFunctions& functions);
 
 }  // namespace kiln::detail

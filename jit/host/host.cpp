@@ -45,24 +45,27 @@ llvm::orc::LLJIT& jit() {
         llvm::orc::JITDylib& library = created->getMainJITDylib();
         library.addGenerator(value_or_throw(Symbols::Load(sleef.dli_fname, prefix), "opening SLEEF"));
         library.addGenerator(value_or_throw(Symbols::GetForCurrentProcess(prefix), "opening the C library"));
+        // A failure also reaches the caller of `lookup`, so nothing need be printed.
+        created->getExecutionSession().setErrorReporter(llvm::consumeError);
         return created.release();
     }();
     return *instance;
 }
 
 // Without these, LLVM splits 512-bit vectors in two, even in calls to SLEEF.
-void use_whole_registers(llvm::Function& function) {
-    function.addFnAttr("prefer-vector-width", "512");
-    function.addFnAttr("min-legal-vector-width", "512");
-    function.setDoesNotThrow();
+void use_whole_registers(llvm::Module& module) {
+    for (llvm::Function& function : module) {
+        if (function.isDeclaration()) continue;
+        function.addFnAttr("prefer-vector-width", "512");
+        function.addFnAttr("min-legal-vector-width", "512");
+        function.setDoesNotThrow();
+    }
 }
 
 SubgroupFunctions lower_subgroups(llvm::Module& module, const KernelSource& kernel, unsigned lanes) {
     const Divergence divergence(kernel.tree, kernel.group, lanes);
     const auto lower_for = [&](Occupancy occupancy) {
-        llvm::Function& function = lower_subgroup(module, kernel, divergence, lanes, occupancy);
-        use_whole_registers(function);
-        return &function;
+        return &lower_subgroup(module, kernel, divergence, lanes, occupancy);
     };
     const bool is_always_whole = kernel.group.is_grid() && kernel.group.work_items() % lanes == 0;
     llvm::Function* general = lower_for(is_always_whole ? Occupancy::all_lanes : Occupancy::live_lanes);
@@ -100,17 +103,19 @@ Code compile_for_host(KernelSource kernel, unsigned lanes) {
     module.setDataLayout(machine->createDataLayout());
 
     SubgroupFunctions functions = lower_subgroups(module, kernel, lanes);
+    use_whole_registers(module);
     verify(module);
     write_ir(dump, ".ll", module);
     if (module.getFunction(barrier_marker) != nullptr) {
         optimize(module, *machine);
         functions.frame_bytes = make_resumable(*functions.partial);
     }
-    llvm::Function& run = add_group_loop(module, entry_point, kernel, lanes, functions);
-    use_whole_registers(run);
+    add_group_loop(module, entry_point, kernel, lanes, functions);
+    use_whole_registers(module);
     verify(module);
     optimize(module, *machine);
-    if (!host_cpu().has_mask_registers()) widen_masks(run);
+    for (llvm::Function& function : module)
+        if (!host_cpu().has_mask_registers() && !function.isDeclaration()) widen_masks(function);
     verify(module);
     write_ir(dump, ".optimized.ll", module);
 
@@ -123,11 +128,14 @@ Code compile_for_host(KernelSource kernel, unsigned lanes) {
 HostKernel load_on_host(const Code& code) {
     static std::atomic<std::uint64_t> kernels;
     llvm::orc::JITDylib& library = jit().getExecutionSession().createBareJITDylib(fmt::format("kernel {}", ++kernels));
+    const std::shared_ptr<llvm::orc::JITDylib> owner(&library, [](llvm::orc::JITDylib* unused) {
+        llvm::consumeError(jit().getExecutionSession().removeJITDylib(*unused));
+    });
     library.addToLinkOrder(jit().getMainJITDylib());
     if (llvm::Error error = jit().addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(code.bytes)))
         throw_build_error("loading the kernel", llvm::toString(std::move(error)));
     return {value_or_throw(jit().lookup(library, entry_point), "linking the kernel").toPtr<decltype(HostKernel::run)>(),
-            code.frame_bytes};
+            code.frame_bytes, owner};
 }
 
 }  // namespace kiln::detail

@@ -4,7 +4,7 @@
 
 namespace kiln::detail {
 
-/// A kernel compiled for this CPU. Its code stays loaded until the process ends.
+/// A kernel compiled for this CPU. The last copy unloads its code.
 struct HostKernel {
     /// The launch's size in work-items (3), then one for each argument: a number, a buffer's address, or the offset of
     /// an argument's shared memory from `shared`.
@@ -16,6 +16,7 @@ struct HostKernel {
                 std::uint64_t x_end, std::uint64_t y, std::uint64_t z) = nullptr;
     /// The size of `frames`, where subgroups keep their values across a barrier.
     std::size_t frame_bytes = 0;
+    std::shared_ptr<void> library;
 };
 
 struct HostCpu {

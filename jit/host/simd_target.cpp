@@ -1,6 +1,7 @@
 #include "jit/host/simd_target.hpp"
 
 #include "jit/host/host.hpp"
+#include "jit/host/outlining.hpp"
 #include "jit/host/vector_math.hpp"
 
 #include <llvm/IR/Module.h>
@@ -125,8 +126,9 @@ llvm::Function& lower_subgroup(llvm::Module& module, const KernelSource& kernel,
                       ? emit.splat(emit.getTrue())
                       : emit.CreateICmpSLT(emit.ramp(i32, 1), emit.splat(function.getArg(live_lanes)));
     SimdTarget target(function, emit, kernel);
-    lower(kernel, divergence, emit, target, mask);
+    const std::vector<Piece> pieces = lower(kernel, divergence, emit, target, mask);
     emit.CreateRet(emit.getInt32(0));
+    outline(function, pieces);
     return function;
 }
 

@@ -29,7 +29,11 @@ public:
         if (exit.parked != nullptr) set_mask(emit_.CreateOr(emit_.read(mask_variable_), emit_.read(exit.parked)));
     }
 
+    std::vector<Piece> pieces;
+
 private:
+    static constexpr NodeId longest_uncut = 4096, longest_piece = 1536, shortest_piece = 128;
+
     struct Exit {
         BasicBlock* block = nullptr;
         llvm::AllocaInst* parked = nullptr;
@@ -37,11 +41,45 @@ private:
 
     /// Jumps to `when_empty` as soon as the last lane has left.
     void sequence(NodeId begin, NodeId end, BasicBlock* when_empty) {
+        if (emit_.lanes() == 1 || tree_.size() <= longest_uncut || end - begin <= longest_piece) {
+            statements(begin, end, when_empty);
+            return;
+        }
+        while (begin < end) {
+            const NodeId piece_end = end_of_piece(begin, end), stop = std::max(piece_end, after(begin));
+            if (piece_end - begin >= shortest_piece) piece(begin, stop, when_empty);
+            else statements(begin, stop, when_empty);
+            begin = stop;
+        }
+    }
+
+    NodeId after(NodeId statement) const {
+        return (opens_block(tree_[statement].op) ? outline_.end[statement] : statement) + 1;
+    }
+
+    NodeId end_of_piece(NodeId begin, NodeId end) const {
+        NodeId id = begin;
+        for (; id < end && after(id) - begin <= longest_piece; id = after(id)) {
+            const std::span statement = std::span(tree_.nodes).subspan(id, after(id) - id);
+            if (std::ranges::count(statement, Op::barrier, &Node::op) != 0) break;
+        }
+        return id;
+    }
+
+    void piece(NodeId begin, NodeId end, BasicBlock* when_empty) {
+        BasicBlock* first = emit_.new_block("piece");
+        emit_.fall_into(first);
+        statements(begin, end, when_empty);
+        pieces.push_back({first, emit_.new_block("after_piece")});
+        emit_.fall_into(pieces.back().next);
+    }
+
+    void statements(NodeId begin, NodeId end, BasicBlock* when_empty) {
         for (NodeId id = begin; id < end; ++id) {
             const Op op = tree_[id].op;
             if (op == Op::leave) {
                 leave(id, when_empty);
-                return;
+                continue;
             }
             if (!opens_block(op)) {
                 registers_.lower(id, mask_);
@@ -162,9 +200,12 @@ llvm::FastMathFlags flags_for(Math math) {
 
 }  // namespace
 
-void lower(const KernelSource& kernel, const Divergence& divergence, Emitter& emit, Target& target, Value* mask) {
+std::vector<Piece> lower(const KernelSource& kernel, const Divergence& divergence, Emitter& emit, Target& target,
+                         Value* mask) {
     emit.setFastMathFlags(flags_for(kernel.options.math));
-    ControlFlow(kernel.tree, divergence, emit, target, mask).block(0);
+    ControlFlow flow(kernel.tree, divergence, emit, target, mask);
+    flow.block(0);
+    return std::move(flow.pieces);
 }
 
 }  // namespace kiln::detail

@@ -11,7 +11,9 @@ using llvm::Value;
 llvm::Function& declare_kernel(llvm::Module& module, const Tree& tree, const OpenClAbi& abi) {
     llvm::LLVMContext& context = module.getContext();
     const auto pointer = [&](Type type) {
-        return llvm::PointerType::get(llvm::Type::getInt8Ty(context), Emitter::opencl_space(type));
+        llvm::Type* pointee = llvm::Type::getInt8Ty(context);
+        if (type == Type::shared_pointer) pointee = llvm::FixedVectorType::get(llvm::Type::getInt32Ty(context), 4);
+        return llvm::PointerType::get(pointee, Emitter::opencl_space(type));
     };
     std::vector<llvm::Type*> parameters;
     for (const Type type : tree.arguments)
@@ -50,7 +52,8 @@ void OpenClTarget::read_parameters() {
     unsigned next_pointer = 0;
     std::size_t next_word = OpenClAbi::launch_words;
     for (const Type type : kernel_.tree.arguments) {
-        if (type == Type::shared_pointer) arguments_.push_back(function_.getArg(next_pointer++));
+        if (type == Type::shared_pointer)
+            arguments_.push_back(emit_.pointer_to(emit_.getInt8Ty(), function_.getArg(next_pointer++)));
         else if (is_buffer(type))
             arguments_.push_back(emit_.advance(function_.getArg(next_pointer++), word(next_word++), 1));
         else arguments_.push_back(emit_.from_word(word(next_word++), type));

@@ -4,47 +4,13 @@
 
 #include <fmt/core.h>
 #include <llvm/IR/Dominators.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
-#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
-#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 namespace kiln::detail {
-namespace {
-
-/// Strength reduction can leave a product of single bits, on which LLVM's NVPTX aborts.
-class BitProductsAsAnd final : public llvm::FunctionPass {
-public:
-    BitProductsAsAnd() : FunctionPass(identity) {}
-
-    bool runOnFunction(llvm::Function& function) override {
-        bool changed = false;
-        for (llvm::Instruction& product : llvm::make_early_inc_range(llvm::instructions(function))) {
-            if (product.getOpcode() != llvm::Instruction::Mul || !product.getType()->isIntegerTy(1)) continue;
-            llvm::ReplaceInstWithInst(&product,
-                                      llvm::BinaryOperator::CreateAnd(product.getOperand(0), product.getOperand(1)));
-            changed = true;
-        }
-        return changed;
-    }
-
-    static inline char identity = 0;
-};
-
-class CodeGenerationPasses final : public llvm::legacy::PassManager {
-public:
-    void add(llvm::Pass* pass) override {
-        const bool reduces_strength = pass->getPassName() == "Loop Strength Reduction";
-        PassManager::add(pass);
-        if (reduces_strength) PassManager::add(new BitProductsAsAnd);
-    }
-};
-
-}  // namespace
 
 void throw_build_error(std::string_view step, std::string_view cause) {
     throw BuildError(fmt::format("{} failed: {}", step, cause));
@@ -82,7 +48,8 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
     passes.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
 }
 
-std::string generate_code(llvm::Module& module, llvm::TargetMachine& machine, Output output) {
+std::string generate_code(llvm::Module& module, llvm::TargetMachine& machine, Output output,
+                          std::unique_ptr<llvm::legacy::PassManager> passes) {
 #if LLVM_VERSION_MAJOR < 18
     const auto kind = output == Output::object ? llvm::CGFT_ObjectFile : llvm::CGFT_AssemblyFile;
 #else
@@ -91,10 +58,11 @@ std::string generate_code(llvm::Module& module, llvm::TargetMachine& machine, Ou
 #endif
     llvm::SmallString<0> code;
     llvm::raw_svector_ostream stream(code);
-    CodeGenerationPasses passes;
-    if (machine.addPassesToEmitFile(passes, stream, nullptr, kind))
+    if (machine.addPassesToEmitFile(*passes, stream, nullptr, kind))
         throw_build_error("code generation", "this LLVM cannot emit code for the target");
-    passes.run(module);
+    passes->run(module);
+    // They flush the stream as they die.
+    passes.reset();
     return std::string(code);
 }
 

@@ -3,6 +3,7 @@
 
 #include "jit/dump.hpp"
 
+#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -15,7 +16,9 @@ void promote_variables(llvm::Function& function);
 /// LLVM's usual passes without its vectorisers: lanes and packs are explicit already.
 void optimize(llvm::Module& module, llvm::TargetMachine& machine);
 enum class Output : std::uint8_t { assembly, object };
-std::string generate_code(llvm::Module& module, llvm::TargetMachine& machine, Output output);
+std::string
+generate_code(llvm::Module& module, llvm::TargetMachine& machine, Output output,
+              std::unique_ptr<llvm::legacy::PassManager> passes = std::make_unique<llvm::legacy::PassManager>());
 void write_ir(const Dump& dump, std::string_view suffix, const llvm::Module& module);
 
 /// Makes pointers opaque or typed. LLVM 17 and later have only the first kind, as their translators expect.

@@ -31,9 +31,16 @@ public:
     virtual llvm::Value* agreeing_lanes(llvm::Value* /*value*/, unsigned /*bit*/) { return nullptr; }
 };
 
+/// The blocks from `first` up to `next`, in their function's order. Control enters them only at `first`.
+struct Piece {
+    llvm::BasicBlock *first, *next;
+};
+
 /// Emits a kernel's tree, which has no functions left, at the emitter's position.
 /// `mask` says which lanes run, at least one; it is null where there is only one lane.
-void lower(const KernelSource& kernel, const Divergence& divergence, Emitter& emit, Target& target, llvm::Value* mask);
+/// Returns how a long kernel can be cut up, without any of its barriers.
+std::vector<Piece> lower(const KernelSource& kernel, const Divergence& divergence, Emitter& emit, Target& target,
+                         llvm::Value* mask);
 
 /// An atomic operation as LLVM's own instruction.
 llvm::Value* native_atomic(Emitter& emit, const Node& node, llvm::AtomicOrdering ordering, llvm::Value* pointer,

@@ -3,6 +3,7 @@
 #include "jit/lower/opencl_target.hpp"
 #include "jit/lower/pipeline.hpp"
 #include "jit/ptx/approximations.hpp"
+#include "jit/ptx/late_passes.hpp"
 #include "jit/ptx/libclc.hpp"
 #include "jit/ptx/math.hpp"
 
@@ -172,7 +173,7 @@ std::string compile_to_ptx(KernelSource kernel, const OpenClAbi& abi, unsigned c
     optimize(module, *machine);
     use_approximations(function);
     write_ir(dump, ".optimized.ll", module);
-    std::string ptx = generate_code(module, *machine, Output::assembly);
+    std::string ptx = generate_code(module, *machine, Output::assembly, std::make_unique<PtxPasses>());
     dump.write(".ptx", ptx);
     return ptx;
 }

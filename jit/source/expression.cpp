@@ -7,8 +7,6 @@
 namespace kiln::detail::source {
 namespace {
 
-Type unsigned_like(Type type) { return integer_type(size_of(type), false); }
-
 Expression call(std::string_view name, Type result, Type parameters, std::span<const Expression> operands) {
     std::vector<std::string> texts;
     for (const Expression& operand : operands) texts.push_back(as(operand, parameters).text);
@@ -63,8 +61,6 @@ Expression moved(const Expression& pointer, const Expression& index, std::uint64
 
 Expression converted(const Expression& value, Type from, Type to) {
     if (to == Type::boolean) return infix(as(value, from), "!=", {"0"}, to);
-    if (is_floating(from) && !is_floating(to))
-        return call(fmt::format("convert_{}_sat", type_name(to)), to, from, {&value, 1});
     return as(as(value, from), to);
 }
 
@@ -125,7 +121,11 @@ Expression Operations::compute(const Node& node, Type from, std::span<const Expr
     case Op::likely_consecutive:
     case Op::shuffle: return a;
     case Op::ballot: return as(a, node.type);
-    case Op::convert: return converted(a, from, node.type);
+    case Op::convert:
+        if (!is_floating(from) || !is_integer(node.type)) return converted(a, from, node.type);
+        // NVIDIA's compiler does not turn a NaN into 0.
+        return call(fmt::format("convert_{}_sat", type_name(node.type)), node.type, from,
+                    std::array{call_helper("zero_if_nan", from, "a != a ? 0 : a", operands)});
     case Op::bit_cast:
         if (from == Type::boolean || node.type == Type::boolean) return converted(a, from, node.type);
         return call("as_" + type_name(node.type), node.type, from, operands);

@@ -93,7 +93,8 @@ private:
         std::vector<std::string> parameters;
         for (std::size_t k = 0; k < tree_.arguments.size(); ++k)
             if (is_pointer(tree_.arguments[k]))
-                parameters.push_back(fmt::format("{} memory{}", type_name(tree_.arguments[k]), k));
+                parameters.push_back(fmt::format(
+                    "{} memory{}", is_buffer(tree_.arguments[k]) ? "__global uchar*" : "__local uint4*", k));
         for (std::size_t k = 0; k < abi_.direct_words; ++k) parameters.push_back("ulong " + word(k));
         if (abi_.has_word_buffer()) parameters.emplace_back("__global const ulong* more_words");
         const GroupShape& group = kernel_.group;

@@ -51,9 +51,7 @@ Trace::~Trace() {
     builder_->clear();
 }
 
-void Trace::declare(Type type, Argument value) {
-    builder_->declared_arguments = builder_->add_argument(type, std::move(value)) + 1;
-}
+void Trace::declare(Type type, Argument value) { builder_->add_argument(type, std::move(value)); }
 
 Builder& Builder::current(Location where) {
     Builder* builder = active;
@@ -88,6 +86,7 @@ void Builder::check_complete() const {
 void Builder::finish() {
     check_complete();
     add({.op = Op::end});
+    check_inlined_size(tree);
 }
 
 void Builder::clear() {
@@ -96,7 +95,6 @@ void Builder::clear() {
     being_defined.clear();
     loop_checks.clear();
     arena_.release();
-    declared_arguments = 0;
     noted_mistake_ = nullptr;
 }
 
@@ -112,6 +110,7 @@ void Builder::rewind(const Mark& mark) {
     tree.literals.resize(mark.literals);
     tree.arguments.resize(mark.arguments);
     arguments.resize(mark.arguments);
+    while (!captures.empty() && captures.back() >= mark.arguments) captures.pop_back();
     region_is_open_.resize(mark.regions);
     defined.resize(mark.functions);
     chosen_places.resize(mark.chosen_places);

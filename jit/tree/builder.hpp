@@ -42,12 +42,18 @@ public:
         std::uint32_t shared_arrays, private_arrays;
     };
 
+    struct Trip {
+        std::vector<Node> nodes;
+        std::vector<std::uint64_t> literals;
+        std::vector<Argument> arguments;
+    };
+
     /// A loop that is being traced twice.
     struct LoopCheck {
         Mark start;
         bool is_wanted;
-        std::optional<Tree> first_trip;
-        std::vector<Argument> first_arguments;
+        /// What the first trip has recorded since `start`.
+        std::optional<Trip> first_trip;
     };
 
     /// The builder of this thread's open trace, with its line set to `where`.
@@ -89,7 +95,8 @@ public:
     profile::Clock::time_point started;
     Tree tree;
     std::vector<Argument> arguments;
-    std::size_t declared_arguments = 0;
+    /// The arguments that are captured buffers.
+    std::vector<std::size_t> captures;
     std::vector<OpenBlock> open_blocks;
     std::vector<Definition> defined, being_defined;
     std::vector<ChosenPlace> chosen_places;

@@ -17,6 +17,7 @@ Needs::Needs(const Tree& tree, std::uint32_t subgroups) {
         if (!groups && needs_groups(node)) groups = tree.locations[id];
         doubles |= node.type == Type::f64;
         wide_atomics |= is_atomic(node.op) && size_of(node.type) == 8;
+        order_between_groups |= node.order != Order::relaxed && node.scope == Scope::device;
         barriers |= node.op == Op::barrier;
         loops |= node.op == Op::loop;
         streaming_stores |= node.op == Op::store_pack && node.is_streaming();

@@ -40,6 +40,7 @@ struct Needs {
     std::uint64_t shared_bytes = 0, private_bytes = 0;
     std::optional<Location> groups;  ///< The first line that needs a `Grid`.
     unsigned resident_groups = 0;    ///< 0 leaves it to the compiler.
+    bool order_between_groups = false;
     bool doubles = false, wide_atomics = false, barriers = false, loops = false, streaming_stores = false;
 };
 

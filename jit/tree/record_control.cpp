@@ -32,13 +32,21 @@ Builder::Definition trace_function(Builder& builder, std::uint64_t identity, Fun
     return definition;
 }
 
+template <class T>
+std::vector<T> tail_of(const std::vector<T>& all, std::size_t first) {
+    return {all.begin() + static_cast<std::ptrdiff_t>(first), all.end()};
+}
+
 /// The first node since `start` that the two trips recorded differently.
-std::optional<NodeId> first_difference(const Builder& builder, const Builder::LoopCheck& check, const Tree& first) {
+std::optional<NodeId> first_difference(const Builder& builder, const Builder::Mark& start, const Builder::Trip& first) {
     const Tree& second = builder.tree;
-    for (auto id = static_cast<NodeId>(check.start.nodes); id < std::min(first.size(), second.size()); ++id) {
+    for (auto id = static_cast<NodeId>(start.nodes); id < second.size() && id - start.nodes < first.nodes.size();
+         ++id) {
         const Node& node = second[id];
-        if (node != first[id] || (node.op == Op::literal && first.literals[node.data] != second.literals[node.data]) ||
-            (node.op == Op::argument && check.first_arguments[node.data] != builder.arguments[node.data]))
+        if (node != first.nodes[id - start.nodes] ||
+            (node.op == Op::literal && first.literals[node.data - start.literals] != second.literals[node.data]) ||
+            (node.op == Op::argument && node.data >= start.arguments &&
+             first.arguments[node.data - start.arguments] != builder.arguments[node.data]))
             return id;
     }
     return std::nullopt;
@@ -76,15 +84,15 @@ bool must_trace_again() {
     if (!builder.checks_loops) return false;
     Builder::LoopCheck& check = builder.loop_checks.back();
     if (check.first_trip) {
-        if (const auto id = first_difference(builder, check, *check.first_trip))
+        if (const auto id = first_difference(builder, check.start, *check.first_trip))
             throw KernelFault(fmt::format(
                 "kiln: a plain C++ variable changes inside the traced loop at {}: a second trace of its body differs "
-                "at {}. The "
-                "body is traced once, so every trip would see the first value. Make the variable a Value.",
+                "at {}. The body is traced once, so every trip would see the first value. Make the variable a Value.",
                 describe(builder.tree.locations[check.start.nodes - 1]), describe(builder.tree.locations[*id])));
     } else if (check.is_wanted) {
-        check.first_trip = builder.tree;
-        check.first_arguments = builder.arguments;
+        check.first_trip = {tail_of(builder.tree.nodes, check.start.nodes),
+                            tail_of(builder.tree.literals, check.start.literals),
+                            tail_of(builder.arguments, check.start.arguments)};
         builder.rewind(check.start);
         return true;
     }
@@ -134,6 +142,10 @@ Routine define_once(std::uint64_t identity, FunctionRef<void()> body, Location w
         builder.note_use_of(function.outer_region);
         return function.routine;
     }
+    if (builder.defined.size() >= max_functions)
+        builder.refuse(
+            fmt::format("the kernel calls more than {} Functions. Make each once, and call it often.", max_functions)
+                .c_str());
     const Builder::Definition definition = trace_function(builder, identity, body);
     Builder::current(where).defined.push_back(definition);
     return definition.routine;

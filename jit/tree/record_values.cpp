@@ -65,12 +65,13 @@ Ref hidden_argument(Type type, Argument value) {
 
 Ref capture(const Argument& stretch, Location where) {
     Builder& builder = Builder::current(where);
-    const auto hidden = builder.arguments.begin() + static_cast<std::ptrdiff_t>(builder.declared_arguments);
-    for (auto known = hidden; known != builder.arguments.end(); ++known) {
-        const auto index = static_cast<std::size_t>(known - builder.arguments.begin());
-        if (*known == stretch && is_buffer(builder.tree.arguments[index]))
-            return parameter(index, Type::global_pointer);
-    }
+    for (const std::size_t index : builder.captures)
+        if (builder.arguments[index] == stretch) return parameter(index, Type::global_pointer);
+    if (builder.captures.size() == max_captures)
+        builder.refuse(
+            fmt::format("the kernel uses more than {} buffers and slices. Index one buffer instead.", max_captures)
+                .c_str());
+    builder.captures.push_back(builder.arguments.size());
     return hidden_argument(Type::global_pointer, stretch);
 }
 

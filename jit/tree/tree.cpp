@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <string_view>
+#include <unordered_map>
 
 namespace kiln::detail {
 namespace {
@@ -25,11 +26,49 @@ constexpr std::array op_table{
 const char* name_of(Op op) { return op_table[static_cast<std::size_t>(op)].name; }
 unsigned operand_count(Op op) { return op_table[static_cast<std::size_t>(op)].operands; }
 
+void throw_too_many_nodes(Location where) {
+    throw TraceError(fmt::format("kiln: {}: the kernel has more than {} operations. A plain loop is unrolled and a "
+                                 "Function is inlined; use range() for a long loop.",
+                                 describe(where), max_nodes));
+}
+
+void check_inlined_size(const Tree& tree) {
+    struct Contents {
+        NodeId block = 0;
+        std::size_t nodes = 1, depth = 0, barriers = 0;
+    };
+    std::unordered_map<NodeId, Contents> functions;
+    std::vector<Contents> open(1);
+    for (NodeId id = 0; id < tree.size(); ++id) {
+        const Node& node = tree[id];
+        Contents added{.barriers = node.op == Op::barrier ? 1U : 0U};
+        if (opens_block(node.op)) open.push_back({id});
+        if (node.op == Op::call) added = functions.at(node.a);
+        if (node.op == Op::end) {
+            added = open.back();
+            open.pop_back();
+            ++added.depth;
+            if (tree[added.block].op == Op::function) {
+                functions.emplace(added.block, added);
+                continue;
+            }
+        }
+        Contents& total = open.back();
+        total = {total.block, total.nodes + added.nodes, std::max(total.depth, added.depth),
+                 total.barriers + added.barriers};
+        if (total.nodes > max_nodes) throw_too_many_nodes(tree.locations[id]);
+        if (total.depth > max_nesting)
+            throw TraceError(fmt::format("kiln: {}: blocks and calls nest more than {} deep.",
+                                         describe(tree.locations[id]), max_nesting));
+        if (total.barriers > max_barriers)
+            throw TraceError(fmt::format("kiln: {}: the kernel's text has more than {} barriers. A plain loop is "
+                                         "unrolled; use range() for a long one.",
+                                         describe(tree.locations[id]), max_barriers));
+    }
+}
+
 NodeId Tree::append(const Node& node, Location where) {
-    if (nodes.size() == max_nodes)
-        throw TraceError(fmt::format("kiln: {}: the kernel has more than {} operations. A plain loop is unrolled and "
-                                     "a Function is inlined; use range() for a long loop.",
-                                     describe(where), max_nodes));
+    if (nodes.size() == max_nodes) throw_too_many_nodes(where);
     nodes.push_back(node);
     locations.push_back(where);
     return size() - 1;

@@ -25,8 +25,9 @@ struct Node {
 };
 static_assert(std::has_unique_object_representations_v<Node>, "shapes are hashed and compared as bytes");
 
+// docs/limits.md lists these.
 inline constexpr std::size_t max_nodes = std::size_t{1} << 20;
-inline constexpr std::size_t max_nesting = 1024;
+inline constexpr std::size_t max_nesting = 1024, max_barriers = 1024, max_functions = 1024, max_captures = 1024;
 inline constexpr std::size_t max_private_bytes = std::size_t{64} << 10;
 /// Far beyond any device, and small enough that no sum of array sizes overflows.
 inline constexpr std::size_t max_array_bytes = std::size_t{1} << 40;
@@ -42,6 +43,8 @@ struct Tree {
     NodeId size() const { return static_cast<NodeId>(nodes.size()); }
     NodeId append(const Node& node, Location where);
 };
+
+[[noreturn]] void throw_too_many_nodes(Location where);
 
 /// The node, with each operand `id` replaced by `renamed[id]`.
 Node with_operands_renamed(Node node, std::span<const NodeId> renamed);
@@ -66,6 +69,9 @@ std::string describe_work_item(const std::array<std::uint64_t, 3>& id, bool is_f
 
 /// A tree without `literal` nodes. Those marked in `is_argument` follow the tree's other arguments, in their order.
 Tree bind_literals(Tree tree, std::span<const std::uint64_t> values, const std::vector<bool>& is_argument);
+
+/// Throws a `TraceError` if the tree would pass a limit once its functions are inlined.
+void check_inlined_size(const Tree& tree);
 
 /// A tree without functions: each call is replaced by the body.
 Tree inline_calls(const Tree& tree);

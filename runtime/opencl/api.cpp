@@ -18,10 +18,16 @@ std::string describe(cl_int status) {
         KILN_X(CL_INVALID_COMMAND_QUEUE) KILN_X(CL_INVALID_BINARY)
         KILN_X(CL_INVALID_BUILD_OPTIONS) KILN_X(CL_INVALID_KERNEL_ARGS) KILN_X(CL_INVALID_WORK_GROUP_SIZE)
         KILN_X(CL_INVALID_OPERATION) KILN_X(CL_INVALID_BUFFER_SIZE)
+        KILN_X(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) KILN_X(CL_MAP_FAILURE)
 #undef KILN_X
     default: return fmt::format("OpenCL error {}", status);
         // clang-format on
     }
+}
+
+bool has_answered(cl_int status) {
+    if (status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY) check(status, "a question to the driver");
+    return status == CL_SUCCESS;
 }
 
 void check(cl_int status, std::string_view call) {

@@ -6,9 +6,11 @@
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace kiln::detail::opencl {
 
@@ -52,21 +54,30 @@ Result retained(std::string_view call, Function retain, typename Result::pointer
     return Result(object);
 }
 
-/// The answer of a `clGet...Info` function. Zero where the driver does not know the question.
+/// Of a `clGet...Info` function: false where the driver does not know the question. Throws if it failed to answer.
+bool has_answered(cl_int status);
+
+/// Zero where the driver does not know the question.
 template <class T, class Function, class... Arguments>
 T query(Function function, Arguments... arguments) {
     T answer{};
     // NOLINTNEXTLINE(bugprone-sizeof-expression): a handle is a pointer
-    return function(arguments..., sizeof(T), static_cast<void*>(&answer), nullptr) == CL_SUCCESS ? answer : T{};
+    return has_answered(function(arguments..., sizeof(T), static_cast<void*>(&answer), nullptr)) ? answer : T{};
+}
+
+template <class T, class Function, class... Arguments>
+std::vector<T> query_list(Function function, Arguments... arguments) {
+    std::size_t bytes = 0;
+    if (!has_answered(function(arguments..., 0, nullptr, &bytes)) || bytes == 0) return {};
+    std::vector<T> list(bytes / sizeof(T));
+    return has_answered(function(arguments..., list.size() * sizeof(T), list.data(), nullptr)) ? list
+                                                                                               : std::vector<T>{};
 }
 
 template <class Function, class... Arguments>
 std::string query_text(Function function, Arguments... arguments) {
-    std::size_t size = 0;
-    if (function(arguments..., 0, nullptr, &size) != CL_SUCCESS) return {};
-    std::string text(size, '\0');
-    if (function(arguments..., size, text.data(), nullptr) != CL_SUCCESS) return {};
-    return text.substr(0, text.find('\0'));
+    const std::vector<char> text = query_list<char>(function, arguments...);
+    return {text.begin(), std::ranges::find(text, '\0')};
 }
 
 }  // namespace kiln::detail::opencl

@@ -3,6 +3,8 @@
 
 #include "jit/counters.hpp"
 
+#include <kiln/tree/error.hpp>
+
 namespace kiln::detail::opencl {
 namespace {
 
@@ -65,14 +67,19 @@ public:
 
     void* map(std::size_t offset, std::size_t bytes, bool writes) override {
         void* address = nullptr;
-        submit("map", "clEnqueueMapBuffer", {use(offset, bytes, writes)}, Waits::yes,
-               [&](cl_command_queue queue, cl_bool blocks, cl_event* event) {
-                   cl_int status = CL_SUCCESS;
-                   address = clEnqueueMapBuffer(queue, handle.get(), blocks,
-                                                writes ? CL_MAP_READ | CL_MAP_WRITE : CL_MAP_READ, offset, bytes, 0,
-                                                nullptr, event, &status);
-                   return status;
-               });
+        const auto enqueue = [&](cl_command_queue queue, cl_bool blocks, cl_event* event) {
+            cl_int status = CL_SUCCESS;
+            address = clEnqueueMapBuffer(queue, handle.get(), blocks, writes ? CL_MAP_READ | CL_MAP_WRITE : CL_MAP_READ,
+                                         offset, bytes, 0, nullptr, event, &status);
+            return status;
+        };
+        try {
+            submit("map", "clEnqueueMapBuffer", {use(offset, bytes, writes)}, Waits::yes, enqueue);
+            device_.report_noted_failure();
+        } catch (const Error&) {
+            if (address != nullptr) unmap(offset, bytes, address);
+            throw;
+        }
         return address;
     }
 
@@ -145,17 +152,42 @@ Queues& OpenClBackend::queues() {
 MemoryHandle OpenClBackend::create_buffer(std::size_t bytes, const void* initial, cl_mem_flags flags) {
     const bool copies = initial != nullptr && bytes != 0;
     flags |= copies ? CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR : CL_MEM_READ_WRITE;
-    // OpenCL has no empty buffer.
-    return create<MemoryHandle>("clCreateBuffer", clCreateBuffer, context(), flags, std::max(bytes, std::size_t{1}),
-                                copies ? const_cast<void*>(initial) : nullptr);
+    const auto ask = [&] {
+        // OpenCL has no empty buffer.
+        return create<MemoryHandle>("clCreateBuffer", clCreateBuffer, context(), flags, std::max(bytes, std::size_t{1}),
+                                    copies ? const_cast<void*>(initial) : nullptr);
+    };
+    try {
+        return ask();
+    } catch (const OutOfMemory&) {
+        queues().current().make_room();
+    }
+    return ask();
 }
 
 std::shared_ptr<Memory> OpenClBackend::allocate(std::size_t bytes, Placement placement) {
-    return adopt(create_buffer(bytes, nullptr, placement == Placement::pinned ? CL_MEM_ALLOC_HOST_PTR : 0));
+    return std::make_shared<OpenClMemory>(
+        *this, create_buffer(bytes, nullptr, placement == Placement::pinned ? CL_MEM_ALLOC_HOST_PTR : 0));
 }
 
 std::shared_ptr<Memory> OpenClBackend::adopt(MemoryHandle buffer) {
-    return std::make_shared<OpenClMemory>(*this, std::move(buffer));
+    return remember(std::make_shared<OpenClMemory>(*this, std::move(buffer)));
+}
+
+void OpenClBackend::expose(const std::shared_ptr<Memory>& memory) {
+    if (memory) remember(memory);
+}
+
+std::shared_ptr<Memory> OpenClBackend::remember(std::shared_ptr<Memory> memory) {
+    const std::scoped_lock lock(mutex_);
+    if (known_outside_.size() >= next_sweep_) {
+        std::erase_if(known_outside_, [](const auto& each) { return each.second.expired(); });
+        next_sweep_ = 2 * known_outside_.size() + 1;
+    }
+    std::weak_ptr<Memory>& known = known_outside_[handle_of({memory})];
+    if (std::shared_ptr<Memory> first = known.lock()) return first;
+    known = memory;
+    return memory;
 }
 
 std::shared_ptr<Memory> OpenClBackend::borrow(std::byte* data, std::size_t bytes, bool is_writable) {

@@ -4,6 +4,7 @@
 #include "runtime/opencl/queues.hpp"
 
 #include <atomic>
+#include <map>
 #include <mutex>
 
 namespace kiln::detail::opencl {
@@ -38,7 +39,9 @@ public:
     Queues& queues();
     /// `initial` may be null.
     MemoryHandle create_buffer(std::size_t bytes, const void* initial, cl_mem_flags flags = 0);
+    /// A buffer that was adopted or exposed before gives the same `Memory`, so that overlaps are seen.
     std::shared_ptr<Memory> adopt(MemoryHandle buffer);
+    void expose(const std::shared_ptr<Memory>& memory);
     /// A destructor cannot throw, so its failure is thrown by the next wait or read.
     void note_failure_of(FunctionRef<void()> action) noexcept;
     void report_noted_failure();
@@ -46,6 +49,9 @@ public:
     const Driver driver;
 
 private:
+    /// Returns the first that is known with its handle.
+    std::shared_ptr<Memory> remember(std::shared_ptr<Memory> memory);
+
     OpenClCompiler compiler_{info.route, driver.max_parameters, driver.compute_capability,
                              driver.rounds_division_exactly};
     std::mutex mutex_;
@@ -53,9 +59,11 @@ private:
     std::exception_ptr noted_failure_;
     ContextHandle context_;
     std::unique_ptr<Queues> queues_;
+    std::map<cl_mem, std::weak_ptr<Memory>> known_outside_;
+    std::size_t next_sweep_ = 0;
 };
 
-/// One for each route to the device, the best first.
+/// One for each route to the device, the best first. Throws `Unsupported` if there is none.
 std::vector<std::unique_ptr<OpenClBackend>> make_backends(cl_device_id device);
 /// Throws `Unsupported` for another kind of device.
 OpenClBackend& opencl_backend_of(Device device);

@@ -3,7 +3,10 @@
 #include "jit/spirv/spirv.hpp"
 #include "runtime/opencl/backend.hpp"
 
+#include <kiln/tree/error.hpp>
+
 #include <boost/algorithm/string/trim.hpp>
+#include <fmt/core.h>
 
 namespace kiln::detail {
 namespace opencl {
@@ -13,9 +16,9 @@ namespace {
 template <class Id, class Function, class... Arguments>
 std::vector<Id> list(Function function, Arguments... arguments) {
     cl_uint count = 0;
-    if (function(arguments..., 0, nullptr, &count) != CL_SUCCESS || count == 0) return {};
+    if (!has_answered(function(arguments..., 0, nullptr, &count)) || count == 0) return {};
     std::vector<Id> ids(count);
-    return function(arguments..., count, ids.data(), nullptr) == CL_SUCCESS ? ids : std::vector<Id>{};
+    return has_answered(function(arguments..., count, ids.data(), nullptr)) ? ids : std::vector<Id>{};
 }
 
 class DeviceProbe {
@@ -28,6 +31,8 @@ public:
         if (ask<cl_bool>(CL_DEVICE_AVAILABLE) == CL_FALSE) return "its driver says that it is not available";
         if (ask<cl_uint>(CL_DEVICE_ADDRESS_BITS) != 64) return "its addresses are not 64 bits wide";
         if (ask<cl_bool>(CL_DEVICE_ENDIAN_LITTLE) == CL_FALSE) return "it is big-endian";
+        if (ask_text(CL_DEVICE_PROFILE) == "EMBEDDED_PROFILE" && !has_extension("cles_khr_int64"))
+            return "it has no 64-bit integers";
         if (!takes_ptx() && !takes_spirv() && !takes_source()) return "it takes neither SPIR-V nor OpenCL C 1.2";
         return {};
     }
@@ -41,14 +46,13 @@ public:
             Driver driver{.platform = platform_,
                           .device = device_,
                           .max_parameters = ask<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) / sizeof(std::uint64_t),
-                          .has_own_cache = is_nvidia() || platform_name() == "Portable Computing Language",
+                          .has_own_cache = is_nvidia() || platform_name_ == "Portable Computing Language",
                           .create_program_with_il = il_entry_point()};
             if (is_nvidia()) driver.max_parameters = std::min(driver.max_parameters, ptx_max_parameters);
             if (route == Route::ptx) describe_nvidia(info, driver);
             else describe_rounding(info, driver);
             backends.push_back(std::make_unique<OpenClBackend>(std::move(info), driver));
         };
-        if (!obstacle().empty()) return backends;
         if (takes_ptx()) add(Route::ptx);
         else if (takes_spirv()) add(Route::spirv);
         if (takes_source()) add(Route::source);
@@ -62,13 +66,9 @@ private:
     }
 
     std::string ask_text(cl_device_info question) const { return query_text(clGetDeviceInfo, device_, question); }
-    std::string platform_name() const { return query_text(clGetPlatformInfo, platform_, cl_uint{CL_PLATFORM_NAME}); }
 
-    bool has_extension(std::string_view name) const {
-        return ask_text(CL_DEVICE_EXTENSIONS).find(name) != std::string::npos;
-    }
-
-    bool is_nvidia() const { return platform_name() == "NVIDIA CUDA"; }
+    bool has_extension(std::string_view name) const { return extensions_.find(name) != std::string::npos; }
+    bool is_nvidia() const { return platform_name_ == "NVIDIA CUDA"; }
 
     unsigned compute_capability() const {
         return 10 * ask<cl_uint>(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
@@ -89,20 +89,37 @@ private:
         return {.route = route,
                 .name = name(),
                 .vendor = ask_text(CL_DEVICE_VENDOR),
-                .driver = platform_name() + " " + ask_text(CL_DRIVER_VERSION),
+                .driver = platform_name_ + " " + ask_text(CL_DRIVER_VERSION),
                 .architecture = is_gpu ? Architecture::gpu : Architecture::opencl_cpu,
                 .is_gpu = is_gpu,
                 .compute_units = ask<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS),
                 .subgroup_size = spirv_subgroup_size,
                 .max_group_size = ask<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE),
-                .max_group_extent = ask<std::array<std::size_t, 3>>(CL_DEVICE_MAX_WORK_ITEM_SIZES),
+                .max_group_extent = max_group_extent(),
                 .max_shared_bytes = ask<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE),
                 .max_buffer_bytes = ask<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
                 .memory_bytes = ask<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE),
                 .has_doubles = has_extension("cl_khr_fp64"),
-                .has_wide_atomics = has_extension("cl_khr_int64_extended_atomics"),
+                .has_wide_atomics =
+                    has_extension("cl_khr_int64_base_atomics") && has_extension("cl_khr_int64_extended_atomics"),
+                .orders_between_groups =
+                    !is_gpu || route == Route::ptx || (route == Route::spirv && has_device_fences()),
                 // Clover stops a kernel's loops after 65,535 trips, and lets shared arrays overlap.
-                .is_unreliable = platform_name() == "Clover"};
+                .is_unreliable = platform_name_ == "Clover"};
+    }
+
+    std::array<std::size_t, 3> max_group_extent() const {
+        auto sizes = query_list<std::size_t>(clGetDeviceInfo, device_, cl_uint{CL_DEVICE_MAX_WORK_ITEM_SIZES});
+        sizes.resize(3, 1);
+        return {sizes[0], sizes[1], sizes[2]};
+    }
+
+    // OpenCL 2 has them, and OpenCL 3 makes them optional.
+    bool has_device_fences() const {
+        constexpr cl_bitfield needed = CL_DEVICE_ATOMIC_ORDER_ACQ_REL | CL_DEVICE_ATOMIC_SCOPE_DEVICE;
+        return ask_text(CL_DEVICE_VERSION).starts_with("OpenCL 2") ||
+               (ask<cl_bitfield>(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES) &
+                ask<cl_bitfield>(CL_DEVICE_ATOMIC_FENCE_CAPABILITIES) & needed) == needed;
     }
 
     void describe_rounding(DeviceInfo& info, Driver& driver) const {
@@ -131,49 +148,71 @@ private:
 
     cl_platform_id platform_;
     cl_device_id device_;
+    std::string platform_name_ = query_text(clGetPlatformInfo, platform_, cl_uint{CL_PLATFORM_NAME});
+    std::string extensions_ = ask_text(CL_DEVICE_EXTENSIONS);
 };
 
-struct Found {
-    std::vector<Backend*> backends;
-    std::vector<std::string> obstacles;
-};
-
-// Never destroyed: by then a driver may be gone, and a global Buffer may not.
-const Found& found() {
-    static const auto* const instance = [] {
-        auto* all = new Found;
-        std::vector<Backend*> by_request;
-        const auto platforms = list<cl_platform_id>(clGetPlatformIDs);
-        if (platforms.empty()) all->obstacles.emplace_back("No OpenCL driver is registered.");
-        for (cl_platform_id platform : platforms) {
-            const auto devices = list<cl_device_id>(clGetDeviceIDs, platform, cl_device_type{CL_DEVICE_TYPE_ALL});
-            if (devices.empty())
-                all->obstacles.push_back(query_text(clGetPlatformInfo, platform, cl_uint{CL_PLATFORM_NAME}) +
-                                         ": this driver finds no device.");
-            for (cl_device_id device : devices) {
-                const DeviceProbe probe(device);
-                if (!probe.obstacle().empty()) all->obstacles.push_back(probe.name() + ": " + probe.obstacle() + ".");
-                auto routes = probe.make_backends();
-                for (std::size_t k = 0; k < routes.size(); ++k)
-                    (k == 0 ? all->backends : by_request).push_back(routes[k].release());
+struct Platform {
+    /// A driver that fails is asked again the next time.
+    void survey() try {
+        std::vector<std::vector<std::unique_ptr<OpenClBackend>>> found;
+        obstacles.clear();
+        const auto ids = list<cl_device_id>(clGetDeviceIDs, id, cl_device_type{CL_DEVICE_TYPE_ALL});
+        if (ids.empty())
+            obstacles.push_back(query_text(clGetPlatformInfo, id, cl_uint{CL_PLATFORM_NAME}) +
+                                ": this driver finds no device.");
+        for (cl_device_id device : ids) {
+            try {
+                found.push_back(make_backends(device));
+            } catch (const Unsupported& error) {
+                obstacles.emplace_back(error.what());
             }
         }
-        all->backends.insert(all->backends.end(), by_request.begin(), by_request.end());
-        return all;
-    }();
-    return *instance;
-}
+        devices = std::move(found);
+        is_surveyed = true;
+    } catch (const Error& error) {
+        obstacles = {fmt::format("An OpenCL driver is broken. {}", error.what())};
+    }
+
+    cl_platform_id id;
+    bool is_surveyed = false;
+    /// The routes to each.
+    std::vector<std::vector<std::unique_ptr<OpenClBackend>>> devices;
+    std::vector<std::string> obstacles;
+};
 
 }  // namespace
 
 std::vector<std::unique_ptr<OpenClBackend>> make_backends(cl_device_id device) {
-    return DeviceProbe(device).make_backends();
+    const DeviceProbe probe(device);
+    if (const std::string obstacle = probe.obstacle(); !obstacle.empty())
+        throw Unsupported(fmt::format("kiln cannot use \"{}\": {}.", probe.name(), obstacle));
+    return probe.make_backends();
 }
 
 }  // namespace opencl
 
-const std::vector<Backend*>& opencl_backends() { return opencl::found().backends; }
+OpenClSurvey survey_opencl() {
+    using namespace opencl;
+    static std::mutex mutex;
+    // Never destroyed: by then a driver may be gone, and a global Buffer may not.
+    static auto& platforms = *new std::vector<Platform>;
+    const std::scoped_lock lock(mutex);
+    if (platforms.empty())
+        for (cl_platform_id id : list<cl_platform_id>(clGetPlatformIDs)) platforms.push_back({id});
 
-const std::vector<std::string>& opencl_obstacles() { return opencl::found().obstacles; }
+    OpenClSurvey survey;
+    if (platforms.empty()) survey.obstacles.emplace_back("No OpenCL driver is registered.");
+    std::vector<Backend*> by_request;
+    for (Platform& platform : platforms) {
+        if (!platform.is_surveyed) platform.survey();
+        for (const auto& routes : platform.devices)
+            for (const auto& route : routes)
+                (route == routes.front() ? survey.backends : by_request).push_back(route.get());
+        survey.obstacles.insert(survey.obstacles.end(), platform.obstacles.begin(), platform.obstacles.end());
+    }
+    survey.backends.insert(survey.backends.end(), by_request.begin(), by_request.end());
+    return survey;
+}
 
 }  // namespace kiln::detail

@@ -42,10 +42,8 @@ bool is_built_in(std::string_view type_name) {
 }
 
 bool has_il(cl_kernel kernel) {
-    std::size_t bytes = 0;
-    clGetProgramInfo(query<cl_program>(clGetKernelInfo, kernel, cl_uint{CL_KERNEL_PROGRAM}), CL_PROGRAM_IL, 0, nullptr,
-                     &bytes);
-    return bytes != 0;
+    auto* program = query<cl_program>(clGetKernelInfo, kernel, cl_uint{CL_KERNEL_PROGRAM});
+    return !query_list<char>(clGetProgramInfo, program, cl_uint{CL_PROGRAM_IL}).empty();
 }
 
 }  // namespace

@@ -18,7 +18,10 @@ OpenClBackend& detail::opencl::opencl_backend_of(Device device) {
 
 detail::Stretch detail::opencl::adopt_memory(cl_mem memory, Device device, std::size_t element_size, bool is_writable) {
     OpenClBackend& backend = opencl_backend_of(device);
-    auto handle = retained<MemoryHandle>("clRetainMemObject", clRetainMemObject, memory);
+    const auto reference = [](cl_mem buffer) {
+        return retained<MemoryHandle>("clRetainMemObject", clRetainMemObject, buffer);
+    };
+    const MemoryHandle checked = reference(memory);
     const auto refuse = [](std::string_view why) {
         throw LaunchError(fmt::format("kiln::opencl::adopt: this cl_mem {}.", why));
     };
@@ -29,13 +32,19 @@ detail::Stretch detail::opencl::adopt_memory(cl_mem memory, Device device, std::
         refuse("belongs to another context than the device's. Adopt that context first");
     if (bytes % element_size != 0)
         refuse(fmt::format("has {} bytes, which is no whole number of elements of {}", bytes, element_size));
-    if (is_writable && (query<cl_mem_flags>(clGetMemObjectInfo, memory, cl_uint{CL_MEM_FLAGS}) & CL_MEM_READ_ONLY) != 0)
-        refuse("is read-only. Adopt it as const elements");
-    return {backend.adopt(std::move(handle)), 0, bytes};
+    const auto flags = query<cl_mem_flags>(clGetMemObjectInfo, memory, cl_uint{CL_MEM_FLAGS});
+    if (is_writable && (flags & CL_MEM_READ_ONLY) != 0) refuse("is read-only. Adopt it as const elements");
+    if ((flags & CL_MEM_WRITE_ONLY) != 0) refuse("is write-only, and kiln's kernels may read their outputs");
+    if (query<std::uintptr_t>(clGetMemObjectInfo, memory, cl_uint{CL_MEM_HOST_PTR}) % array_alignment != 0)
+        refuse(fmt::format("lies at an address of the host's that is no multiple of {}", array_alignment));
+    // A sub-buffer becomes a slice of its parent, so that kiln sees what it overlaps.
+    auto* parent = query<cl_mem>(clGetMemObjectInfo, memory, cl_uint{CL_MEM_ASSOCIATED_MEMOBJECT});
+    return {backend.adopt(reference(parent != nullptr ? parent : memory)),
+            query<std::size_t>(clGetMemObjectInfo, memory, cl_uint{CL_MEM_OFFSET}), bytes};
 }
 
 opencl::Region detail::opencl::region_of(const Stretch& stretch) {
-    opencl_backend_of(device_of(stretch));
+    opencl_backend_of(device_of(stretch)).expose(stretch.memory);
     return {handle_of(stretch), stretch.bits, stretch.bytes};
 }
 
@@ -44,8 +53,10 @@ namespace {
 
 OpenClBackend& backend_in(cl_context context, cl_device_id device, QueueHandle queue) {
     static std::mutex mutex;
-    static auto& known = *new std::vector(detail::opencl_backends());
+    static auto& adopted = *new std::vector<detail::Backend*>;
     const std::scoped_lock lock(mutex);
+    std::vector<detail::Backend*> known = detail::survey_opencl().backends;
+    known.insert(known.end(), adopted.begin(), adopted.end());
     for (detail::Backend* each : known)
         if (auto& backend = static_cast<OpenClBackend&>(*each);
             backend.is_in(context) && backend.driver.device == device)
@@ -53,10 +64,8 @@ OpenClBackend& backend_in(cl_context context, cl_device_id device, QueueHandle q
 
     auto handle = retained<ContextHandle>("clRetainContext", clRetainContext, context);
     auto made = make_backends(device);
-    if (made.empty())
-        throw Unsupported("kiln::opencl::adopt: kiln has no route to this device. `kiln devices` says why.");
     made.front()->connect(std::move(handle), std::move(queue));
-    return static_cast<OpenClBackend&>(*known.emplace_back(made.front().release()));
+    return static_cast<OpenClBackend&>(*adopted.emplace_back(made.front().release()));
 }
 
 }  // namespace

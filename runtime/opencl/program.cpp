@@ -30,7 +30,16 @@ public:
         : kernel(build(backend, code, source.options.math)), backend_(backend), name_(source.name),
           types_(source.tree.arguments), is_written_(written_arguments(source.tree)), group_(source.group),
           abi_(source, backend.driver.max_parameters), limits_(group_info_of(kernel.get(), backend.driver.device)),
-          words_(abi_.words), words_in_driver_(abi_.direct_words) {}
+          words_(abi_.words), words_in_driver_(abi_.direct_words) {
+        // A CPU's driver keeps a whole group's private arrays on one thread's stack, and crashes if they do not fit.
+        constexpr std::size_t room_on_a_stack = std::size_t{1} << 20;
+        if (backend.info.is_gpu || source.needs.private_bytes == 0) return;
+        limits_.max_size = std::min(limits_.max_size, room_on_a_stack / source.needs.private_bytes);
+        if (group_.work_items() * source.needs.private_bytes > room_on_a_stack)
+            throw LaunchError(
+                fmt::format("kiln: {}: a group's private arrays take {} bytes; on \"{}\" the limit is {}.", name_,
+                            group_.work_items() * source.needs.private_bytes, backend.info.name, room_on_a_stack));
+    }
 
     WorkGroupInfo group_info() const override { return limits_; }
 
@@ -72,7 +81,7 @@ private:
         for (std::size_t index = 0; index < arguments.size(); ++index) {
             const Argument& argument = arguments[index];
             if (types_[index] == Type::shared_pointer) {
-                set(pointer++, std::max<std::size_t>(argument.bytes, 1), nullptr);
+                set(pointer++, round_up(std::max<std::size_t>(argument.bytes, 1), array_alignment), nullptr);
                 continue;
             }
             if (is_buffer(types_[index])) set_buffer(pointer++, handle_of(argument));

@@ -1,6 +1,7 @@
 #include "runtime/opencl/queues.hpp"
 
 #include "runtime/opencl/backend.hpp"
+#include "runtime/scratch.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -25,9 +26,20 @@ struct Recording {
     SharedEvent first, last;
 };
 
+cl_int ask_status(const SharedEvent& event, cl_int& status) {
+    return clGetEventInfo(event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+}
+
 /// A command that failed has ended too.
-bool has_ended(const SharedEvent& event) {
-    return query<cl_int>(clGetEventInfo, event.get(), cl_uint{CL_EVENT_COMMAND_EXECUTION_STATUS}) <= CL_COMPLETE;
+bool is_known_to_have_ended(const SharedEvent& event) {
+    cl_int status = CL_QUEUED;
+    return ask_status(event, status) == CL_SUCCESS && status <= CL_COMPLETE;
+}
+
+/// After an exception the caller may free the memory that a command copies, so none may still be running.
+void draining_on_failure(const OpenClQueue& queue, FunctionRef<void()> action) try { action(); } catch (const Error&) {
+    clFinish(queue.handle.get());
+    throw;
 }
 
 void wait_until_ended(const SharedEvent& event) {
@@ -62,7 +74,7 @@ void remember(const Use& use, std::size_t queue, const SharedEvent& event) {
     std::erase_if(entries, [&](const History::Entry& old) {
         const bool is_covered =
             use.begin <= old.begin && old.end <= use.end && (use.writes || (old.queue == queue && !old.writes));
-        return is_covered || (is_long && has_ended(old.event));
+        return is_covered || (is_long && is_known_to_have_ended(old.event));
     });
     entries.push_back({use.begin, use.end, queue, use.writes, event});
 }
@@ -96,7 +108,12 @@ void finish_before_thread_ends(OpenClQueue& queue) {
 
 void OpenClEvent::wait() const { wait_until_ended(last); }
 
-bool OpenClEvent::is_complete() const { return has_ended(last); }
+bool OpenClEvent::is_complete() const {
+    cl_int status = CL_QUEUED;
+    check(ask_status(last, status), "clGetEventInfo");
+    check(std::min(status, CL_SUCCESS), "a command");
+    return status == CL_COMPLETE;
+}
 
 std::chrono::nanoseconds OpenClEvent::duration() const {
     const auto end = time_of(last, CL_PROFILING_COMMAND_END);
@@ -121,6 +138,23 @@ void OpenClQueue::finish() noexcept {
     });
 }
 
+void OpenClQueue::make_room() const {
+    release_all_scratch();
+    check(clFinish(handle.get()), "clFinish");
+}
+
+void OpenClQueue::limit_backlog() {
+    constexpr std::uint32_t between_checkpoints = 4096;
+    if ((commands_.fetch_add(1, std::memory_order_relaxed) + 1) % between_checkpoints != 0) return;
+    SharedEvent checkpoint = marker_on(*this);
+    flush(*this);
+    {
+        const std::scoped_lock lock(checkpoint_mutex_);
+        std::swap(checkpoint, checkpoint_);
+    }
+    if (checkpoint) wait_until_ended(checkpoint);
+}
+
 void OpenClQueue::wait_for(const EventState& event) {
     const auto* own = dynamic_cast<const OpenClEvent*>(&event);
     if (own != nullptr &&
@@ -133,7 +167,7 @@ std::shared_ptr<EventState> OpenClQueue::record(FunctionRef<void()> work) {
     Recording recording(*this);
     work();
     if (!recording.last) recording.first = recording.last = marker_on(*this);
-    flush(*this);
+    draining_on_failure(*this, [&] { flush(*this); });
     return std::make_shared<OpenClEvent>(&backend, recording.first, recording.last);
 }
 
@@ -153,17 +187,24 @@ std::shared_ptr<OpenClQueue> Queues::add(QueueHandle queue) {
         queue = create<QueueHandle>("clCreateCommandQueue", clCreateCommandQueue, context_, device_.driver.device,
                                     cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
     const std::unique_lock lock(mutex_);
-    if (!untracked_work_) untracked_work_ = marker_on(*default_);
+    if (added_ == 0) untracked_work_ = marker_on(*default_);
     flush(*default_);
     auto added = std::make_shared<OpenClQueue>(device_, std::move(queue), ++added_);
     hold_back(*added, std::array{untracked_work_.get()});
     return added;
 }
 
+OpenClQueue& Queues::current() const {
+    QueueState* queue = QueueScope::current();
+    return queue != nullptr && &queue->backend == &device_ ? static_cast<OpenClQueue&>(*queue) : *default_;
+}
+
 void Queues::submit(const Command& command) {
-    QueueState* current = QueueScope::current();
-    OpenClQueue& queue =
-        current != nullptr && &current->backend == &device_ ? static_cast<OpenClQueue&>(*current) : *default_;
+    OpenClQueue& queue = current();
+    draining_on_failure(queue, [&] { submit_to(queue, command); });
+}
+
+void Queues::submit_to(OpenClQueue& queue, const Command& command) {
     if (std::shared_lock shared(mutex_); added_ == 0) {
         enqueue(command, queue);
     } else {
@@ -176,6 +217,7 @@ void Queues::submit(const Command& command) {
         flush(queue);
         if (command.waits == Waits::yes) wait_until_ended(event);
     }
+    queue.limit_backlog();
     if (profile::is_on()) write_profile();
     if (device_.info.route != Route::ptx || profile::is_on()) finish_before_thread_ends(queue);
 }
@@ -194,9 +236,17 @@ SharedEvent Queues::enqueue(const Command& command, const OpenClQueue& queue) {
     const auto submitted = is_timed ? profile::Clock::now() : profile::Clock::time_point();
     cl_event raw = nullptr;
     const bool makes_event = is_tracked || is_timed || Recording::innermost != nullptr;
-    check(command.enqueue(queue.handle.get(), !is_tracked && command.waits == Waits::yes ? CL_TRUE : CL_FALSE,
-                          makes_event ? &raw : nullptr),
-          command.call);
+    const auto ask = [&] {
+        return command.enqueue(queue.handle.get(), !is_tracked && command.waits == Waits::yes ? CL_TRUE : CL_FALSE,
+                               makes_event ? &raw : nullptr);
+    };
+    cl_int status = ask();
+    // A driver may allocate a buffer when it is first written. A read's failure may be an earlier command's.
+    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE && std::ranges::any_of(command.uses, &Use::writes)) {
+        queue.make_room();
+        status = ask();
+    }
+    check(status, command.call);
     if (!makes_event) return nullptr;
 
     SharedEvent event = EventHandle(raw);
@@ -215,7 +265,7 @@ SharedEvent Queues::enqueue(const Command& command, const OpenClQueue& queue) {
 // The device has a clock of its own, so a command's start is measured from when it was submitted.
 void Queues::write_profile() {
     const std::scoped_lock lock(timed_mutex_);
-    const auto pending = std::ranges::find_if_not(timed_, has_ended, &Timed::event);
+    const auto pending = std::ranges::find_if_not(timed_, is_known_to_have_ended, &Timed::event);
     for (const Timed& timed : std::span(timed_.begin(), pending)) {
         const auto start = time_of(timed.event, CL_PROFILING_COMMAND_START);
         profile::add(timed.category, timed.name,

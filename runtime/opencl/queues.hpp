@@ -5,6 +5,8 @@
 #include "runtime/opencl/api.hpp"
 #include "runtime/queue.hpp"
 
+#include <atomic>
+#include <mutex>
 #include <shared_mutex>
 
 namespace kiln::detail::opencl {
@@ -36,6 +38,10 @@ public:
     void wait() override;
     /// As `wait`, but a failure is kept for the device's next wait or read.
     void finish() noexcept;
+    /// Frees kiln's scratch memory, and waits until the driver has it back.
+    void make_room() const;
+    /// A driver may take commands without end, so now and then this waits for those of long ago.
+    void limit_backlog();
     void wait_for(const EventState& event) override;
     std::shared_ptr<EventState> record(FunctionRef<void()> work) override;
 
@@ -45,6 +51,9 @@ public:
 
 private:
     OpenClBackend& device_;
+    std::atomic<std::uint32_t> commands_;
+    std::mutex checkpoint_mutex_;
+    SharedEvent checkpoint_;
 };
 
 /// The commands on one allocation that a later one may have to wait for.
@@ -83,7 +92,9 @@ public:
 
     const std::shared_ptr<OpenClQueue>& default_queue() const { return default_; }
     std::shared_ptr<OpenClQueue> add(QueueHandle queue);
-    /// To the thread's current queue if that is this device's, and else to the default one.
+    /// The thread's queue if that is this device's, and else the default one.
+    OpenClQueue& current() const;
+    /// To the current queue. If it throws, the command has ended or never began.
     void submit(const Command& command);
     /// Writes the commands that have ended to the profile.
     void write_profile();
@@ -96,6 +107,7 @@ private:
         SharedEvent event;
     };
 
+    void submit_to(OpenClQueue& queue, const Command& command);
     /// Under `mutex_`. With several queues it never blocks, since that lock is then exclusive.
     SharedEvent enqueue(const Command& command, const OpenClQueue& queue);
     void wait_for_conflicts(const Command& command, const OpenClQueue& queue);

@@ -1,23 +1,8 @@
 #!/usr/bin/env bash
 # The disk cache, bundles, the profile and the command: cases.sh CASE USER_PROGRAM KILN_COMMAND LIBRARY
-set -euo pipefail
 user=$2 kiln=$3 library=$4
 here=$(cd "$(dirname "$0")" && pwd)
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cd "$work"
-unset KILN_DUMP KILN_CACHE KILN_CACHE_MAX_MB
-export KILN_CACHE_DIR=$work/cache KILN_DEVICE=host
-IFS=, read -ra devices <<<"${KILN_TEST_DEVICES:-host}"
-
-# The command's output must match the pattern.
-prints() {
-    local pattern=$1 output
-    output=$("${@:2}" 2>&1) || true
-    [[ $output == $pattern ]] && return
-    printf '%s on %s\n  expected: %s\n  got: %s\n' "${*:2}" "$KILN_DEVICE" "$pattern" "$output"
-    exit 1
-}
+source "$here/../prints.sh"
 
 case_second_run_compiles_nothing() {
     for KILN_DEVICE in "${devices[@]}"; do
@@ -129,6 +114,8 @@ case_damaged_bundle_is_an_error() {
     sed '1s/1/2/' bundle >later
     prints 'error: *cannot load "short": it is damaged*' "$user" load=short
     prints 'error: *format is version 2*' "$user" load=later
+    truncate -s 2G huge
+    prints 'error: *larger than the limit*' "$user" load=huge
     prints 'error: *no bundle of kiln*' "$user" "load=$here/cases.sh"
     prints 'error: *cannot load "missing": No such file*' "$user" load=missing
     prints '2 error: *cannot write "missing/bundle": No such file*' "$user" add=1 save=missing/bundle
@@ -142,6 +129,14 @@ case_profile_is_a_chrome_trace() {
         prints 'true' jq '[.[] | select(.ph == "X")] | (map(select(.cat == "launch"))[0].ts > map(select(.cat == "compile"))[0].ts)' profile.json
     done
     KILN_PROFILE=missing/profile.json prints 'error: *KILN_PROFILE: cannot write*' "$user" add=1
+}
+
+case_a_name_stays_text() {
+    for KILN_DEVICE in "${devices[@]}"; do
+        KILN_DUMP=dump KILN_PROFILE=profile.json prints '2 compiles 1 hits 0' "$user" odd-name
+        prints $'kernel (.. "%s" {} \n\\\\ �.cpp:7)' jq -r '.[] | select(.cat == "launch").name' profile.json
+    done
+    prints '' find . -type f -regextype egrep ! -regex './(profile.json|cache/[0-9a-f]+.kiln|dump/[-0-9a-z.]+)'
 }
 
 case_command_lists_and_tries_the_devices() {

@@ -29,12 +29,13 @@ private:
     detail::OpenClCompiler compiler_{Route::ptx, 512, 90, false};
 };
 
-// A name that would break a comment, a string or a path.
-constexpr detail::Location odd_place{"odd \"%s\" */ \n?\?/ \xff.cpp", 7};
+// Names that would break a comment, a string or a path.
+constexpr detail::Location odd_place{"odd \"%s\" */ \n?\?/ \xff.cpp", 7},
+    odder_place{"../../.. \"%s\" {} \n\\ \xff.cpp", 7};
 
-int add(Device device, int term, bool negates) {
+int add(Device device, int term, bool negates, detail::Location where = odd_place) {
     Buffer<int> x({1}, device);
-    parallel_for(1, [&](Index i) { x[i] = negates ? -(x[i] + term) : x[i] + term; }, {}, odd_place);
+    parallel_for(1, [&](Index i) { x[i] = negates ? -(x[i] + term) : x[i] + term; }, {}, where);
     return x.get(0);
 }
 
@@ -49,6 +50,7 @@ int main(int argc, char** argv) try {
         const Device device = chosen ? *chosen : default_device();
         if (command == "add" || command == "negate")
             std::cout << add(device, std::stoi(value), command == "negate") << ' ';
+        if (command == "odd-name") std::cout << add(device, 1, false, odder_place) << ' ';
         if (command == "sum")
             std::cout << sum(sqrt(iota<float>(100) * iota<float>(100)) + sin(repeat(0.0F, 100)),
                              {.group_size = 64, .queue = device.queue()})

@@ -89,7 +89,7 @@ public:
 
     Device device() const {
         const std::optional<Device> home = self().home();
-        return home ? *home : default_device();
+        return home ? *home : current_device();
     }
 
     template <StorableType Out>
@@ -155,7 +155,7 @@ Device device_for(const Plan& plan, const Arrays&... arrays) {
     std::optional<Device> first;
     ((first = first ? first : detail::as_expression(arrays).home()), ...);
     if (plan.queue) return plan.queue->device();
-    return first ? *first : default_device();
+    return first ? *first : current_device();
 }
 
 }  // namespace detail

@@ -93,6 +93,9 @@ Index source_index(const Strides& strides, std::span<const Operand> coordinates,
 Index shifted_index(const Shape& shape, const Shift& shift, Boundary rule, const Cursor& cursor,
                     Value<bool>* is_inside);
 
+/// Throws a `LaunchError` beyond 2^62, so that no sum of two lengths overflows.
+std::size_t checked_length(std::size_t length);
+
 /// One call of an algorithm.
 struct AlgorithmCall {
     /// Covers every type that the call works on.

@@ -116,12 +116,12 @@ auto flat(const Source& source) {
 /// 0, 1, 2... up to `count - 1`.
 template <ScalarType T, std::integral Count>
 auto iota(Count count) {
-    return detail::Iota<T>(detail::to_size(count));
+    return detail::Iota<T>(detail::checked_length(detail::to_size(count)));
 }
 
 template <StorableType T, std::integral Count>
 auto repeat(T value, Count count) {
-    return detail::Repeated<T>(value, detail::to_size(count));
+    return detail::Repeated<T>(value, detail::checked_length(detail::to_size(count)));
 }
 
 /// The array of `source[indices[i]]`. As in a kernel, only the evaluator checks the indices.

@@ -55,7 +55,7 @@ public:
     Queue queue() const;
     /// Waits for the default queue.
     void wait() const;
-    /// Frees the temporary arrays that algorithms keep for their next call.
+    /// Frees the memory that algorithms keep for their next call.
     void release_scratch() const;
 
     friend bool operator==(const Device&, const Device&) = default;

@@ -106,5 +106,8 @@ private:
     QueueState* outer_;
 };
 
+/// Where work without any buffer runs: the device of the thread's queue, or else the default one.
+Device current_device();
+
 }  // namespace detail
 }  // namespace kiln

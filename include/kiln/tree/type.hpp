@@ -68,6 +68,8 @@ constexpr Type integer_type(std::size_t bytes, bool has_sign) {
     }
 }
 
+constexpr Type unsigned_like(Type type) { return integer_type(size_of(type), false); }
+
 /// C++'s usual arithmetic conversions. They follow the order of `Type`.
 constexpr Type common_type(Type a, Type b) {
     const Type larger = a < b ? b : a;

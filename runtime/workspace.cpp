@@ -1,4 +1,4 @@
-#include "algorithm/workspace.hpp"
+#include "runtime/workspace.hpp"
 
 #include <map>
 #include <mutex>
@@ -51,6 +51,12 @@ Workspace::~Workspace() {
     if (std::uncaught_exceptions() != exceptions_at_start_) return;
     const std::scoped_lock lock(pool().mutex);
     pool().idle[&backend_].push_back(std::move(buffers_));
+}
+
+void Workspace::release_idle(Backend* backend) {
+    const std::scoped_lock lock(pool().mutex);
+    if (backend != nullptr) pool().idle.erase(backend);
+    else pool().idle.clear();
 }
 
 Stretch Workspace::ticket() const { return slice(buffers_.ticket, 0, 1, sizeof(std::uint32_t)); }

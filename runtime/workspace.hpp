@@ -17,6 +17,9 @@ public:
     Workspace& operator=(const Workspace&) = delete;
     ~Workspace();
 
+    /// Of one device, or of all for null.
+    static void release_idle(Backend* backend);
+
     /// A `uint32_t` that is 0 before each launch. A kernel that counts with it sets it back.
     Stretch ticket() const;
     /// Room for a reduction's result.

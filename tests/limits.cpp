@@ -1,0 +1,134 @@
+// docs/limits.md. processes/cases.sh runs each "refused" case again, with a second of CPU time and 2 GB.
+#include "support.hpp"
+
+namespace kiln::test {
+namespace {
+
+using Step = Function<Index(Index)>;
+
+void nest(int depth, Index& i) {
+    if (depth > 0)
+        if_(i > -depth, [&] {
+            nest(depth - 1, i);
+            i += 1;
+        });
+}
+
+TEST_CASE("refused: too many operations") {
+    CHECK_ERROR(TraceError, "more than 1048576 operations", parallel_for(4, [](Index i) {
+                    for (;;) i += 1;
+                }));
+}
+
+TEST_CASE("refused: too many loops") {
+    CHECK_ERROR(TraceError, "more than 1048576 operations", parallel_for(4, [](Index i) {
+                    for (;;)
+                        for (const Index j : range(2)) i += j;
+                }));
+}
+
+TEST_CASE("refused: functions that double the operations 64 times") {
+    std::vector<Step> steps{[](Index i) { return i + 1; }};
+    for (std::size_t k = 0; k < 64; ++k) steps.emplace_back([&, k](Index i) { return steps[k](steps[k](i)); });
+    CHECK_ERROR(TraceError, "more than 1048576 operations", parallel_for(4, [&](Index i) { steps.back()(i); }));
+}
+
+TEST_CASE("refused: deep nesting") {
+    CHECK_ERROR(TraceError, "nest more than 1024 deep", parallel_for(4, [](Index i) { nest(100'000, i); }));
+    const Function deep{[](Index i) { nest(600, i); }};
+    const std::function<void(int, Index)> call_from = [&](int depth, Index i) {
+        if (depth == 0) deep(i);
+        else if_(i > 0, [&] { call_from(depth - 1, i); });
+    };
+    CHECK_ERROR(TraceError, "nest more than 1024 deep", parallel_for(4, [&](Index i) {
+                    deep(i);
+                    call_from(600, i);
+                }));
+}
+
+TEST_CASE("refused: too many functions, barriers or buffers") {
+    CHECK_ERROR(TraceError, "more than 1024 Functions", parallel_for(4, [](Index i) {
+                    for (;;) Step{[](Index j) { return j; }}(i);
+                }));
+    CHECK_ERROR(TraceError, "more than 1024 barriers", launch(Grid{}, [] {
+                    for (int k = 0; k < 1025; ++k) barrier();
+                }));
+    Buffer<int> x(1'000'000, find_device("host"));
+    CHECK_ERROR(TraceError, "more than 1024 buffers", parallel_for(1, [&](Index i) {
+                    for (std::size_t k = 0; k < x.size(); ++k) x.slice(k, 1)[i] = 1;
+                }));
+}
+
+TEST_CASE("refused: too much memory, and sizes that would overflow") {
+    const Device host = find_device("host");
+    Buffer<int> x(1, host);
+    CHECK_ERROR(TraceError, "the limit is 65536", parallel_for(4, [](Index) { private_array<int>(16'385); }));
+    CHECK_ERROR(TraceError, "cannot have", parallel_for(4, [](Index) { private_array<double>(SIZE_MAX / 4); }));
+    CHECK_ERROR(LaunchError, "bytes of shared memory", launch(Grid{}, [&] { x[0] = *shared<int>(1L << 36); }));
+    CHECK_ERROR(OutOfMemory, "holds at most", Buffer<double>(SIZE_MAX / 8 + 2, host));
+    CHECK_ERROR(OutOfMemory, "holds at most", x.resize(SIZE_MAX));
+    CHECK_ERROR(LaunchError, "past the end", x.slice(2, SIZE_MAX));
+    CHECK_ERROR(LaunchError, "limit of 2^62", merge(iota<int>(SIZE_MAX), iota<int>(2), x));
+    CHECK_ERROR(LaunchError, "more than 2^62",
+                parallel_for(Range{1L << 32, 1L << 32}, [&](Index, Index) { x[0] = 1; }));
+    CHECK_SAME(x.to_vector(), {0});
+}
+
+TEST_CASE("a kernel may have 64 KB of private arrays, and blocks 200 deep") {
+    static constexpr int length = 16'384;
+    on_each_device([](Device device) {
+        Buffer<std::int64_t> out(device.route() == Route::evaluator ? 2 : 300, device);
+        const auto body = [&](Index i) {
+            const auto items = private_array<int>(length);
+            for (const Index j : range(length)) items[j] = i + j;
+            Index total = items[length - 1 - i] + i;
+            nest(200, total);
+            out[i] = total;
+        };
+        parallel_for(out.size(), body);
+        CHECK_SAME(out.to_vector(), tabulate(out.size(), [](std::int64_t i) { return i + length + 199; }));
+        if (is_opencl(device) && !device.is_gpu())
+            CHECK_ERROR(LaunchError, "the limit is 1048576", launch(Grid{.group = 17}, [&] { body(local_id()); }));
+    });
+}
+
+// On `host` such a kernel is cut into functions. Values, masks and jumps must cross the cuts.
+TEST_CASE("a long kernel with branches, jumps and a barrier gives what plain C++ does") {
+    constexpr unsigned steps = 400, group = 40;
+    const auto plain = [](std::int64_t id) {
+        auto value = static_cast<unsigned>(id), kept = value * 3;
+        for (unsigned trip = 0; trip < 3; ++trip)
+            for (unsigned k = 0; k < steps; ++k) {
+                value = value * 5 + k + trip;
+                if (k % 16 == 0 && value % 3 == 0) kept ^= value;
+                if (k % 100 == 0 && value % 7 == 0) break;
+                if (k == 250 && value % 11 == 0) return value + kept;
+            }
+        return value + kept;
+    };
+    check_everywhere(
+        tabulate(group, plain),
+        [&](Device device) {
+            Buffer<unsigned> out(group, device);
+            launch(Grid{.group = group}, [&] {
+                Value<unsigned> value = cast<unsigned>(local_id()), kept = value * 3;
+                for (const Index trip : range(3))
+                    for (unsigned k = 0; k < steps; ++k) {
+                        value = value * 5 + k + cast<unsigned>(trip);
+                        if (k % 16 == 0) if_(value % 3 == 0U, [&] { kept ^= value; });
+                        if (k % 100 == 0) if_(value % 7 == 0U, [] { continue_(); });
+                        if (k == 250) if_(value % 11 == 0U, [] { break_(); });
+                    }
+                for (unsigned k = 0; k < steps; ++k) {
+                    kept = k < steps / 2 ? kept + value * k : kept - value * (k - steps / 2);
+                    if (k == steps / 2) barrier();
+                }
+                out[local_id()] = value + kept;
+            });
+            return out.to_vector();
+        },
+        test_devices_and_widths());
+}
+
+}  // namespace
+}  // namespace kiln::test

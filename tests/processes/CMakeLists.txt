@@ -1,0 +1,21 @@
+# What needs a process of its own: drivers that fail, the end of a program, tight limits and long runs.
+foreach(program driver_faults global_buffer long_run with_a_locale)
+    add_executable(${program} ${program}.cpp)
+    target_link_libraries(${program} PRIVATE kiln::kiln ${CMAKE_DL_LIBS})
+    target_compile_options(${program} PRIVATE -O0)
+endforeach()
+target_link_libraries(driver_faults PRIVATE OpenCL::OpenCL)
+
+add_library(failing_driver MODULE failing_driver.cpp)
+target_compile_features(failing_driver PRIVATE cxx_std_20)
+target_link_libraries(failing_driver PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(plugin MODULE global_buffer.cpp)
+target_link_libraries(plugin PRIVATE kiln::kiln)
+target_compile_options(plugin PRIVATE -O0)
+add_executable(open_plugin open_plugin.cpp)
+target_link_libraries(open_plugin PRIVATE ${CMAKE_DL_LIBS})
+
+add_script_cases(process ${CMAKE_CURRENT_BINARY_DIR} $<TARGET_FILE:kiln_tests>)
+set_tests_properties(process.refusals_are_quick_and_small process.out_of_memory_on_the_host_empties_the_pool
+                     process.many_kernels_leave_memory_flat PROPERTIES LABELS no_device)
