@@ -30,7 +30,10 @@ else()
 endif()
 add_library(kiln_jit OBJECT ${kiln_jit_sources} ${kiln_libclc_math})
 target_link_libraries(kiln_jit PRIVATE kiln_llvm)
-target_precompile_headers(kiln_jit PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/Module.h> <llvm/Target/TargetMachine.h>)
+# Clang cannot precompile LLVM 15's headers.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_precompile_headers(kiln_jit PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/Module.h> <llvm/Target/TargetMachine.h>)
+endif()
 
 file(GLOB_RECURSE kiln_sources CONFIGURE_DEPENDS algorithm/*.cpp array/*.cpp lang/*.cpp runtime/*.cpp)
 add_library(kiln SHARED ${kiln_sources} $<TARGET_OBJECTS:kiln_jit>)

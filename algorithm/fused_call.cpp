@@ -101,6 +101,11 @@ void FusedCall::copy_endangered_inputs() {
     for (Column& stream : streams_.read) protect(stream.elements, true);
 }
 
+bool FusedCall::is_light() const {
+    constexpr std::size_t most_nodes = 64;
+    return trace_.builder().captures.empty() && estimated_nodes(trace_.builder().tree) <= most_nodes;
+}
+
 bool FusedCall::functors_read(const Destination& array) const {
     for (const Argument& captured : std::span(trace_.builder().arguments).first(functor_arguments_))
         if (std::ranges::any_of(array.columns, [&](const Column& c) { return overlap(c.elements, captured); }))
@@ -153,7 +158,9 @@ Tiling FusedCall::tiling_for(const Tuning& tuning, const TilingNeeds& needs) {
 
     const std::size_t bytes =
         needs.bytes_per_item != 0 ? needs.bytes_per_item : std::max(input_size(), widest_element());
-    const Tiling tiling = choose_tiling(tuning, plan, device(), {bytes, estimated_nodes(trace_.builder().tree), pack});
+    const Tuning fitted =
+        parts_.accumulation != nullptr ? with_room_for_totals(tuning, op_.type().size, device()) : tuning;
+    const Tiling tiling = choose_tiling(fitted, plan, device(), {bytes, estimated_nodes(trace_.builder().tree), pack});
     specialise_on(tiling.group_size, tiling.width, tiling.pack, tiling.rows);
     return tiling;
 }
@@ -213,6 +220,7 @@ AnyValue FusedCall::peek(const Index& index) const { return std::move(read({&ind
 Items FusedCall::read(std::span<const Index> firsts, unsigned count, bool stores) const {
     std::vector<Items> loaded;
     for (const AnyPointer& stream : read_pointers_) loaded.push_back(reader_of(stream)(firsts, count));
+    if (firsts.size() > 1) trace_.builder().add({.op = Op::fence});
     std::vector<Leaf> result_leaves(call_.type.leaves.begin(), call_.type.leaves.end());
     for (const Column& stream : streams_.stored)
         std::ranges::copy(stream.type->leaves, std::back_inserter(result_leaves));

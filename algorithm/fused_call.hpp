@@ -56,6 +56,8 @@ public:
     /// Keeps scratch within 1% of the input and half a megabyte, whatever the plan and the types.
     std::size_t most_groups_within_budget(std::size_t bytes_per_group) const;
 
+    /// Whether the functors are short, and access no memory of their own.
+    bool is_light() const;
     /// Whether a functor has captured some of these elements.
     bool functors_read(const Destination& array) const;
     /// Whether an output lies over an input, which then was not copied.

@@ -1,5 +1,6 @@
 // Combines values into bins by atomic operations. Where the bins are few, each group has its own in shared memory.
 #include "algorithm/fused_call.hpp"
+#include "runtime/workspace.hpp"
 
 #include <kiln/algorithm/cores.hpp>
 
@@ -32,13 +33,19 @@ std::uint64_t identity_bits(Op atomic, Type type) {
     }
 }
 
+/// How the group that starts first tells the others that it has cleared the output, which saves a launch.
+struct Signal {
+    Value<std::uint64_t> tag() const { return epoch << 33; }
+
+    GlobalPointer<std::uint32_t> ticket;
+    GlobalPointer<std::uint64_t> word;
+    Index epoch;
+};
+
 struct HistogramKernel {
     void operator()() const {
         const Team team(tiling);
-        if_(clears.value != 0, [&] {
-            for (const Index bin : range(global_id(), bins.value, global_size()))
-                out[bin] = AnyValue(out.element_type());
-        });
+        if_(clears.value != 0, [&] { clear_out(global_id(), global_size()); });
         if (copies == 0) {
             for_each_entry(team, [&](const Index& bin, const Value<bool>& counts, const AnyValue& value) {
                 if_(counts, [&] { combine_into(out[bin], value, Scope::device); });
@@ -50,7 +57,8 @@ struct HistogramKernel {
         const Index used = select(clears.value != 0, 0, bins.value);
         for (const Index slot : range(local_id(), used * copies, group_size())) own[slot] = identity();
         if_(local_id() < copies, [&] { own[capacity * copies + local_id()] = identity(); });
-        barrier();
+        if (first_clears) clear_if_first(team, *first_clears);
+        else barrier();
         for_each_entry(team, [&](const Index& bin, const Value<bool>& counts, const AnyValue& value) {
             const Value<int> slot = select(counts, cast<int>(bin), static_cast<int>(capacity));
             if (takes_turns()) combine_lane_by_lane(team, own, slot, value);
@@ -58,6 +66,12 @@ struct HistogramKernel {
                 combine_into(own[slot * static_cast<int>(copies) + (team.lane & static_cast<int>(copies - 1))], value,
                              Scope::group);
         });
+        if (first_clears)
+            if_(team.leads_group(), [&] {
+                Value<bool> is_clear = false;
+                while_([&] { return !is_clear; },
+                       [&] { is_clear = atomic_load(*first_clears->word, Order::acquire) == first_clears->tag(); });
+            });
         barrier();
         for (const Index bin : range(local_id(), used, group_size())) {
             AnyValue total = identity();
@@ -66,6 +80,19 @@ struct HistogramKernel {
                 total = fused.op()(total, own[copies == 1 ? bin : bin * copies + ((copy + team.lane) & (copies - 1))]);
             if_(total.to_bits() != identity().to_bits(), [&] { combine_into(out[bin], total, Scope::device); });
         }
+    }
+
+    void clear_out(const Index& first, const Index& step) const {
+        for (const Index bin : range(first, bins.value, step)) out[bin] = AnyValue(out.element_type());
+    }
+
+    /// This is a barrier.
+    void clear_if_first(const Team& team, const Signal& signal) const {
+        if_(team.take_ticket(signal.ticket) == 0, [&] {
+            clear_out(local_id(), group_size());
+            barrier();
+            if_(team.leads_group(), [&] { atomic_store(*signal.word, signal.tag(), Order::release); });
+        });
     }
 
     /// All lanes reach `take`.
@@ -117,6 +144,7 @@ struct HistogramKernel {
     std::int64_t capacity, copies;
     AnyPointer out;
     FusedCall::Parameter size, run, bins, clears;
+    std::optional<Signal> first_clears;
 };
 
 }  // namespace
@@ -140,7 +168,14 @@ bool run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, 
     const std::size_t shortest_run =
         std::max(tuning.run_bytes / fused.input_size(), 4 * capacity * copies / tiling.teams());
     const Runs runs = divide_into_runs(call.size, tiling, shortest_run, tuning.most_groups);
-    fused.specialise_on(copies, copies == 0 ? 0 : capacity);
+    const bool first_clears = clears_out && copies != 0 && device.groups_can_cooperate;
+    fused.specialise_on(copies, copies == 0 ? 0 : capacity, first_clears);
+    Workspace workspace(fused.backend());
+    const auto signal = [&] {
+        const Workspace::Tagged tagged = workspace.tagged_words(1);
+        return Signal{fused.pointer_to<std::uint32_t>(workspace.ticket()),
+                      fused.pointer_to<std::uint64_t>(tagged.words), as_index(tagged.epoch)};
+    };
 
     const HistogramKernel kernel{fused,
                                  call.type,
@@ -152,8 +187,9 @@ bool run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, 
                                  fused.parameter(call.size),
                                  fused.parameter(runs.length),
                                  fused.parameter(out.size()),
-                                 fused.parameter(1)};
-    if (clears_out)
+                                 fused.parameter(1),
+                                 first_clears ? std::optional(signal()) : std::nullopt};
+    if (clears_out && !first_clears)
         fused.launch(std::min(divide_up(out.size(), std::size_t{tiling.group_size} * 16), tuning.most_groups), tiling,
                      kernel);
     fused.set(kernel.clears, 0);

@@ -42,7 +42,8 @@ void run_map(const AlgorithmCall& call, const Destination* out) {
     FusedCall fused(kind, call, {Writes::in_step, {out}});
     // Without an output it is the functor that accesses memory, and there neighbouring lanes should be neighbours.
     const Tiling tiling =
-        fused.tiling_for(tuning_for(Core::map, fused.device()), {.run_alignment = out != nullptr ? 0U : 1U});
+        fused.tiling_for(tuning_for(out != nullptr && fused.is_light() ? Core::light_map : Core::map, fused.device()),
+                         {.run_alignment = out != nullptr ? 0U : 1U});
     const auto writer = out != nullptr ? std::optional(fused.writer(tiling)) : std::nullopt;
     launch_map(fused, tiling, call.size, [&](const Team& team, auto firsts, const Items& items, bool are_packs) {
         if (!writer) return;

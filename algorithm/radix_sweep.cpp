@@ -73,6 +73,14 @@ struct SweepKernel {
             staged_keys[slot] = keys[k];
             ranks.set(k, slot);
         }
+        // They take the keys' registers, and arrive while the group looks back.
+        const bool stages_places = values && staged_payload != &values->first.type();
+        Items payloads = values ? Items(keys.size(), AnyValue(*staged_payload)) : Items();
+        if (values)
+            for_each_item(first_slot, lanes, count, [&](std::size_t k, std::int64_t step) {
+                payloads[k] = stages_places ? AnyValue(*staged_payload, first_slot + step)
+                                            : values->first.load(first + first_slot + step);
+            });
         const AnyPointer shifts = AnyPointer::shared(digit_values, shift_type);
         if_(id < digit_values, [&] { shifts[id] = {shift_type, look_back(id, group, bin.count) - bin.start}; });
         barrier();
@@ -90,12 +98,6 @@ struct SweepKernel {
         if (!values) return;
 
         const AnyPointer staged_values = staged.as_array_of(*staged_payload);
-        const bool stages_places = staged_payload != &values->first.type();
-        Items payloads(keys.size(), AnyValue(*staged_payload));
-        for_each_item(first_slot, lanes, count, [&](std::size_t k, std::int64_t step) {
-            payloads[k] = stages_places ? AnyValue(*staged_payload, first_slot + step)
-                                        : values->first.load(first + first_slot + step);
-        });
         barrier();
         for (std::size_t k = 0; k < payloads.size(); ++k) staged_values[ranks[k]] = payloads[k];
         barrier();

@@ -8,6 +8,23 @@ namespace {
 
 constexpr const char* kind = "reduce";
 
+// The totals are few, so each team should get some. But a team of one lane adds tile after tile, and there long tiles
+// bound a floating sum's error.
+Tiling for_partials(const Tiling& tiling) {
+    constexpr unsigned fewest_rows = 4;
+    return {tiling.group_size, tiling.width, 1,
+            tiling.width == 1 ? std::max(tiling.pack * tiling.rows, fewest_rows) : fewest_rows};
+}
+
+// A GPU's group takes long to end, so it should have a long share. But the last groups should be short beside the
+// whole.
+std::size_t groups_for(std::size_t bytes, const Tuning& tuning, const DeviceInfo& device) {
+    if (device.architecture != Architecture::gpu) return tuning.most_groups;
+    constexpr std::size_t bytes_per_group = std::size_t{256} << 10;
+    const std::size_t resident = std::size_t{device.compute_units} * 2048 / tuning.group_size;
+    return std::min(round_up(bytes / bytes_per_group + 1, resident), tuning.most_groups);
+}
+
 struct ReduceKernel {
     void operator()() const {
         const Team team(tiling);
@@ -20,8 +37,7 @@ struct ReduceKernel {
         if (is_one_launch) is_last = finishes_last(team);
 
         const Index count = select(is_last, partial_count.value, 0);
-        const Total all =
-            fold_group(Team(tiling.without_packs()), reader_of(partials), op, 0, count, partial_run.value);
+        const Total all = fold_group(Team(for_partials(tiling)), reader_of(partials), op, 0, count, partial_run.value);
         if_(is_last & team.leads_group(), [&] {
             Total total = fused.initial();
             if_(all.exists, [&] { total.append(all.value); }).else_([&] { total.append(own); });
@@ -53,7 +69,8 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
     const Tuning tuning = tuning_for(Core::reduce, device);
     const Tiling tiling = fused.tiling_for(tuning, {.writes_packs = false});
     const std::size_t most_groups =
-        std::min(tuning.most_groups, fused.most_groups_within_budget(fused.op().type().size));
+        std::min(groups_for(std::min(size, std::size_t{1} << 40) * fused.input_size(), tuning, device),
+                 fused.most_groups_within_budget(fused.op().type().size));
     const Runs runs = divide_into_runs(size, tiling, tuning.run_bytes / fused.widest_element(), most_groups);
     const std::size_t partial_count = runs.groups > 1 ? runs.groups : 0;
     const Layout& type = fused.op().type();
@@ -65,7 +82,7 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
                               fused.parameter(size),
                               fused.parameter(runs.length),
                               fused.parameter(partial_count),
-                              fused.parameter(divide_into_runs(partial_count, tiling.without_packs(), 1, 1).length),
+                              fused.parameter(divide_into_runs(partial_count, for_partials(tiling), 1, 1).length),
                               fused.pointer_to<std::uint32_t>(workspace.ticket()),
                               fused.pointer_to(workspace.partials(partial_count * type.size), type),
                               fused.writer_of(result)};

@@ -1,5 +1,7 @@
 #include "algorithm/team.hpp"
 
+#include <numeric>
+
 namespace kiln::detail {
 namespace {
 
@@ -113,7 +115,16 @@ Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, c
     const auto whole_tile = [&](const Index& first) {
         const Items items = reader(packs_of_tile(first), tiling.pack);
         if (op.commutes) {
-            tiles.append(combine_all(items, op));
+            // Columns first, which a CPU's driver can do for a whole register at once.
+            constexpr std::size_t widest_register = 16;
+            const std::size_t width = tiling.width == 1 ? std::gcd(items.size(), widest_register) : tiling.pack;
+            Items columns;
+            for (std::size_t first = 0; first < width; ++first) {
+                Items column;
+                for (std::size_t k = first; k < items.size(); k += width) column.push_back(items[k]);
+                columns.push_back(combine_all(column, op));
+            }
+            tiles.append(combine_all(columns, op));
             return;
         }
         Items rows;

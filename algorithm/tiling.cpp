@@ -11,19 +11,21 @@ constexpr std::size_t one_tile = 0, unlimited = ~std::size_t{0};
 constexpr std::size_t kilobyte = 1024;
 
 // By `Core`.
-using Tunings = std::array<Tuning, 11>;
+using Tunings = std::array<Tuning, 12>;
 
-// From a sweep over 2^28 floats on an H100. Maps and sums were within 4% of these nearly everywhere. A scan gains from
-// large tiles, which look back less often: it took 1.08, 0.87 and 0.81 ms with 64, 128 and 384 bytes. Its group of 512
-// holds the assembler to 128 registers. With 256 it takes 140, which leaves a multiprocessor half as many work-items.
+// From sweeps over 2^24 and 2^28 elements of 4 and 8 bytes on an H100 and an H200. A scan gains from large tiles, which
+// look back less often: on the H100, 2^28 floats took 1.08, 0.87 and 0.81 ms with 64, 128 and 384 bytes. Its group of
+// 512 holds the assembler to 128 registers. With 256 it takes 140, which leaves a multiprocessor half as many
+// work-items.
 constexpr Tunings gpu{{
-    {256, 16, one_tile, unlimited},
-    {512, 64, one_tile, 4096},
+    {1024, 16, one_tile, unlimited},
+    {128, 16, one_tile, unlimited},
+    {512, 64, one_tile, 8192},
     {512, 384, one_tile, unlimited},
     {256, 64, one_tile, 512},
-    {256, 176, 6 * kilobyte, unlimited},
+    {256, 80, 6 * kilobyte, unlimited},
     {128, 192, 6 * kilobyte, unlimited},
-    {512, 32, 8 * kilobyte, 1024},
+    {512, 64, 8 * kilobyte, 264},
     {512, 64, 64 * kilobyte, unlimited},
     {256, 16, 2 * kilobyte, unlimited},
     {256, 1, 28 * kilobyte, unlimited},
@@ -32,6 +34,7 @@ constexpr Tunings gpu{{
 
 // A scan reads its run twice, so the run must stay in the second-level cache.
 constexpr Tunings simd_cpu{{
+    {one_subgroup, 1, one_tile, unlimited},
     {one_subgroup, 1, one_tile, unlimited},
     {one_subgroup, 32, 128 * kilobyte, 65536},
     {one_subgroup, 16, 128 * kilobyte, unlimited},
@@ -47,6 +50,7 @@ constexpr Tunings simd_cpu{{
 
 // The driver vectorises a map across its work-items. The rest gets a long run for each.
 constexpr Tunings opencl_cpu{{
+    {256, 1, one_tile, unlimited},
     {256, 1, one_tile, unlimited},
     {1, 128, 32 * kilobyte, 65536},
     {1, 32, 128 * kilobyte, unlimited},
@@ -100,6 +104,14 @@ Tuning with_shared_memory_for(Tuning tuning, std::size_t bytes_per_work_item, co
     while (tuning.group_size > 1 && 2 * bytes_per_work_item * tuning.group_size > room) tuning.group_size /= 2;
     tuning.bytes_per_work_item =
         static_cast<unsigned>(std::min<std::size_t>(tuning.bytes_per_work_item, room / tuning.group_size));
+    return tuning;
+}
+
+Tuning with_room_for_totals(Tuning tuning, std::size_t total_bytes, const DeviceInfo& device) {
+    constexpr std::size_t totals_for_each_team = 3;
+    while (tuning.group_size > device.subgroup_size &&
+           tuning.group_size / device.subgroup_size * totals_for_each_team * total_bytes > spare_shared_bytes(device))
+        tuning.group_size /= 2;
     return tuning;
 }
 

@@ -27,6 +27,8 @@ struct Tiling {
 };
 
 enum class Core : std::uint8_t {
+    /// A few operations on elements that are read in order.
+    light_map,
     map,
     reduce,
     scan,
@@ -62,6 +64,9 @@ Tiling choose_tiling(const Tuning& tuning, const Plan& plan, const DeviceInfo& d
 
 /// The tuning, with a group so small that each work-item can have this much shared memory.
 Tuning with_shared_memory_for(Tuning tuning, std::size_t bytes_per_work_item, const DeviceInfo& device);
+
+/// The tuning, with so few teams in a group that they can exchange totals of this size in shared memory.
+Tuning with_room_for_totals(Tuning tuning, std::size_t total_bytes, const DeviceInfo& device);
 
 /// Leaves room for the alignment of arrays, and for the few values that teams exchange.
 inline std::size_t spare_shared_bytes(const DeviceInfo& device) { return device.max_shared_bytes / 12 * 11; }

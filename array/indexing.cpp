@@ -1,4 +1,6 @@
 // The index arithmetic of views. Lengths and steps are arguments, so one compilation serves every size.
+#include "jit/tree/builder.hpp"
+
 #include <kiln/array/expression.hpp>
 #include <kiln/lang/math.hpp>
 #include <kiln/tree/error.hpp>
@@ -43,6 +45,28 @@ Index likely_consecutive(const Value<I>& index) {
     return compute<I>(Op::likely_consecutive, {}, index);
 }
 
+/// The lanes of a CPU mostly lie in one row, and then the rest of the arithmetic is scalar.
+template <class I>
+Value<I> likely_uniform(const Value<I>& row) {
+    Builder& builder = Builder::current();
+    return Access::adopt<Value<I>>(builder.emit({.op = Op::likely_consecutive,
+                                                 .type = type_of<I>,
+                                                 .a = builder.read(Access::operand(row), type_of<I>),
+                                                 .data = 1}));
+}
+
+/// `index`. Where the condition holds it equals `guess`, from which a CPU can tell that its lanes are consecutive.
+Index shortcut(const Value<bool>& condition, const Index& guess, const Index& index) {
+    Builder& builder = Builder::current();
+    const auto node_of = [&](const auto& value) { return builder.use(Access::operand(value).ref()); };
+    return Access::adopt<Index>(builder.emit({.op = Op::select,
+                                              .type = Type::i64,
+                                              .a = node_of(condition),
+                                              .b = node_of(guess),
+                                              .c = node_of(index),
+                                              .data = 1}));
+}
+
 template <class I>
 Value<I> stepped(const Strides& strides, std::span<const Operand> coordinates, std::size_t axis = 0) {
     if (axis == coordinates.size()) return argument<I>(strides.offset);
@@ -77,7 +101,7 @@ std::span<const Operand> Cursor::coordinates(const Shape& shape) const {
             Operand rest = Access::operand(cast<I>(index_));
             for (std::size_t axis = shape.rank(); axis-- > 1;) {
                 const std::size_t length = shape.size() == 0 ? 1 : shape[axis];
-                const Value<I> outer = quotient(as<I>(rest), length);
+                const Value<I> outer = likely_uniform(quotient(as<I>(rest), length));
                 found.along[axis] = Access::operand(as<I>(rest) - outer * argument<I>(length));
                 rest = Access::operand(outer);
             }
@@ -110,13 +134,21 @@ Index shifted_index(const Shape& shape, const Shift& shift, Boundary rule, const
                     Value<bool>* is_inside) {
     const auto coordinates = cursor.coordinates(shape);
     return with_index_type(shape.size(), [&]<class I>(I) {
+        using Unsigned = std::make_unsigned_t<I>;
+        const Strides strides = Strides::contiguous(shape, shape.size());
         std::vector<Operand> moved;
+        Value<bool> stays_inside = true;
+        std::uint64_t flat_distance = 0;
         for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
             const auto length = static_cast<std::int64_t>(std::max(shape[axis], std::size_t{1}));
-            moved.push_back(Access::operand(
-                shifted_coordinate(as<I>(coordinates[axis]), shift.distances[axis], length, rule, is_inside)));
+            const std::int64_t distance = std::clamp(shift.distances[axis], -length, length);
+            const Value<I> own = as<I>(coordinates[axis]);
+            moved.push_back(Access::operand(shifted_coordinate(own, shift.distances[axis], length, rule, is_inside)));
+            stays_inside &= cast<Unsigned>(own + argument<I>(distance)) < argument<Unsigned>(length);
+            flat_distance += static_cast<std::uint64_t>(distance) * static_cast<std::uint64_t>(strides.steps[axis]);
         }
-        return likely_consecutive(stepped<I>(Strides::contiguous(shape, shape.size()), moved));
+        return shortcut(stays_inside, cursor.index() + argument<std::int64_t>(flat_distance),
+                        stepped<I>(strides, moved));
     });
 }
 

@@ -2,44 +2,67 @@ find_package(benchmark REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 
-add_executable(kiln_bench main.cpp race.cpp cpu.cpp cpu_algorithms.cpp cpu_classics.cpp cpu_peers.cpp
-                          cpu_peers_fast_math.cpp)
+add_executable(first_call starting/first_call.cpp)
+target_link_libraries(first_call PRIVATE kiln::kiln)
+
+add_executable(kiln_bench main.cpp answers.cpp race.cpp growth.cpp opencl.cpp starting/races.cpp cpu/streams.cpp
+                          cpu/algorithms.cpp cpu/classics.cpp cpu/standard.cpp)
+add_dependencies(kiln_bench first_call)
 target_include_directories(kiln_bench PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/examples)
+target_compile_definitions(kiln_bench PRIVATE KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(kiln_bench PRIVATE kiln::kiln benchmark::benchmark OpenMP::OpenMP_CXX TBB::tbb fmt::fmt
-                                         PkgConfig::highway PkgConfig::openblas)
+                                         nlohmann_json::nlohmann_json OpenCL::OpenCL PkgConfig::highway PkgConfig::openblas)
 # A peer is asked to vectorise. Whether it can is its own affair, and no warning.
 target_compile_options(kiln_bench PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
-set_source_files_properties(cpu_peers.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
-set_source_files_properties(cpu_peers_fast_math.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffast-math")
+set_source_files_properties(cpu/standard.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
 
-# The n-body peer comes from each compiler, at each width: neither uses 512 bits unless it is told to.
+# The loops come from each compiler, at each width: neither uses 512 bits unless it is told to. They are linked without
+# -ffast-math, which would make the whole process flush subnormal numbers.
 find_program(KILN_PEER_gcc g++ REQUIRED)
 find_program(KILN_PEER_clang NAMES clang++-19 clang++ REQUIRED)
+set(flags_for_clang -fveclib=libmvec -Wno-pass-failed)
 foreach(compiler gcc clang)
     foreach(bits 256 512)
-        set(peer nbody_by_${compiler}_${bits})
+        set(peer by_${compiler}_${bits})
         add_custom_command(
             OUTPUT ${peer}.o
-            COMMAND ${KILN_PEER_${compiler}} -std=c++20 -O3 -march=native -ffast-math -mprefer-vector-width=${bits} -fPIC
-                    -Dnbody_peer=${peer} -I${PROJECT_SOURCE_DIR} -c ${CMAKE_CURRENT_SOURCE_DIR}/nbody_peer.cpp -o ${peer}.o
-            DEPENDS nbody_peer.cpp nbody_peer.hpp ${PROJECT_SOURCE_DIR}/examples/reference/nbody.hpp
+            COMMAND ${KILN_PEER_${compiler}} -std=c++20 -O3 -march=native -ffast-math -fopenmp-simd -fPIC
+                    -mprefer-vector-width=${bits} ${flags_for_${compiler}} -DBENCH_COMPILED=${peer}
+                    -I${PROJECT_SOURCE_DIR} -c ${CMAKE_CURRENT_SOURCE_DIR}/cpu/loops.cpp -o ${peer}.o
+            DEPENDS cpu/loops.cpp cpu/peers.hpp formulas.hpp ${PROJECT_SOURCE_DIR}/examples/reference/nbody.hpp
             VERBATIM)
-        target_sources(kiln_bench PRIVATE ${peer}.o)
+        # A library of its own keeps each one's templates apart from the others'.
+        add_library(${peer} SHARED ${peer}.o)
+        set_target_properties(${peer} PROPERTIES LINKER_LANGUAGE CXX)
+        target_link_libraries(${peer} PRIVATE TBB::tbb mvec)
+        target_link_options(${peer} PRIVATE LINKER:-Bsymbolic-functions)
+        target_link_libraries(kiln_bench PRIVATE ${peer})
     endforeach()
 endforeach()
+# For the linter, which reads each file's command.
+add_library(only_linted OBJECT EXCLUDE_FROM_ALL cpu/loops.cpp starting/fusion.cpp)
+target_include_directories(only_linted PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(only_linted PRIVATE BENCH_COMPILED=by_gcc_256)
+target_link_libraries(only_linted PRIVATE kiln::kiln OpenMP::OpenMP_CXX)
 
-option(KILN_BENCHMARK_CUDA "Race Thrust, CUB, cuBLAS and cuSPARSE too. Needs the CUDA toolkit" OFF)
+set(gpu_races gpu/streams.cpp gpu/algorithms.cpp gpu/classics.cpp)
+option(KILN_BENCHMARK_CUDA "Race Thrust, CUB, cuBLAS, cuSPARSE and NVRTC too. Needs the CUDA toolkit" OFF)
 if(KILN_BENCHMARK_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "The GPUs that the peers are compiled for")
     enable_language(CUDA)
     find_package(CUDAToolkit REQUIRED)
-    add_library(gpu_peers STATIC gpu_peers.cu gpu_algorithm_peers.cu gpu_classic_peers.cu)
+    add_library(gpu_peers STATIC gpu/peers.cu gpu/pipeline_peers.cu gpu/algorithm_peers.cu gpu/classic_peers.cu)
     target_include_directories(gpu_peers PRIVATE ${PROJECT_SOURCE_DIR})
-    set_source_files_properties(gpu_classic_peers.cu PROPERTIES COMPILE_OPTIONS --use_fast_math)
+    set_source_files_properties(gpu/classic_peers.cu PROPERTIES COMPILE_OPTIONS --use_fast_math)
     target_compile_features(gpu_peers PRIVATE cuda_std_17)
-    target_compile_options(gpu_peers PRIVATE -O3)
+    target_compile_options(gpu_peers PRIVATE -O3 --extended-lambda)
     target_link_libraries(gpu_peers PRIVATE CUDA::cublas CUDA::cusparse CUDA::cudart_static)
     target_link_libraries(kiln_bench PRIVATE gpu_peers)
-    target_sources(kiln_bench PRIVATE gpu.cpp gpu_algorithms.cpp gpu_classics.cpp)
-    set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS KILN_BENCHMARK_CUDA)
+    target_sources(kiln_bench PRIVATE ${gpu_races})
+
+    add_executable(first_call_by_nvrtc starting/first_call_by_nvrtc.cu)
+    target_link_libraries(first_call_by_nvrtc PRIVATE CUDA::nvrtc)
+    add_dependencies(kiln_bench first_call_by_nvrtc)
+else()
+    target_sources(only_linted PRIVATE ${gpu_races})
 endif()

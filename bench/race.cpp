@@ -1,28 +1,30 @@
 #include "race.hpp"
 
-#include "examples/reference/nbody.hpp"
-
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <cmath>
+#include <fstream>
 #include <map>
-#include <numeric>
-#include <random>
+#include <regex>
 
 namespace bench {
 namespace {
+
+using nlohmann::json;
+
+std::vector<Group>& all_groups() {
+    static std::vector<Group> groups;
+    return groups;
+}
 
 /// Seconds for each wait, by the runner's name: one entry for each repetition.
 using Timings = std::map<std::string, std::vector<double>>;
 
 class Collector final : public benchmark::BenchmarkReporter {
 public:
-    bool ReportContext(const Context& context) override {
-        PrintBasicContext(&GetErrorStream(), context);
-        return true;
-    }
+    bool ReportContext(const Context& /*context*/) override { return true; }
 
     void ReportRuns(const std::vector<Run>& runs) override {
         for (const Run& run : runs)
@@ -34,10 +36,8 @@ public:
     Timings timings;
 };
 
-std::string name_of(const Race& race, const Runner& runner) { return race.work + "/" + runner.name; }
-
 void add_benchmark(const Race& race, const Runner& runner) {
-    const auto measure = [&](benchmark::State& state) {
+    const auto time_calls = [&](benchmark::State& state) {
         // Compiles, wakes the threads and takes the GPU over from the other API, all before the clock starts.
         runner.call();
         runner.wait();
@@ -52,140 +52,91 @@ void add_benchmark(const Race& race, const Runner& runner) {
             runner.wait();
         }
     };
-    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it
-    benchmark::RegisterBenchmark(name_of(race, runner).c_str(), measure)->UseRealTime();
+    const auto ask_for_time = [&](benchmark::State& state) {
+        for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(runner.measure());
+    };
+    if (runner.measure) benchmark::RegisterBenchmark(runner.name.c_str(), ask_for_time)->UseManualTime()->Iterations(1);
+    else benchmark::RegisterBenchmark(runner.name.c_str(), time_calls)->UseRealTime();
 }
 
-/// Prints the runner's line, and returns its median in seconds.
-double report(const Race& race, const Runner& runner, std::vector<double> seconds, bool is_right) {
-    std::ranges::sort(seconds);
-    const auto milliseconds = [&](std::size_t rank) { return 1e3 * seconds[rank] / race.calls_per_wait; };
-    fmt::print("  {:<44} {:9.4f} ms  ({:.4f} to {:.4f})  {}\n", runner.name, milliseconds(seconds.size() / 2),
-               milliseconds(0), milliseconds(seconds.size() - 1), is_right ? "right" : "WRONG");
-    return seconds[seconds.size() / 2];
+Timings run_once(const Race& race) {
+    add_benchmark(race, race.kiln);
+    for (const Runner& peer : race.peers) add_benchmark(race, peer);
+    Collector collector;
+    benchmark::RunSpecifiedBenchmarks(&collector, ".");
+    benchmark::ClearRegisteredBenchmarks();
+    return collector.timings;
 }
 
-// Loose enough for a peer's order of summation. The tests hold kiln to more.
-bool is_near(double actual, double exact) { return std::abs(actual - exact) <= 1e-3 * exact; }
+double median(std::vector<double> values) {
+    std::ranges::sort(values);
+    return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+struct Result {
+    std::string name;
+    double seconds;
+    /// Between the medians of the two runs, as a share.
+    double spread;
+    bool is_right;
+};
+
+Result judge(const Race& race, const Runner& runner, const std::array<Timings, 2>& runs) {
+    std::vector<double> first = runs[0].at(runner.name), both = runs[1].at(runner.name);
+    const double difference = std::abs(median(first) - median(both));
+    both.insert(both.end(), first.begin(), first.end());
+    const Result result{runner.name, median(both) / race.calls_per_wait, difference / median(both),
+                        runner.is_right(runner)};
+    fmt::print("  {:<44} {:10.5g} ms, spread {:4.1f}%  {}\n", result.name, 1e3 * result.seconds, 100 * result.spread,
+               result.is_right ? "right" : "WRONG");
+    return result;
+}
+
+json run_twice(const Race& race) {
+    fmt::print("{}\n", race.work);
+    const std::array runs{run_once(race), run_once(race)};
+    const Result own = judge(race, race.kiln, runs);
+    std::vector<Result> peers;
+    for (const Runner& peer : race.peers) peers.push_back(judge(race, peer, runs));
+    const Result best = std::ranges::min(peers, {}, &Result::seconds);
+    const double ratio = (race.peer_factor * best.seconds + race.peer_allowance) / own.seconds;
+    constexpr double widest_tie = 0.1;
+    const bool is_tie = race.goal == 1 && 1 - ratio < std::min(std::max(own.spread, best.spread), widest_tie);
+    const char* verdict = ratio >= race.goal ? "met" : is_tie ? "tied" : "missed";
+    fmt::print("  ratio {:.3f}, goal {}: {}\n", ratio, race.goal, verdict);
+    std::fflush(stdout);
+    return {{"work", race.work},
+            {"peer", best.name},
+            {"peer_seconds", best.seconds},
+            {"kiln_seconds", own.seconds},
+            {"spread", std::max(own.spread, best.spread)},
+            {"ratio", ratio},
+            {"goal", race.goal},
+            {"verdict", verdict},
+            {"is_right", own.is_right && std::ranges::all_of(peers, &Result::is_right)}};
+}
 
 }  // namespace
 
-bool run(const std::vector<Race>& races) {
-    for (const Race& race : races) {
-        add_benchmark(race, race.kiln);
-        for (const Runner& peer : race.peers) add_benchmark(race, peer);
-    }
-    Collector collector;
-    benchmark::RunSpecifiedBenchmarks(&collector);
+Entry::Entry(std::initializer_list<Group> groups) { all_groups().insert(all_groups().end(), groups); }
 
-    bool all_are_right = true;
-    for (const Race& race : races) {
-        const auto ran = [&](const Runner& runner) { return collector.timings.contains(name_of(race, runner)); };
-        const auto median = [&](const Runner& runner) {
-            const bool is_right = runner.is_right(runner);
-            all_are_right &= is_right;
-            return report(race, runner, collector.timings.at(name_of(race, runner)), is_right);
-        };
-        if (!ran(race.kiln)) continue;
-        fmt::print("\n{}\n", race.work);
-        const double own = median(race.kiln);
-        double fastest_peer = HUGE_VAL;
-        for (const Runner& peer : race.peers)
-            if (ran(peer)) fastest_peer = std::min(fastest_peer, median(peer));
-        if (std::ranges::all_of(race.peers, ran))
-            fmt::print("  ratio {:.3f}, goal {}: {}\n", fastest_peer / own, race.goal,
-                       fastest_peer / own >= race.goal ? "met" : "missed");
-    }
-    return all_are_right;
-}
-
-std::vector<float> random_floats(std::size_t size, unsigned seed) {
-    std::mt19937 random(seed);
-    std::vector<float> values(size);
-    std::ranges::generate(values, [&] { return static_cast<float>(random() >> 8) * 0x1p-24F; });
-    return values;
-}
-
-Words random_words(std::size_t size, unsigned seed) {
-    Words words(size);
-    std::ranges::generate(words,
-                          [random = std::mt19937(seed)]() mutable { return static_cast<std::uint32_t>(random()); });
-    return words;
-}
-
-bool is_sorted_from(std::span<const std::uint32_t> keys, std::span<const std::uint32_t> input) {
-    const auto digest = [](std::span<const std::uint32_t> words) {
-        return std::transform_reduce(words.begin(), words.end(), std::uint64_t{0}, std::plus<>{},
-                                     [](std::uint64_t word) { return word * word * word + word; });
-    };
-    return keys.size() == input.size() && std::ranges::is_sorted(keys) && digest(keys) == digest(input);
-}
-
-bool is_stably_sorted_from(std::span<const std::uint32_t> keys, std::span<const std::uint32_t> places,
-                           std::span<const std::uint32_t> input) {
-    bool are_right = true;
-#pragma omp parallel for reduction(&& : are_right)
-    for (std::size_t i = 0; i < input.size(); ++i)
-        are_right = are_right && places[i] < input.size() && input[places[i]] == keys[i] &&
-                    (i == 0 || std::pair(keys[i - 1], places[i - 1]) < std::pair(keys[i], places[i]));
-    return are_right;
-}
-
-bool is_odd_part(std::span<const std::uint32_t> chosen, std::span<const std::uint32_t> input) {
-    Words odd;
-    std::ranges::copy_if(input, std::back_inserter(odd), [](std::uint32_t word) { return word % 2 != 0; });
-    return std::ranges::equal(chosen, odd);
-}
-
-bool is_product(std::span<const float> c, std::span<const float> a, std::span<const float> b, std::size_t side) {
-    constexpr std::size_t stride = 251;
-    for (std::size_t i = 0; i < c.size(); i += stride) {
-        double exact = 0;
-        for (std::size_t k = 0; k < side; ++k) exact += double{a[i / side * side + k]} * b[k * side + i % side];
-        if (!(std::abs(c[i] - exact) <= 1e-5 * exact)) return false;
-    }
-    return true;
-}
-
-bool is_nbody_step(std::span<const float> velocities, std::span<const float> bodies) {
-    constexpr std::size_t stride = 4 * std::size_t{61};
-    for (std::size_t i = 0; i < bodies.size(); i += stride) {
-        std::array<double, 3> exact{};
-        double scale = 0;
-        for (std::size_t j = 0; j < bodies.size(); j += 4) {
-            const std::array<double, 3> offset{bodies[j] - bodies[i], bodies[j + 1] - bodies[i + 1],
-                                               bodies[j + 2] - bodies[i + 2]};
-            const double squared =
-                std::inner_product(offset.begin(), offset.end(), offset.begin(), double{nbody::softening_squared});
-            const double pull = bodies[j + 3] * std::pow(squared, -1.5) * nbody::time_step * nbody::damping;
-            for (std::size_t k = 0; k < 3; ++k) exact[k] += offset[k] * pull;
-            scale += std::sqrt(squared) * pull;
+bool run(const std::string& pattern, const std::string& json_path) {
+    const std::regex wanted(pattern), wanted_work(benchmark::GetBenchmarkFilter());
+    json results = json::array();
+    std::string names;
+    for (const Group& group : all_groups()) {
+        names += " " + group.name;
+        if (!std::regex_search(group.name, wanted)) continue;
+        fmt::print("\n== {}\n", group.name);
+        for (const Race& race : group.races()) {
+            if (!std::regex_search(race.work, wanted_work)) continue;
+            results.emplace_back(run_twice(race))["group"] = group.name;
+            if (!(std::ofstream(json_path) << results.dump(1) << std::flush))
+                throw std::runtime_error("cannot write " + json_path);
         }
-        for (std::size_t k = 0; k < 3; ++k)
-            if (!(std::abs(velocities[i + k] - exact[k]) <= 1e-4 * scale)) return false;
     }
-    return true;
-}
-
-bool is_axpy(std::span<const float> z, std::span<const float> x, std::span<const float> y) {
-    for (std::size_t i = 0; i < x.size(); ++i)
-        if (z[i] != axpy_factor * x[i] + y[i]) return false;
-    return true;
-}
-
-bool is_sum(float total, std::span<const float> x) { return is_near(total, std::accumulate(x.begin(), x.end(), 0.0)); }
-
-bool is_dot(float total, std::span<const float> x, std::span<const float> y) {
-    return is_near(total, std::inner_product(x.begin(), x.end(), y.begin(), 0.0));
-}
-
-bool is_inclusive_scan(std::span<const float> z, std::span<const float> x) {
-    double total = 0;
-    for (std::size_t i = 0; i < x.size(); ++i) {
-        total += x[i];
-        if (!is_near(z[i], total)) return false;
-    }
-    return true;
+    if (results.empty()) throw std::runtime_error("no race matches. The groups are:" + names);
+    return std::ranges::all_of(results, [](const json& result) -> bool { return result.at("is_right"); });
 }
 
 }  // namespace bench

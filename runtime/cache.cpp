@@ -1,7 +1,7 @@
 #include "runtime/cache.hpp"
 
+#include "jit/environment.hpp"
 #include "jit/tree/builder.hpp"
-#include "runtime/environment.hpp"
 
 #include <kiln/tree/error.hpp>
 

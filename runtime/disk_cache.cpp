@@ -1,6 +1,6 @@
 #include "runtime/disk_cache.hpp"
 
-#include "runtime/environment.hpp"
+#include "jit/environment.hpp"
 
 #include <kiln/tree/error.hpp>
 

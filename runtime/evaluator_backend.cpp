@@ -44,6 +44,7 @@ EvaluatorBackend::EvaluatorBackend(EvaluatorOptions chosen)
     : InProcessBackend({.route = Route::evaluator,
                         .name = fmt::format("subgroups of {}, seed {}", chosen.subgroup_size, chosen.seed),
                         .architecture = Architecture::gpu,
+                        .compute_units = 128,
                         .subgroup_size = chosen.subgroup_size,
                         .max_shared_bytes = std::size_t{48} << 10}),
       options(chosen) {}

@@ -121,7 +121,9 @@ void TracedKernel::launch(const Geometry& geometry, std::span<const ParameterTyp
     auto next = arguments.begin();
     for (std::size_t index = 0; index < types.size(); ++index) {
         const ParameterType& own = types_[index];
-        next = std::copy_n(leaves.begin(), own.is_pointer() ? 1 : own.leaves(), next);
+        // The caller keeps the memory alive, so these count no references.
+        for (const Argument& leaf : leaves.first(own.is_pointer() ? 1 : own.leaves()))
+            *next++ = {{std::shared_ptr<Memory>(), leaf.memory.get()}, leaf.bits, leaf.bytes};
         if (own.has_size) *next++ = {nullptr, leaves.front().bytes / own.layout->size, 0};
         leaves = leaves.subspan(types[index].leaves());
     }

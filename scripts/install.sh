@@ -9,6 +9,10 @@ dev_packages=("${build_packages[@]}" "${window_packages[@]}" ccache clang-19 doc
     libopenblas-openmp-dev libclblast-dev spirv-tools)
 test_packages=("${dev_packages[@]}" pocl-opencl-icd oclgrind llvm-19-dev jq git dpkg-dev file xvfb xauth xdotool locales libclang-rt-19-dev)
 
+# LLVM's libraries have no instrumentation, so they would not lift the poison of the allocators in its headers. They
+# also give a thread a signal stack of their own, which the sanitizer would try to free.
+asan_options=allow_user_poisoning=0:use_sigaltstack=0
+
 install_packages() {
     if ! command -v apt-get >/dev/null; then
         echo "There is no apt here. Going on, in case this system's equivalents are installed: $*"
@@ -23,4 +27,27 @@ install_packages() {
     echo "Installing with ${sudo[*]:+sudo }apt-get: ${missing[*]}"
     "${sudo[@]}" apt-get update -qq
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+conda=$(command -v micromamba || command -v mamba || command -v conda || true)
+
+# Two PoCLs in one process hide each other's devices, so this makes a list of drivers in the folder given: NVIDIA's if
+# there is a GPU, and PoCL 7.1 if it can be installed. It sets `routes`.
+choose_drivers() {
+    export OCL_ICD_VENDORS=$1
+    unset OCL_ICD_FILENAMES
+    mkdir -p "$OCL_ICD_VENDORS"
+    routes=(host)
+    if nvidia-smi >/dev/null 2>&1; then
+        echo libnvidia-opencl.so.1 >"$OCL_ICD_VENDORS/nvidia.icd"
+        routes+=(ptx)
+    fi
+    [[ -n $conda ]] || return 0
+    local pocl=${XDG_CACHE_HOME:-$HOME/.cache}/kiln/pocl-7.1
+    if [[ ! -f $pocl/etc/OpenCL/vendors/pocl.icd ]]; then
+        echo "Installing PoCL 7.1 from conda-forge (420 MB) in $pocl"
+        "$conda" create --yes --quiet --prefix "$pocl" --override-channels --channel conda-forge pocl-cpu=7.1
+    fi
+    cp "$pocl/etc/OpenCL/vendors/pocl.icd" "$OCL_ICD_VENDORS"
+    routes+=(spirv)
 }

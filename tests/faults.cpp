@@ -135,25 +135,30 @@ TEST_CASE("elements of more than 128 bytes pass through each core") {
         std::iota(wide.items.begin(), wide.items.end(), int(i * 37 % 50));
         return wide;
     });
-    on_each_device([&](Device device) {
-        Buffer<Wide> x(values, device), out(size, values[1], device);
-        CHECK(out.get(size - 1) == values[1]);
-        std::vector<Wide> expected(size);
-        std::inclusive_scan(values.begin(), values.end(), expected.begin(), combine);
-        inclusive_scan(x, out, combine);
-        CHECK(out.to_vector() == expected);
-        CHECK(reduce(x, Wide{}, combine) == expected.back());
-        segmented_reduce(x, Buffer<int>({0, 200}, device), out.slice(0, 1), Wide{}, combine);
-        CHECK(out.get(0) == expected[199]);
-        transpose(reshape(x, {3, 101}), out);
-        CHECK(out.get(4) == values[102]);
+    // As on a GPU's route `source`, where each work-item is a team.
+    std::vector<Device> devices = test_devices();
+    if (devices.front().route() == Route::evaluator) devices.push_back(evaluator_device({.subgroup_size = 1}));
+    on_each_device(
+        [&](Device device) {
+            Buffer<Wide> x(values, device), out(size, values[1], device);
+            CHECK(out.get(size - 1) == values[1]);
+            std::vector<Wide> expected(size);
+            std::inclusive_scan(values.begin(), values.end(), expected.begin(), combine);
+            inclusive_scan(x, out, combine);
+            CHECK(out.to_vector() == expected);
+            CHECK(reduce(x, Wide{}, combine) == expected.back());
+            segmented_reduce(x, Buffer<int>({0, 200}, device), out.slice(0, 1), Wide{}, combine);
+            CHECK(out.get(0) == expected[199]);
+            transpose(reshape(x, {3, 101}), out);
+            CHECK(out.get(4) == values[102]);
 
-        expected = up_to(expected, std::copy_if(values.begin(), values.end(), expected.begin(), is_odd));
-        CHECK(out.slice(0, copy_if(x, out, is_odd)).to_vector() == expected);
-        std::ranges::stable_sort(expected = values, less);
-        stable_sort(x, less);
-        CHECK(x.to_vector() == expected);
-    });
+            expected = up_to(expected, std::copy_if(values.begin(), values.end(), expected.begin(), is_odd));
+            CHECK(out.slice(0, copy_if(x, out, is_odd)).to_vector() == expected);
+            std::ranges::stable_sort(expected = values, less);
+            stable_sort(x, less);
+            CHECK(x.to_vector() == expected);
+        },
+        devices);
 }
 
 TEST_CASE("one array may be every operand of an algorithm, and its output") {

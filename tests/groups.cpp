@@ -157,19 +157,24 @@ TEST_CASE_TEMPLATE("integer atomics lose no update, in global and shared memory"
         [&](Device device) {
             const Buffer<T> in(input, device);
             Buffer<T> out({0, 0, 0, T(-1), 0, 0, 0, 0}, device);
+            const bool can_order = device.route() != Route::source || !device.is_gpu();
+            const auto or_relaxed = [&](Order order) { return can_order ? order : Order::relaxed; };
+            if (!can_order)
+                CHECK_ERROR(Unsupported, "between groups",
+                            parallel_for(1, [&](Index) { atomic_add(out[0], 1, Order::release); }));
             launch(Grid{.groups = groups, .group = group}, [&] {
                 const Value<T> x = in[global_id()];
                 atomic_add(out[0], x);
                 atomic_min(out[1], x);
-                atomic_max(out[2], x, Order::release);
-                atomic_and(out[3], x | 0xf0, Order::acquire);
+                atomic_max(out[2], x, or_relaxed(Order::release));
+                atomic_and(out[3], x | 0xf0, or_relaxed(Order::acquire));
                 atomic_or(out[4], x & 0xf0f);
                 atomic_xor(out[5], x);
                 Value<T> seen = atomic_load(out[6]), tried = seen + 1;
                 while_([&] { return seen != tried; },
                        [&] {
                            tried = seen;
-                           seen = atomic_compare_exchange(out[6], tried, tried + 3, Order::acquire_release);
+                           seen = atomic_compare_exchange(out[6], tried, tried + 3, or_relaxed(Order::acquire_release));
                        });
 
                 const auto subtotal = shared<T>(1);

@@ -80,8 +80,8 @@ TEST_CASE("where groups cooperate, a selection in place copies nothing") {
     on_each_device([](Device device) {
         if (!device.groups_can_cooperate()) return;
         Buffer<int> x(iota<int>(40000) / 2, device);
-        CHECK(remove(x, -1) == 40000);
         device.release_scratch();
+        CHECK(copy_if(x, x.clone().slice(0, x.size()), is_even) == 20000);
         const Stats before = stats();
         CHECK(unique(x) == 20000);
         CHECK(remove_if(x.slice(0, 20000), is_even) == 10000);

@@ -6,6 +6,7 @@
 #include "runtime/opencl/api.hpp"
 
 #include <dlfcn.h>
+#include <oneapi/tbb/global_control.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -90,6 +91,10 @@ std::vector<std::size_t> sizes_around_tiles(unsigned bits) {
 int main(int argc, char** argv) {
     // The tests count compilations, and must not depend on earlier runs.
     setenv("KILN_CACHE", "off", 1);
+    // ThreadSanitizer cannot see how oneTBB's workers synchronise.
+    std::optional<tbb::global_control> one_thread;
+    if (std::getenv("KILN_TEST_WITHOUT_WORKERS") != nullptr)
+        one_thread.emplace(tbb::global_control::max_allowed_parallelism, 1);
     return doctest::Context(argc, argv).run();
 }
 

@@ -14,6 +14,7 @@
 #include <kiln/algorithm/sort.hpp>
 #include <kiln/algorithm/transform.hpp>
 #include <kiln/algorithm/tridiagonal.hpp>
+#include <kiln/algorithm/tune.hpp>
 #include <kiln/array/operators.hpp>
 #include <kiln/array/random.hpp>
 #include <kiln/array/shaped.hpp>

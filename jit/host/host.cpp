@@ -1,10 +1,13 @@
 #include "jit/host/host.hpp"
 
+#include "jit/environment.hpp"
 #include "jit/host/group_loop.hpp"
 #include "jit/host/resumable.hpp"
 #include "jit/host/simd_target.hpp"
 #include "jit/host/wide_masks.hpp"
 #include "jit/lower/pipeline.hpp"
+
+#include <kiln/tree/error.hpp>
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -21,13 +24,23 @@ namespace {
 
 constexpr const char* entry_point = "kiln_kernel";
 
+/// LLVM also switches off whatever depends on them.
+std::vector<const char*> features_switched_off() {
+    const std::string_view widest = variable("KILN_SIMD");
+    if (widest.empty() || widest == "avx512") return {};
+    if (widest == "avx2") return {"avx512f"};
+    if (widest == "sse") return {"avx512f", "avx2", "avx"};
+    throw Error(fmt::format("kiln: KILN_SIMD is \"{}\"; it takes avx512, avx2 or sse.", widest));
+}
+
 /// LLVM may not know a new CPU by name, so this holds its list of features too.
 const llvm::orc::JITTargetMachineBuilder& host_description() {
     static const auto* const description = [] {
         llvm::InitializeNativeTarget();
         llvm::InitializeNativeTargetAsmPrinter();
-        return new llvm::orc::JITTargetMachineBuilder(
-            value_or_throw(llvm::orc::JITTargetMachineBuilder::detectHost(), "describing this CPU"));
+        auto found = value_or_throw(llvm::orc::JITTargetMachineBuilder::detectHost(), "describing this CPU");
+        for (const char* feature : features_switched_off()) found.getFeatures().AddFeature(feature, false);
+        return new llvm::orc::JITTargetMachineBuilder(std::move(found));
     }();
     return *description;
 }
@@ -81,8 +94,11 @@ const HostCpu& host_cpu() {
     static const auto* const cpu = [] {
         const auto& features = host_description().getFeatures().getFeatures();
         unsigned lanes = 4;
-        if (llvm::is_contained(features, "+avx2")) lanes = 8;
-        if (llvm::is_contained(features, "+avx512f")) lanes = 16;
+        const auto has = [&](const std::string& name) {
+            return llvm::is_contained(features, "+" + name) && !llvm::is_contained(features, "-" + name);
+        };
+        if (has("avx2")) lanes = 8;
+        if (has("avx512f")) lanes = 16;
         std::vector<std::string> sorted = features;
         llvm::sort(sorted);
         return new HostCpu{host_description().getCPU(), llvm::join(sorted, ","), lanes};

@@ -1,6 +1,7 @@
 #include "jit/host/vector_math.hpp"
 
 #include "jit/host/host.hpp"
+#include "jit/lower/formulas.hpp"
 
 #include <fmt/core.h>
 #include <llvm/Analysis/VectorUtils.h>
@@ -98,6 +99,13 @@ Value* with_lanes_from_c_library(Emitter& emit, Op op, const Values& vectors, Va
 
 // A uniform operand goes through the vector function too, so that a result never depends on what varies.
 Value* emit_vector_math(Emitter& emit, Op op, Math math, llvm::ArrayRef<Value*> operands) {
+    // A call would spill every register. Without AVX2 there may be no fused multiplication.
+    if ((op == Op::exp || op == Op::log) && is_float(operands.front()) && math != Math::strict &&
+        host_cpu().lanes >= 8) {
+        const llvm::IRBuilderBase::FastMathFlagGuard restore_flags(emit);
+        emit.clearFastMathFlags();
+        return (op == Op::exp ? exp_in_line : log_in_line)({&emit, operands.front()}).value;
+    }
     const bool is_uniform = !operands.front()->getType()->isVectorTy();
     const unsigned one_register = std::min(emit.lanes(), host_cpu().lanes / (is_float(operands.front()) ? 1 : 2));
     Values vectors;

@@ -116,7 +116,9 @@ Value* on_reals(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
 Value* emit_arithmetic(Emitter& emit, Target& target, const Node& node, Type from, llvm::ArrayRef<Value*> operands) {
     Value* a = operands.front();
     switch (node.op) {
-    case Op::convert: return convert(emit, a, from, node.type);
+    case Op::convert:
+        if (Value* native = is_floating(from) ? target.saturated(a, node.type) : nullptr) return native;
+        return convert(emit, a, from, node.type);
     case Op::bit_cast: return emit.CreateBitCast(a, Emitter::shaped_like(emit.type_of(node.type), a));
     case Op::select: return emit.CreateSelect(a, operands[1], operands[2]);
     default: break;

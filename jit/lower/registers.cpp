@@ -16,7 +16,10 @@ void Registers::lower(NodeId id, Value* mask) {
     switch (node.op) {
     case Op::result: break;
     case Op::set: set(id, mask); break;
-    case Op::fence: target_.fence(node.order, node.scope); break;
+    case Op::fence:
+        if (node.order == Order::relaxed) target_.issue_loads();
+        else target_.fence(node.order, node.scope);
+        break;
     case Op::barrier: target_.barrier(); break;
     default:
         if (node.op >= Op::load && node.op <= Op::atomic_compare_exchange) access_memory(id, mask);
@@ -89,7 +92,7 @@ Spread Registers::evaluate(NodeId id, Value* mask) {
         const Spread index = read(node.a);
         if (!index.variation.is_varying()) return index;
         Value* first = emit_.CreateExtractElement(index.all, std::uint64_t{0});
-        Value* counted = emit_.CreateAdd(emit_.splat(first), emit_.ramp(first->getType(), 1));
+        Value* counted = emit_.CreateAdd(emit_.splat(first), emit_.ramp(first->getType(), variation.stride));
         return {variation, first, index.all, emit_.all(emit_.CreateICmpEQ(index.all, counted))};
     }
     case Op::shuffle: {
@@ -145,6 +148,12 @@ Spread Registers::compute(NodeId id) {
     for (unsigned k = 0; k < operand_count(node.op); ++k) operands.push_back(read(node.operands()[k]));
 
     Spread result{divergence_.result_variation(id)};
+    if (node.is_shortcut() && emit_.lanes() == 1) return operands[2];
+    if (node.is_shortcut() && result.variation.is_likely_linear()) {
+        Value* holds = emit_.all(emit_.vector(operands[0]));
+        return {result.variation, operands[1].first, emit_.vector(operands[2]),
+                operands[1].is_linear != nullptr ? emit_.CreateAnd(operands[1].is_linear, holds) : holds};
+    }
     if (!result.variation.is_varying()) {
         llvm::SmallVector<Value*, 3> firsts;
         for (const Spread& operand : operands) firsts.push_back(operand.first);
@@ -159,7 +168,10 @@ Spread Registers::compute(NodeId id) {
     }
     if (result.variation.is_likely_linear()) {
         const bool widens = node.op == Op::convert && size_of(node.type) > size_of(tree_[node.a].type);
-        result.is_linear = widens ? does_not_wrap(operands[0], tree_[node.a].type) : emit_.getTrue();
+        result.is_linear = emit_.getTrue();
+        if (result.variation.stride != 0 && widens) result.is_linear = does_not_wrap(operands[0], tree_[node.a].type);
+        if (result.variation.stride != 0 && (node.op == Op::min || node.op == Op::max))
+            result.is_linear = stays_left(node, operands[0], operands[1]);
         for (const Spread& operand : operands)
             if (operand.is_linear != nullptr) result.is_linear = emit_.CreateAnd(operand.is_linear, result.is_linear);
     }
@@ -175,6 +187,13 @@ Value* Registers::apply(const Node& node, llvm::ArrayRef<Value*> operands) {
         return emit_.CreateLShr(bits, static_cast<std::uint64_t>(std::countr_zero(interleaving)));
     }
     return emit_arithmetic(emit_, target_, node, tree_[node.operands()[operands.size() - 1]].type, operands);
+}
+
+Value* Registers::stays_left(const Node& node, const Spread& left, const Spread& right) {
+    const unsigned lane = node.op == Op::min ? emit_.lanes() - 1 : 0;
+    Value* nearest = emit_.CreateAdd(left.first, llvm::ConstantInt::get(left.first->getType(), lane));
+    Value* stays = emit_.CreateICmpEQ(apply(node, {nearest, right.first}), nearest);
+    return emit_.CreateAnd(does_not_wrap(left, node.type), stays);
 }
 
 Value* Registers::does_not_wrap(const Spread& narrow, Type type) {

@@ -21,6 +21,10 @@ public:
     /// `pointer` has the node's type as its pointee. Only `atomic_add` is given floating values.
     virtual llvm::Value* atomic(const Node& node, llvm::Value* pointer, llvm::Value* value, llvm::Value* expected) = 0;
     virtual void fence(Order order, Scope scope) = 0;
+    /// A floating value as an integer, by the tree's rule. Null unless the hardware has just that rule.
+    virtual llvm::Value* saturated(llvm::Value* /*real*/, Type /*integer*/) { return nullptr; }
+    /// Asks that the loads so far start before what follows.
+    virtual void issue_loads() {}
     virtual void barrier() = 0;
     /// On a SIMD target `value` is a vector, and the result has the shape of `lane`.
     virtual llvm::Value* shuffle(llvm::Value* value, llvm::Value* lane) = 0;

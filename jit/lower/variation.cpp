@@ -7,7 +7,8 @@ namespace {
 
 using Kind = Variation::Kind;
 
-constexpr Variation uniform{}, varying{Kind::varying}, consecutive{Kind::linear, 1};
+constexpr Variation uniform{}, varying{Kind::varying}, consecutive{Kind::linear, 1},
+    likely_uniform{Kind::likely_linear, 0};
 
 std::int64_t value_of(std::uint64_t bits, Type type) {
     const unsigned width = 8 * size_of(type);
@@ -19,7 +20,7 @@ std::int64_t value_of(std::uint64_t bits, Type type) {
 Variation with_stride(Kind kind, std::uint64_t stride, Type type) {
     if (kind == Kind::varying) return varying;
     const std::int64_t wrapped = llvm::SignExtend64(stride, 8 * size_of(type));
-    if (wrapped == 0) return kind == Kind::likely_linear ? varying : uniform;
+    if (wrapped == 0 && kind == Kind::linear) return uniform;
     return {kind, wrapped};
 }
 
@@ -158,6 +159,10 @@ Variation Divergence::of_position(const Node& node) const {
 
 Variation Divergence::of_integer_arithmetic(const Node& node) const {
     const Variation a = variation(node.a), b = variation(node.b);
+    const auto is_mostly_uniform = [](Variation v) { return v.is_uniform() || v == likely_uniform; };
+    if (node.is_shortcut()) return b.is_varying() ? varying : Variation{Kind::likely_linear, b.stride};
+    if (node.op != Op::select && is_mostly_uniform(a) && (operand_count(node.op) == 1 || is_mostly_uniform(b)))
+        return likely_uniform;
     const auto constant_a = facts_[node.a].constant, constant_b = facts_[node.b].constant;
     switch (node.op) {
     case Op::add: return sum(a, b, node.type);
@@ -171,7 +176,10 @@ Variation Divergence::of_integer_arithmetic(const Node& node) const {
         return scaled(a, std::uint64_t{1} << (static_cast<unsigned>(*constant_b) % (8 * size_of(node.type))),
                       node.type);
     case Op::convert: return of_conversion(node);
-    case Op::likely_consecutive: return a.is_varying() ? Variation{Kind::likely_linear, 1} : a;
+    case Op::likely_consecutive: return a.is_varying() ? Variation{Kind::likely_linear, node.data == 0 ? 1 : 0} : a;
+    // A limit is seldom reached.
+    case Op::min:
+    case Op::max: return a.stride == 1 && b.is_uniform() ? Variation{Kind::likely_linear, 1} : varying;
     default: return varying;
     }
 }

@@ -9,7 +9,7 @@ struct Variation {
     enum class Kind : std::uint8_t {
         uniform,
         linear,         ///< Lane k holds lane 0's value plus `k * stride`.
-        likely_linear,  ///< Linear unless a narrower integer wrapped on the way, which is checked at run time.
+        likely_linear,  ///< Mostly linear, which is checked at run time. Its stride may be 0.
         varying,
     };
 

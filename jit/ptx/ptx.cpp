@@ -47,6 +47,23 @@ public:
         assembly(fmt::format("fence.acq_rel.{};", scope_name(scope)), "", emit().getVoidTy(), {});
     }
 
+    // To save registers the assembler moves each load down to its use, and so has one in flight. It moves none past
+    // this.
+    void issue_loads() override {
+        assembly("{ .reg .b32 lanes; activemask.b32 lanes; bar.warp.sync lanes; }", "", emit().getVoidTy(), {});
+    }
+
+    // Its other conversions do not turn a NaN into 0. LLVM would fold the intrinsic into one that is undefined there.
+    Value* saturated(Value* real, Type integer) override {
+        if (!real->getType()->isFloatTy() || (integer != Type::i32 && integer != Type::u32)) return nullptr;
+        auto* type = llvm::FunctionType::get(emit().getInt32Ty(), {real->getType()}, false);
+        const std::string text = fmt::format("cvt.rzi.{}32.f32 $0, $1;", is_signed(integer) ? 's' : 'u');
+        llvm::CallInst* call = emit().CreateCall(llvm::InlineAsm::get(type, text, "=r,f", false), real);
+        call->setDoesNotAccessMemory();
+        call->setDoesNotThrow();
+        return call;
+    }
+
     void barrier() override { emit().CreateIntrinsic(Intrinsic::nvvm_barrier0, {}, {}); }
 
     Value* shuffle(Value* value, Value* lane) override {

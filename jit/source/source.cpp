@@ -118,7 +118,9 @@ private:
 
     void visit(NodeId id) {
         const Node& node = tree_[id];
-        if (usage_.original[id] != id || node.op == Op::result) return;
+        if (usage_.original[id] != id || node.op == Op::result ||
+            (node.op == Op::fence && node.order == Order::relaxed))
+            return;
         if (Usage::has_no_effect(node.op)) {
             if (usage_.reads[id] > 0 || usage_.is_variable[id]) define(id, value_of(id));
         } else if (node.op >= Op::block || node.op == Op::set) {

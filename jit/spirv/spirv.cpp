@@ -9,6 +9,8 @@
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/PatternMatch.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 #include <mutex>
 #include <sstream>
@@ -49,8 +51,15 @@ const char* instruction_name(const Node& node) {
     }
 }
 
+llvm::CallInst* as_builtin(llvm::CallInst* call) {
+    call->setCallingConv(llvm::CallingConv::SPIR_FUNC);
+    call->getCalledFunction()->setCallingConv(llvm::CallingConv::SPIR_FUNC);
+    return call;
+}
+
 class SpirvTarget final : public OpenClTarget {
 public:
+    using OpenClTarget::emit;
     using OpenClTarget::OpenClTarget;
 
     Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override {
@@ -126,12 +135,6 @@ private:
         }
         return as_builtin(emit().call_external(mangled, result, operands));
     }
-
-    static llvm::CallInst* as_builtin(llvm::CallInst* call) {
-        call->setCallingConv(llvm::CallingConv::SPIR_FUNC);
-        call->getCalledFunction()->setCallingConv(llvm::CallingConv::SPIR_FUNC);
-        return call;
-    }
 };
 
 void declare_as_kernel(llvm::Function& function, const GroupShape& group) {
@@ -162,6 +165,25 @@ void divide_in_double(llvm::Function& function) {
             is_root ? emit.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, first) : emit.CreateFDiv(first, operand(1));
         narrow.replaceAllUsesWith(emit.CreateFPTrunc(wide, narrow.getType()));
         narrow.eraseFromParent();
+    }
+}
+
+// SPIR-V 1.0 cannot say that an operation may fuse or approximate, so OpenCL's functions for that are called.
+void use_relaxed_builtins(llvm::Function& function, Emitter& emit) {
+    using namespace llvm::PatternMatch;
+    for (llvm::Instruction& exact : llvm::make_early_inc_range(llvm::instructions(function))) {
+        if (!llvm::isa<llvm::FPMathOperator>(exact) || !exact.hasAllowContract()) continue;
+        emit.SetInsertPoint(&exact);
+        Value *a = nullptr, *b = nullptr, *c = nullptr;
+        const auto product = m_OneUse(m_FMul(m_Value(a), m_Value(b)));
+        llvm::CallInst* relaxed = nullptr;
+        if (match(&exact, m_c_FAdd(product, m_Value(c)))) relaxed = call_opencl_math(emit, "mad", {a, b, c});
+        else if (exact.hasApproxFunc() &&
+                 match(&exact, m_FDiv(m_FPOne(), m_Intrinsic<llvm::Intrinsic::sqrt>(m_Value(a)))))
+            relaxed = call_opencl_math(emit, exact.getType()->isFloatTy() ? "native_rsqrt" : "rsqrt", a);
+        else continue;
+        exact.replaceAllUsesWith(as_builtin(relaxed));
+        llvm::RecursivelyDeleteTriviallyDeadInstructions(&exact);
     }
 }
 
@@ -198,12 +220,14 @@ std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, ExactDiv
     module.setTargetTriple("spir64-unknown-unknown");
     module.setDataLayout("e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024");
 
-    llvm::Function& function = SpirvTarget(module, kernel, abi, spirv_subgroup_size).lower_kernel();
+    SpirvTarget target(module, kernel, abi, spirv_subgroup_size);
+    llvm::Function& function = target.lower_kernel();
     declare_as_kernel(function, kernel.group);
     if (kernel.options.math == Math::strict && division == ExactDivision::through_double) divide_in_double(function);
     verify(module);
     promote_variables(function);
     put_dominators_first(function);
+    use_relaxed_builtins(function, target.emit());
     write_ir(dump, ".ll", module);
     check_translatable(module);
     std::string binary = translate(module, kernel.options.math);

@@ -10,7 +10,8 @@
 namespace kiln::detail {
 namespace {
 
-thread_local Builder* active = nullptr;
+// A trace reads this at each operation, and the usual model would make that a call.
+[[gnu::tls_model("initial-exec")]] thread_local Builder* active = nullptr;
 
 // A thread reuses one builder, so a warm trace allocates nothing. The pointer has no destructor, and so stays usable
 // when a global's destructor launches a kernel after this thread's other variables are gone.
@@ -79,7 +80,7 @@ void Builder::start(Location where) {
 }
 
 void Builder::check_complete() const {
-    if (noted_mistake_ != nullptr) throw_trace_error(noted_mistake_, noted_location_);
+    if (noted_mistake_ != nullptr) throw_noted_mistake();
     if (open_blocks.size() != 1) refuse(unbalanced);
 }
 
@@ -119,12 +120,7 @@ void Builder::rewind(const Mark& mark) {
     private_arrays = mark.private_arrays;
 }
 
-NodeId Builder::add(const Node& node) {
-    if (noted_mistake_ != nullptr) throw_trace_error(noted_mistake_, noted_location_);
-    const NodeId id = tree.append(node, location_);
-    region_of_node_.push_back(open_blocks.back().region);
-    return id;
-}
+void Builder::throw_noted_mistake() const { throw_trace_error(noted_mistake_, noted_location_); }
 
 NodeId Builder::use(Ref ref) {
     if (ref.trace != serial_) refuse("a Value or Pointer from another kernel was used. Pass it through a buffer.");

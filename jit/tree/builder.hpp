@@ -71,8 +71,12 @@ public:
     /// Forgets what was recorded since. The same blocks must be open.
     void rewind(const Mark& mark);
 
-    NodeId add(const Node& node);
-    Ref emit(const Node& node) { return {add(node), serial_}; }
+    [[gnu::always_inline]] NodeId add(const Node& node) {
+        if (noted_mistake_ != nullptr) throw_noted_mistake();
+        region_of_node_.push_back(open_blocks.back().region);
+        return tree.append(node, location_);
+    }
+    [[gnu::always_inline]] Ref emit(const Node& node) { return {add(node), serial_}; }
     /// The register behind `ref`, if it can be used here.
     NodeId use(Ref ref);
     /// A register that holds the operand as a `type`. It may be the operand's own.
@@ -111,6 +115,7 @@ public:
     std::uint32_t serial() const { return serial_; }
 
 private:
+    [[noreturn]] void throw_noted_mistake() const;
     NodeId read_chosen(NodeId place, Type type);
     NodeId is_index(NodeId index, std::size_t k);
     void enter(NodeId node, Role role);

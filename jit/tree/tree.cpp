@@ -67,13 +67,6 @@ void check_inlined_size(const Tree& tree) {
     }
 }
 
-NodeId Tree::append(const Node& node, Location where) {
-    if (nodes.size() == max_nodes) throw_too_many_nodes(where);
-    nodes.push_back(node);
-    locations.push_back(where);
-    return size() - 1;
-}
-
 Node with_operands_renamed(Node node, std::span<const NodeId> renamed) {
     const unsigned count = operand_count(node.op);
     if (count > 0) node.a = renamed[node.a];

@@ -21,6 +21,8 @@ struct Node {
     std::array<NodeId, 3> operands() const { return {a, b, c}; }
     /// Of a `store_pack`.
     bool is_streaming() const { return c != 0; }
+    /// A `select` whose second operand, where it is chosen, equals the third, and is mostly chosen.
+    bool is_shortcut() const { return op == Op::select && data != 0; }
     friend bool operator==(const Node&, const Node&) = default;
 };
 static_assert(std::has_unique_object_representations_v<Node>, "shapes are hashed and compared as bytes");
@@ -32,6 +34,8 @@ inline constexpr std::size_t max_private_bytes = std::size_t{64} << 10;
 /// Far beyond any device, and small enough that no sum of array sizes overflows.
 inline constexpr std::size_t max_array_bytes = std::size_t{1} << 40;
 
+[[noreturn]] void throw_too_many_nodes(Location where);
+
 /// `nodes` and `arguments` are the tree's shape: two traces that agree on them can share their code.
 struct Tree {
     std::vector<Node> nodes;
@@ -41,10 +45,15 @@ struct Tree {
 
     const Node& operator[](NodeId id) const { return nodes[id]; }
     NodeId size() const { return static_cast<NodeId>(nodes.size()); }
-    NodeId append(const Node& node, Location where);
+    [[gnu::always_inline]] NodeId append(const Node& node, Location where) {
+        const NodeId id = size();
+        if (id == max_nodes) throw_too_many_nodes(where);
+        // Member by member, so that a node that has just been put together is not read back from memory as a whole.
+        nodes.emplace_back() = {node.op, node.type, node.order, node.scope, node.a, node.b, node.c, node.data};
+        locations.emplace_back() = {where.file, where.line};
+        return id;
+    }
 };
-
-[[noreturn]] void throw_too_many_nodes(Location where);
 
 /// The node, with each operand `id` replaced by `renamed[id]`.
 Node with_operands_renamed(Node node, std::span<const NodeId> renamed);

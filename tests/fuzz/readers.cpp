@@ -1,6 +1,6 @@
 // KILN_FUZZ names the reader. Whatever the bytes, it must give an answer or a kiln::Error.
+#include "jit/environment.hpp"
 #include "runtime/disk_cache.hpp"
-#include "runtime/environment.hpp"
 
 #include <kiln/runtime/bundle.hpp>
 #include <kiln/tree/error.hpp>

@@ -65,6 +65,15 @@ case_every_core_works_in_small_groups() {
     done
 }
 
+case_narrower_instructions_give_the_same_results() {
+    for KILN_SIMD in avx2 sse; do
+        export KILN_SIMD
+        KILN_TEST_DEVICES=host KILN_TEST_SEEDS=10 "$tests" --source-file='*/every_core.cpp,*/math.cpp,*/random_kernels.cpp'
+    done
+    KILN_DEVICE=none prints '*host:*4 lanes*' "$built/with_a_locale"
+    KILN_SIMD=neon prints '*KILN_SIMD is "neon"*' "$built/long_run" scan
+}
+
 case_a_scan_ends_with_one_thread() {
     for KILN_DEVICE in "${devices[@]}"; do
         POCL_MAX_PTHREAD_COUNT=1 POCL_CPU_MAX_CU_COUNT=1 prints 16777216 timeout 100 taskset --cpu-list 0 "$built/long_run" scan

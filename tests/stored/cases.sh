@@ -13,6 +13,15 @@ case_second_run_compiles_nothing() {
     prints 700 stat -c %a cache
 }
 
+case_tuned_plan_is_remembered_under_its_name() {
+    prints 'tuning ../a: 1 of 2*: no*2 of 2*ms*the best is groups of 64*64 measured*' "$user" tune=../a
+    prints '64 remembered*' "$user" tune=../a
+    prints '*64 measured*' "$user" tune=b
+    KILN_DEVICE=evaluator prints '*64 measured*' "$user" tune=b
+    truncate -s -1 cache/*.kiln
+    prints '*64 measured*' "$user" tune=b
+}
+
 case_driver_without_a_cache_gets_its_binary_back() {
     KILN_DEVICE=source:oclgrind
     prints '2 compiles 1 hits 0' oclgrind "$user" add=1

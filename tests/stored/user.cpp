@@ -39,6 +39,16 @@ int add(Device device, int term, bool negates, detail::Location where = odd_plac
     return x.get(0);
 }
 
+std::string tuned(const std::string& name, Device device) {
+    bool has_measured = false;
+    const auto work = [&](std::size_t group_size) {
+        has_measured = true;
+        if (group_size != 64) throw LaunchError("no");
+    };
+    const std::size_t best = tune(name, device, work, {.group_sizes = {32, 64}}).group_size;
+    return std::to_string(best) + (has_measured ? " measured" : " remembered");
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -55,6 +65,7 @@ int main(int argc, char** argv) try {
             std::cout << sum(sqrt(iota<float>(100) * iota<float>(100)) + sin(repeat(0.0F, 100)),
                              {.group_size = 64, .queue = device.queue()})
                       << ' ';
+        if (command == "tune") std::cout << tuned(value, device) << ' ';
         if (command == "load") load_bundle(value);
         if (command == "save") save_bundle(value);
         if (command == "save-ptx") save_bundle(value, Route::ptx);

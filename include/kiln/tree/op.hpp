@@ -34,7 +34,7 @@
     X(copy, 1) \
     X(convert, 1)           /* As in C++; floating to integer saturates, and NaN gives 0. Or to a generic pointer. */ \
     X(bit_cast, 1) \
-    X(likely_consecutive, 1)  /* A copy of an integer that mostly counts up from lane to lane. */ \
+    X(likely_consecutive, 1)  /* A copy of an integer that mostly counts up from lane to lane, or with `data` 1 is the same. */ \
     X(select, 3) \
     X(add, 2) X(subtract, 2) X(multiply, 2) X(negate, 1)  /* Integers wrap. */ \
     X(divide, 2) X(modulo, 2)                             /* An integer divided by 0 gives 0. */ \
@@ -59,7 +59,7 @@
     X(atomic_load, 1) X(atomic_store, 2) X(atomic_exchange, 2) \
     X(atomic_add, 2) X(atomic_min, 2) X(atomic_max, 2) X(atomic_and, 2) X(atomic_or, 2) X(atomic_xor, 2) \
     X(atomic_compare_exchange, 3)  /* Stores `b` if it finds `c`. */ \
-    X(fence, 0) \
+    X(fence, 0)             /* A relaxed one only keeps a GPU's assembler from putting loads off. */ \
     X(barrier, 0)           /* Waits for the group, and orders its accesses to shared and global memory. */ \
     X(shuffle, 2)           /* `a` as lane `b`, modulo the subgroup's size, has it. */ \
     X(ballot, 1)            /* Bit k is lane k's `a`. */ \

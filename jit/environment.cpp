@@ -1,4 +1,4 @@
-#include "runtime/environment.hpp"
+#include "jit/environment.hpp"
 
 #include <kiln/tree/error.hpp>
 

@@ -1,5 +1,5 @@
-#include "cpu_peers.hpp"
-#include "race.hpp"
+#include "bench/race.hpp"
+#include "peers.hpp"
 
 #include <kiln/kiln.hpp>
 
@@ -27,7 +27,8 @@ struct Data {
         return borrow(memory, host);
     }
 
-    void restore() const {
+    void restore() {
+        result = size;
         std::ranges::copy(words, keys.begin());
         std::iota(values.begin(), values.end(), 0U);
         for (std::uint32_t i = 0; i < size; ++i) pairs[i] = {words[i], i};
@@ -41,31 +42,24 @@ struct Data {
     std::size_t result = 0;
 };
 
-}  // namespace
-
-std::vector<Race> cpu_algorithm_races() {
+std::vector<Race> races() {
     static Data data;
-    const auto checked_by = [](auto is_right) {
-        return [is_right](const Runner& runner) {
-            data.restore();
-            data.result = size;
-            runner.call();
-            return is_right();
-        };
-    };
+    const auto checked = [](auto is_right) { return checked_by([] { data.restore(); }, is_right); };
+    const auto word = [](std::size_t i) { return data.words[i]; };
     const auto sorter = [&](const char* name, std::function<void()> call, auto is_right) {
         return Runner{
-            .name = name, .call = std::move(call), .is_right = checked_by(is_right), .prepare = [] { data.restore(); }};
+            .name = name, .call = std::move(call), .is_right = checked(is_right), .prepare = [] { data.restore(); }};
     };
-    const auto keys_are_sorted = [] { return is_sorted_from(data.keys, data.words); };
-    const auto columns_are_sorted = [] { return is_stably_sorted_from(data.keys, data.values, data.words); };
+    const auto keys_are_sorted = [=] { return is_sorted_from(data.keys, word); };
+    const auto columns_are_sorted = [=] { return is_stably_sorted_from(data.keys, data.values, word); };
     const auto pairs_are_sorted = [=] {
         std::ranges::transform(data.pairs, data.keys.begin(), &KeyAndValue::key);
         std::ranges::transform(data.pairs, data.values.begin(), &KeyAndValue::value);
         return columns_are_sorted();
     };
-    const auto odd = checked_by([] { return is_odd_part(data.keys.first(data.result), data.words); });
-    const auto least = checked_by([] {
+    const auto odd = checked(
+        [=] { return is_chosen_part(data.keys.first(data.result), size, word, [](auto w) { return w % 2 != 0; }); });
+    const auto least = checked([] {
         return data.reals.begin() + static_cast<std::ptrdiff_t>(data.result) == std::ranges::min_element(data.reals);
     });
     return {
@@ -88,10 +82,7 @@ std::vector<Race> cpu_algorithm_races() {
          2,
          1,
          {"kiln",
-          [] {
-              data.result =
-                  copy_if(data.lent(data.words), data.lent(data.keys), [](auto word) { return word % 2 != 0; });
-          },
+          [] { data.result = copy_if(data.lent(data.words), data.lent(data.keys), [](auto w) { return w % 2 != 0; }); },
           odd},
          {{"std::copy_if(par_unseq)", [] { data.result = standard_copy_odd(data.words, data.keys.data()); }, odd}}},
         {"CPU, 2^25: min_element",
@@ -102,4 +93,7 @@ std::vector<Race> cpu_algorithm_races() {
     };
 }
 
+const Entry entry{{"cpu/algorithms", races}};
+
+}  // namespace
 }  // namespace bench

@@ -1,5 +1,5 @@
-#include "gpu_algorithm_peers.hpp"
-#include "race.hpp"
+#include "algorithm_peers.hpp"
+#include "bench/race.hpp"
 
 #include <kiln/kiln.hpp>
 
@@ -16,17 +16,18 @@ using Outputs = AlgorithmOutputs;
 constexpr std::size_t size = std::size_t{1} << 28, side = AlgorithmInputs::side, bins = AlgorithmInputs::bins;
 
 AlgorithmInputs make_inputs() {
-    AlgorithmInputs in{random_words(size, 1),  Words(size), std::vector<std::uint8_t>(size),
-                       random_floats(size, 2), {0},         std::vector<int>(size)};
+    AlgorithmInputs in{
+        Words(size), std::vector<std::uint8_t>(size), random_floats(size, 2), {0}, std::vector<int>(size)};
     // Pareto's distribution with exponent 1.25: rows have 4 entries or more, about 19 on average, and a few have
     // millions.
     std::mt19937 random(3);
     for (double end = 0; end < size; in.row_offsets.push_back(static_cast<int>(end)))
         end = std::min<double>(size,
                                end + std::floor(4 * std::pow(1 - std::generate_canonical<double, 32>(random), -0.8)));
+    const Words words = random_words(size, 1);
     std::uint32_t key = 0;
     for (std::size_t i = 0; i < size; ++i) {
-        const std::uint32_t word = in.words[i];
+        const std::uint32_t word = words[i];
         in.run_keys[i] = key += word % 16 == 0 ? 1 : 0;
         in.bytes[i] = static_cast<std::uint8_t>(word);
         in.columns[i] = static_cast<int>(word * (in.row_offsets.size() - 1) >> 32);
@@ -41,7 +42,7 @@ struct Data {
     }
 
     void restore() {
-        tie(keys, values) = zip(words, iota<std::uint32_t>(size));
+        fill(keys, 0U);
         fill(totals, -1.0F);
         count = 0;
     }
@@ -49,8 +50,7 @@ struct Data {
     Device gpu = find_device("ptx");
     AlgorithmInputs in = make_inputs();
     std::size_t rows = in.row_offsets.size() - 1, count = 0;
-    Buffer<std::uint32_t> words = on_gpu(in.words), run_keys = on_gpu(in.run_keys), keys = words.clone(),
-                          values = words.clone();
+    Buffer<std::uint32_t> run_keys = on_gpu(in.run_keys), keys = run_keys.clone();
     Buffer<std::uint8_t> bytes = on_gpu(in.bytes);
     Buffer<float> reals = on_gpu(in.reals), totals = reals.clone();
     Buffer<int> row_offsets = on_gpu(in.row_offsets), columns = on_gpu(in.columns);
@@ -105,12 +105,10 @@ bool is_histogram(const Outputs& out, const AlgorithmInputs& in) {
     return out.keys(bins) == counts;
 }
 
-using Call = std::function<void()>;
 using Check = std::function<bool(const Outputs&)>;
-enum class Input : std::uint8_t { kept, changed };
 
-Race race(Data& data, const char* work, double goal, Input input, Call own,
-          const std::vector<std::pair<const char*, Call>>& peers, const Check& is_right) {
+Race race(Data& data, const char* work, double goal, Call own, const std::vector<std::pair<const char*, Call>>& peers,
+          const Check& is_right) {
     const auto runner = [&](const char* name, Call call, const Call& restore, Call wait,
                             const std::function<Outputs()>& read) {
         const auto check = [=](const Runner& self) {
@@ -118,14 +116,12 @@ Race race(Data& data, const char* work, double goal, Input input, Call own,
             self.call();
             return is_right(read());
         };
-        return Runner{name, std::move(call), check, std::move(wait), input == Input::changed ? restore : Call()};
+        return Runner{name, std::move(call), check, std::move(wait)};
     };
-    Race made{work, goal, input == Input::changed ? 1 : 10,
+    Race made{work, goal, 10,
               runner(
                   "kiln", std::move(own), [&data] { data.restore(); }, [&data] { data.gpu.wait(); },
-                  [&data] {
-                      return Outputs{reader_of(data.keys), reader_of(data.values), reader_of(data.totals), data.count};
-                  })};
+                  [&data] { return Outputs{reader_of(data.keys), reader_of(data.totals), data.count}; })};
     for (const auto& [name, call] : peers)
         made.peers.push_back(runner(
             name, call, [&data] { data.peers.restore(); }, [&data] { data.peers.wait(); },
@@ -133,43 +129,27 @@ Race race(Data& data, const char* work, double goal, Input input, Call own,
     return made;
 }
 
-}  // namespace
-
-std::vector<Race> gpu_algorithm_races() {
+std::vector<Race> races() {
     // Never destroyed: CUDA's runtime may be gone by then.
     static Data& data = *new Data;
     static const AlgorithmInputs& in = data.in;
     return {
         race(
-            data, "GPU, 2^28: sort of uint32", 0.9, Input::changed, [] { sort(data.keys); },
-            {{"cub::DeviceRadixSort::SortKeys", [] { data.peers.sort_keys(); }}},
-            [](const Outputs& out) { return is_sorted_from(out.keys(size), in.words); }),
-        race(
-            data, "GPU, 2^28: sort of pairs", 0.9, Input::changed, [] { sort_by_key(data.keys, data.values); },
-            {{"cub::DeviceRadixSort::SortPairs", [] { data.peers.sort_pairs(); }}},
-            [](const Outputs& out) { return is_stably_sorted_from(out.keys(size), out.values(size), in.words); }),
-        race(
-            data, "GPU, 2^28: copy_if", 0.9, Input::kept,
-            [] { data.count = copy_if(data.words, data.keys, [](auto word) { return word % 2 != 0; }); },
-            {{"cub::DeviceSelect::If", [] { data.peers.copy_odd(); }}},
-            [](const Outputs& out) { return is_odd_part(out.keys(out.count), in.words); }),
-        race(
-            data, "GPU, 2^28: reduce_by_key", 0.9, Input::kept,
+            data, "GPU, 2^28: reduce_by_key", 0.9,
             [] { data.count = reduce_by_key(data.run_keys, data.reals, data.keys, data.totals); },
             {{"cub::DeviceReduce::ReduceByKey", [] { data.peers.reduce_by_key(); }}},
             [](const Outputs& out) { return are_run_totals(out, in); }),
         race(
-            data, "GPU, 2^28: histogram of bytes", 0.9, Input::kept,
-            [] { histogram(data.bytes, data.keys.slice(0, bins)); },
+            data, "GPU, 2^28: histogram of bytes", 0.9, [] { histogram(data.bytes, data.keys.slice(0, bins)); },
             {{"cub::DeviceHistogram::HistogramEven", [] { data.peers.histogram(); }}},
             [](const Outputs& out) { return is_histogram(out, in); }),
         race(
-            data, "GPU, 16384^2: row sums", 1, Input::kept,
+            data, "GPU, 16384^2: row sums", 1,
             [] { reduce_into(data.totals.slice(0, side), reshape(data.reals, {side, side}), Axis{1}, 0.0F); },
             {{"cub::DeviceSegmentedReduce::Sum", [] { data.peers.row_sums(); }}},
             [](const Outputs& out) { return are_row_sums(out, in); }),
         race(
-            data, "GPU, 2^28: sparse matrix times vector", 0.8, Input::kept,
+            data, "GPU, 2^28: sparse matrix times vector", 0.8,
             [] {
                 segmented_reduce(data.reals * gather(data.reals.slice(0, data.rows), data.columns), data.row_offsets,
                                  data.totals.slice(0, data.rows), 0.0F);
@@ -180,4 +160,7 @@ std::vector<Race> gpu_algorithm_races() {
     };
 }
 
+const Entry entry{{"gpu/keys-and-segments", races}};
+
+}  // namespace
 }  // namespace bench

@@ -1,7 +1,7 @@
 // Compiled with --use_fast_math.
+#include "classic_peers.hpp"
 #include "cuda_calls.hpp"
 #include "examples/reference/nbody.hpp"
-#include "gpu_classic_peers.hpp"
 
 #include <thrust/device_vector.h>
 

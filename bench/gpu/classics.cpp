@@ -1,6 +1,6 @@
+#include "bench/race.hpp"
+#include "classic_peers.hpp"
 #include "examples/nbody_kernels.hpp"
-#include "gpu_classic_peers.hpp"
-#include "race.hpp"
 
 #include <algorithm>
 
@@ -71,9 +71,7 @@ Race race(Data& data, const char* work, double goal, const std::function<void()>
             {{peer_name, [=, &data] { (data.peers.*peer)(); }, check_peer, [&data] { data.peers.wait(); }}}};
 }
 
-}  // namespace
-
-std::vector<Race> gpu_classic_races() {
+std::vector<Race> races() {
     // Never destroyed: CUDA's runtime may be gone by then.
     static Data& data = *new Data;
     const Race transposing = race(
@@ -87,7 +85,7 @@ std::vector<Race> gpu_classic_races() {
         matmul(matrix(data.x), matrix(data.y), matrix(data.z));
     };
     const Race multiplying =
-        race(data, "GPU: matmul, 4096^3", 0.8, multiply, "cublasSgemm", &GpuClassicPeers::multiply, product_size,
+        race(data, "GPU: matmul, 4096^3", 0.9, multiply, "cublasSgemm", &GpuClassicPeers::multiply, product_size,
              [](const Floats& z) { return is_product(z, data.in.x, data.in.y, In::product_side); });
 
     const auto solve = [] {
@@ -116,4 +114,7 @@ std::vector<Race> gpu_classic_races() {
     return {transposing, multiplying, solving, stepping};
 }
 
+const Entry entry{{"gpu/classics", races}};
+
+}  // namespace
 }  // namespace bench

@@ -1,5 +1,5 @@
+#include "algorithm_peers.hpp"
 #include "cuda_calls.hpp"
-#include "gpu_algorithm_peers.hpp"
 
 #include <cub/cub.cuh>
 #include <thrust/device_vector.h>
@@ -18,10 +18,6 @@ auto reader_of(const thrust::device_vector<T>& vector) {
         return copy;
     };
 }
-
-struct IsOdd {
-    __device__ bool operator()(std::uint32_t word) const { return word % 2 != 0; }
-};
 
 constexpr float one = 1, zero = 0;
 constexpr std::array sparse_algorithms{CUSPARSE_SPMV_CSR_ALG1, CUSPARSE_SPMV_CSR_ALG2};
@@ -45,12 +41,12 @@ struct GpuAlgorithmPeers::State {
         thrust::device_vector<char> scratch;
     };
 
-    thrust::device_vector<std::uint32_t> words, run_keys;
+    thrust::device_vector<std::uint32_t> run_keys;
     thrust::device_vector<std::uint8_t> bytes;
     thrust::device_vector<float> reals;
     thrust::device_vector<int> row_offsets, columns;
-    int size = static_cast<int>(words.size());
-    thrust::device_vector<std::uint32_t> keys = words, values = words, other_keys = words, other_values = words;
+    int size = static_cast<int>(run_keys.size());
+    thrust::device_vector<std::uint32_t> keys = run_keys;
     thrust::device_vector<float> totals = reals;
     thrust::device_vector<int> device_count = thrust::device_vector<int>(1),
                                square_offsets = thrust::device_vector<int>(AlgorithmInputs::side + 1);
@@ -62,7 +58,7 @@ struct GpuAlgorithmPeers::State {
 };
 
 GpuAlgorithmPeers::GpuAlgorithmPeers(const AlgorithmInputs& in)
-    : state_(new State{in.words, in.run_keys, in.bytes, in.reals, in.row_offsets, in.columns}) {
+    : state_(new State{in.run_keys, in.bytes, in.reals, in.row_offsets, in.columns}) {
     State& s = *state_;
     thrust::sequence(s.square_offsets.begin(), s.square_offsets.end(), 0, AlgorithmInputs::side);
     const auto rows = static_cast<std::int64_t>(in.row_offsets.size() - 1);
@@ -87,33 +83,6 @@ GpuAlgorithmPeers::~GpuAlgorithmPeers() {
     cusparseDestroyDnVec(state_->x);
     cusparseDestroyDnVec(state_->y);
     cusparseDestroy(state_->sparse);
-}
-
-void GpuAlgorithmPeers::sort_keys() {
-    State& s = *state_;
-    cub::DoubleBuffer keys(raw(s.keys), raw(s.other_keys));
-    s.with_scratch([&](void* scratch, std::size_t& bytes) {
-        return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys, s.size);
-    });
-    if (keys.selector == 1) s.keys.swap(s.other_keys);
-}
-
-void GpuAlgorithmPeers::sort_pairs() {
-    State& s = *state_;
-    cub::DoubleBuffer keys(raw(s.keys), raw(s.other_keys)), values(raw(s.values), raw(s.other_values));
-    s.with_scratch([&](void* scratch, std::size_t& bytes) {
-        return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys, values, s.size);
-    });
-    if (keys.selector == 1) s.keys.swap(s.other_keys);
-    if (values.selector == 1) s.values.swap(s.other_values);
-}
-
-void GpuAlgorithmPeers::copy_odd() {
-    State& s = *state_;
-    s.with_scratch([&](void* scratch, std::size_t& bytes) {
-        return cub::DeviceSelect::If(scratch, bytes, raw(s.words), raw(s.keys), raw(s.device_count), s.size, IsOdd{});
-    });
-    s.wait_for_count();
 }
 
 void GpuAlgorithmPeers::reduce_by_key() {
@@ -153,15 +122,14 @@ void GpuAlgorithmPeers::wait() { check(cudaDeviceSynchronize()); }
 
 void GpuAlgorithmPeers::restore() {
     State& s = *state_;
-    s.keys = s.words;
-    thrust::sequence(s.values.begin(), s.values.end());
+    thrust::fill(s.keys.begin(), s.keys.end(), 0U);
     thrust::fill(s.totals.begin(), s.totals.end(), -1.0F);
     s.count = 0;
 }
 
 AlgorithmOutputs GpuAlgorithmPeers::read() {
     const State& s = *state_;
-    return {reader_of(s.keys), reader_of(s.values), reader_of(s.totals), static_cast<std::size_t>(s.count)};
+    return {reader_of(s.keys), reader_of(s.totals), static_cast<std::size_t>(s.count)};
 }
 
 }  // namespace bench

@@ -1,9 +1,11 @@
-#include "cpu_peers.hpp"
+#include "bench/kernels.hpp"
+#include "bench/race.hpp"
 #include "examples/nbody_kernels.hpp"
-#include "nbody_peer.hpp"
-#include "race.hpp"
+#include "peers.hpp"
 
 #include <cblas.h>
+#include <fmt/core.h>
+#include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
 #include <cstring>
@@ -25,17 +27,16 @@ Race nbody_race(Device host) {
         std::memcpy(numbers.data(), found, count * sizeof(Body));
         return is_nbody_step(numbers, start);
     };
-    const auto peer = [&](const char* name, NbodyPeer* step) -> Runner {
-        const auto call = [step] {
+    std::vector<Runner> peers;
+    for (const Compiled* compiled : all_compiled) {
+        const auto call = [step = compiled->move_body] {
 #pragma omp parallel for
             for (std::size_t i = 0; i < count; ++i) step(i, count, bodies.data(), moved.data(), velocities.data());
         };
-        return {name, call, [=](const Runner& runner) {
-                    std::ranges::fill(velocities, Body{});
-                    runner.call();
-                    return is_right(velocities.data());
-                }};
-    };
+        peers.push_back(
+            {fmt::format("OpenMP, {}", compiled->name), call,
+             checked_by([] { std::ranges::fill(velocities, Body{}); }, [=] { return is_right(velocities.data()); })});
+    }
 
     static Buffer<float4> own_bodies(std::span(reinterpret_cast<const float4*>(start.data()), count), host),
         own_moved(count, host), own_velocities(count, host);
@@ -46,11 +47,27 @@ Race nbody_race(Device host) {
     };
     return {
         "CPU: n-body step, 16384 bodies",
-        2.5,
+        3,
         1,
         {"kiln", [step = nbody::with_traced_block(256)] { step(own_bodies, own_moved, own_velocities); }, check_own},
-        {peer("OpenMP, g++, 256 bits", nbody_by_gcc_256), peer("OpenMP, g++, 512 bits", nbody_by_gcc_512),
-         peer("OpenMP, Clang, 256 bits", nbody_by_clang_256), peer("OpenMP, Clang, 512 bits", nbody_by_clang_512)}};
+        peers};
+}
+
+Race mandelbrot_race(Device host) {
+    static const std::span<int> counts = allocate<int>(side * side);
+    const auto check = checked_by([] { std::ranges::fill(counts, -1); }, [] { return is_mandelbrot(counts); });
+    Race race{"CPU: Mandelbrot, 1024^2, 256 steps",
+              6,
+              1,
+              {"kiln", [lent = borrow(counts, host)] { mandelbrot(lent); }, check}};
+    for (const Compiled* compiled : all_compiled) {
+        const auto call = [compiled] {
+#pragma omp parallel for schedule(dynamic)
+            for (int row = 0; row < mandelbrot_side; ++row) compiled->mandelbrot_row(row, counts.data());
+        };
+        race.peers.push_back({fmt::format("OpenMP, {}", compiled->name), call, check});
+    }
+    return race;
 }
 
 Race matmul_race(Device host) {
@@ -75,11 +92,39 @@ Race matmul_race(Device host) {
             {{std::string("OpenBLAS for ") + openblas_get_corename(), blas, is_right}}};
 }
 
-}  // namespace
-
-std::vector<Race> cpu_classic_races() {
+std::vector<Race> races() {
     const Device host = find_device("host");
-    return {nbody_race(host), matmul_race(host)};
+    return {nbody_race(host), mandelbrot_race(host), matmul_race(host)};
 }
 
+std::vector<Race> with_default_widths() {
+    std::vector<Race> all = races();
+    Race narrow = all.front();
+    narrow.work += ", against the compilers' default width";
+    std::erase_if(narrow.peers, [](const Runner& peer) { return peer.name.ends_with("512"); });
+    all.push_back(narrow);
+    return all;
+}
+
+/// The ratio is the share of a linear gain from the cores.
+std::vector<Race> scaling_races() {
+    std::vector<Race> all = races();
+    const std::size_t cores = find_device("host").compute_units();
+    for (Race& race : all) {
+        Runner alone = race.kiln;
+        alone.name = "kiln on one core";
+        alone.call = [call = race.kiln.call] { tbb::task_arena(1).execute(call); };
+        race = {fmt::format("{}, on {} cores", race.work, cores),
+                0.85,
+                1,
+                race.kiln,
+                {alone},
+                1 / static_cast<double>(cores)};
+    }
+    return all;
+}
+
+const Entry entry{{"cpu/classics", with_default_widths}, {"cpu/scaling", scaling_races}};
+
+}  // namespace
 }  // namespace bench

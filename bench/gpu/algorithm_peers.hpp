@@ -10,7 +10,7 @@ namespace bench {
 struct AlgorithmInputs {
     static constexpr int side = 16384, bins = 256;
 
-    std::vector<std::uint32_t> words, run_keys;
+    std::vector<std::uint32_t> run_keys;
     std::vector<std::uint8_t> bytes;
     std::vector<float> reals;
     /// A square matrix, whose entries are `reals`. It multiplies the first of them.
@@ -19,7 +19,7 @@ struct AlgorithmInputs {
 
 /// Each function reads so many elements from the GPU.
 struct AlgorithmOutputs {
-    std::function<std::vector<std::uint32_t>(std::size_t)> keys, values;
+    std::function<std::vector<std::uint32_t>(std::size_t)> keys;
     std::function<std::vector<float>(std::size_t)> totals;
     std::size_t count;
 };
@@ -32,9 +32,6 @@ public:
     GpuAlgorithmPeers& operator=(const GpuAlgorithmPeers&) = delete;
     ~GpuAlgorithmPeers();
 
-    void sort_keys();
-    void sort_pairs();
-    void copy_odd();
     void reduce_by_key();
     void histogram();
     void row_sums();
@@ -42,7 +39,7 @@ public:
     void sparse_product(int algorithm);
 
     void wait();
-    /// Gives the keys the words, the values their indices, and the totals -1.
+    /// Spoils the outputs.
     void restore();
     AlgorithmOutputs read();
 
