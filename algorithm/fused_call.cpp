@@ -161,7 +161,8 @@ Tiling FusedCall::tiling_for(const Tuning& tuning, const TilingNeeds& needs) {
     const Tuning fitted =
         parts_.accumulation != nullptr ? with_room_for_totals(tuning, op_.type().size, device()) : tuning;
     const Tiling tiling = choose_tiling(fitted, plan, device(), {bytes, estimated_nodes(trace_.builder().tree), pack});
-    specialise_on(tiling.group_size, tiling.width, tiling.pack, tiling.rows);
+    loads_ahead_ = needs.loads_ahead;
+    specialise_on(tiling.group_size, tiling.width, tiling.pack, tiling.rows, loads_ahead_);
     return tiling;
 }
 
@@ -220,7 +221,7 @@ AnyValue FusedCall::peek(const Index& index) const { return std::move(read({&ind
 Items FusedCall::read(std::span<const Index> firsts, unsigned count, bool stores) const {
     std::vector<Items> loaded;
     for (const AnyPointer& stream : read_pointers_) loaded.push_back(reader_of(stream)(firsts, count));
-    if (firsts.size() > 1) trace_.builder().add({.op = Op::fence});
+    if (firsts.size() > 1 && loads_ahead_) trace_.builder().add({.op = Op::fence});
     std::vector<Leaf> result_leaves(call_.type.leaves.begin(), call_.type.leaves.end());
     for (const Column& stream : streams_.stored)
         std::ranges::copy(stream.type->leaves, std::back_inserter(result_leaves));

@@ -35,6 +35,8 @@ struct TilingNeeds {
     /// Each run starts at a multiple of this. Packs divide it; 0 allows any.
     std::size_t run_alignment = 0;
     bool writes_packs = true;
+    /// All of a tile's loads start before its arithmetic, and so take registers at once.
+    bool loads_ahead = true;
 };
 
 /// One call of an algorithm, from the trace of its functors to its launch.
@@ -125,6 +127,7 @@ private:
     Combiner op_;
     std::vector<AnyPointer> read_pointers_, stored_pointers_;
     std::size_t functor_arguments_ = 0;
+    bool loads_ahead_ = true;
     Backend* backend_ = nullptr;
     std::shared_ptr<CacheEntry> entry_;
 };

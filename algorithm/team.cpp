@@ -12,6 +12,16 @@ AnyValue combine_all(std::span<const AnyValue> values, const Combiner& op) {
     return op(left, combine_all(values.subspan(values.size() / 2), op));
 }
 
+AnyValue chosen(const Value<bool>& condition, const AnyValue& yes, const AnyValue& no) {
+    std::vector<Operand> leaves;
+    for (std::size_t k = 0; k < yes.leaves().size(); ++k) {
+        const Type type = yes.type().leaves[k].type;
+        leaves.emplace_back(
+            record::compute(Op::select, type, {}, Access::operand(condition), yes.leaves()[k], no.leaves()[k]), type);
+    }
+    return {yes.type(), std::move(leaves)};
+}
+
 }  // namespace
 
 void Total::append(const AnyValue& right) {
@@ -109,7 +119,34 @@ AnyValue Team::combine_lanes(AnyValue value, const Combiner& op, const Lanes& la
     return from_lane(value, 0);
 }
 
-// Where the operator commutes, each lane keeps its own total and the lanes meet once. Otherwise they meet at each row.
+// Two rows share each shuffle: of two lanes that meet, the lower goes on with one row and the upper with the other.
+// Eight rows of 32 lanes so take 12 shuffles instead of 40.
+AnyValue Team::combine_rows(Items rows, const Combiner& op) const {
+    const std::size_t count = std::min<std::size_t>(std::bit_floor(rows.size()), tiling.width);
+    if (count < rows.size()) {
+        const auto middle = rows.begin() + static_cast<std::ptrdiff_t>(std::bit_floor(rows.size() - 1));
+        const AnyValue left = combine_rows({rows.begin(), middle}, op);
+        return op(left, combine_rows({middle, rows.end()}, op));
+    }
+    const auto meet = [&](const AnyValue& for_lower, const AnyValue& for_upper, unsigned distance) {
+        const Value<bool> is_upper = (lane & static_cast<int>(distance)) != 0;
+        const AnyValue theirs = from_lane(chosen(is_upper, for_lower, for_upper), lane ^ static_cast<int>(distance));
+        return op(chosen(is_upper, theirs, for_lower), chosen(is_upper, for_upper, theirs));
+    };
+    unsigned distance = 1;
+    for (; rows.size() > 1; distance *= 2) {
+        Items halved;
+        for (std::size_t k = 0; k < rows.size(); k += 2) halved.push_back(meet(rows[k], rows[k + 1], distance));
+        rows = std::move(halved);
+    }
+    // A lane's low bits now say which row it has.
+    AnyValue total = std::move(rows.front());
+    for (; distance < tiling.width; distance *= 2) total = meet(total, total, distance);
+    for (distance = 1; distance < count; distance *= 2) total = meet(total, total, distance);
+    return total;
+}
+
+// Where the operator commutes, each lane keeps its own total and the lanes meet once. Otherwise they meet at each tile.
 Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
     Total tiles(op), rest(op);
     const auto whole_tile = [&](const Index& first) {
@@ -129,8 +166,8 @@ Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, c
         }
         Items rows;
         for (std::size_t k = 0; k < items.size(); k += tiling.pack)
-            rows.push_back(combine_lanes(combine_all(std::span(items).subspan(k, tiling.pack), op), op, all_lanes()));
-        tiles.append(combine_all(rows, op));
+            rows.push_back(combine_all(std::span(items).subspan(k, tiling.pack), op));
+        tiles.append(combine_rows(std::move(rows), op));
     };
     walk(begin, end, whole_tile, [&](const Index& first, const Lanes& lanes) {
         rest.append(combine_lanes(read_row(reader, op.type(), first, lanes), op, lanes));

@@ -73,6 +73,8 @@ public:
     Total fold_rows(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const;
     /// The lanes' values combined, in every lane.
     AnyValue combine_lanes(AnyValue value, const Combiner& op, const Lanes& lanes) const;
+    /// The same for several whole rows, one after another.
+    AnyValue combine_rows(Items rows, const Combiner& op) const;
 
     Tiling tiling;
     Value<int> id, lane;
