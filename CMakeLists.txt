@@ -3,6 +3,7 @@ project(kiln VERSION 0.1.0 DESCRIPTION "Compute kernels as C++ lambdas" LANGUAGE
 
 option(KILN_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_BUILD_COMMAND "Build the command kiln" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_BUILD_MPI "Build kiln::mpi. Needs MPI" OFF)
 option(KILN_BUILD_TESTS "Build the tests" OFF)
 option(KILN_BUILD_FUZZERS "With the tests, build the fuzzers. Needs Clang" OFF)
 option(KILN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
@@ -67,6 +68,10 @@ set_source_files_properties(jit/ptx/libclc.cpp PROPERTIES
     OBJECT_DEPENDS ${kiln_libclc_math})
 
 include(cmake/Install.cmake)
+if(KILN_BUILD_MPI)
+    find_package(MPI REQUIRED COMPONENTS CXX)
+    add_subdirectory(mpi)
+endif()
 
 # Clang would warn of what libstdc++ 12's own std::stable_sort calls.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)

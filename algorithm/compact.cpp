@@ -1,6 +1,7 @@
 // Each team packs what it keeps of its run into shared memory, learns how much is kept before it, and copies it out.
 #include "algorithm/look_back.hpp"
 #include "algorithm/team_scan.hpp"
+#include "runtime/spreader.hpp"
 #include "runtime/workspace.hpp"
 
 #include <kiln/algorithm/cores.hpp>
@@ -312,6 +313,8 @@ void compaction_kernel(const Job& job) {
 
 std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request) {
     if (call.size == 0) return 0;
+    if (Spreader* mpi = spreader; mpi != nullptr)
+        if (const std::optional<std::size_t> count = mpi->compact(call, request)) return *count;
     // A group cannot wait for a later one, so the neighbour that this compares with must never be written by an earlier
     // one.
     const Writes writes = !request.define_equality || request.only_moves ? Writes::behind_look_back : Writes::anywhere;
@@ -325,7 +328,9 @@ std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request)
         Columns::shared_size(*request.kept.type) + (second_type != nullptr ? Columns::shared_size(*second_type) : 0);
     const Tuning tuning = with_shared_memory_for(
         tuning_for(request.accumulation != nullptr ? Core::reduce_by_key : Core::compact, device), slot_bytes, device);
-    const Tiling tiling = fused.tiling_for(tuning, {.bytes_per_item = slot_bytes, .writes_packs = false});
+    // On an H200, loading ahead makes a selection a tenth faster, and `reduce_by_key` a fifth slower.
+    const Tiling tiling = fused.tiling_for(
+        tuning, {.bytes_per_item = slot_bytes, .writes_packs = false, .loads_ahead = request.accumulation == nullptr});
     const std::size_t run = run_in_shared_memory(tuning, call.plan, tiling, slot_bytes, device);
     const std::size_t groups = divide_up(call.size, run * tiling.teams());
 

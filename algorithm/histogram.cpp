@@ -1,5 +1,6 @@
 // Combines values into bins by atomic operations. Where the bins are few, each group has its own in shared memory.
 #include "algorithm/fused_call.hpp"
+#include "runtime/spreader.hpp"
 #include "runtime/workspace.hpp"
 
 #include <kiln/algorithm/cores.hpp>
@@ -152,6 +153,7 @@ struct HistogramKernel {
 bool run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out,
                    bool clears_out) {
     if (out.size() == 0) return true;
+    if (Spreader* mpi = spreader; mpi != nullptr && clears_out && mpi->count_bins(call, accumulation, out)) return true;
     FusedCall fused("histogram", call, {Writes::anywhere, {&out}, &accumulation});
     const DeviceInfo& device = fused.device();
     const std::optional<Op> atomic = atomic_form(fused.sole_operation(), accumulation.type, call.plan);

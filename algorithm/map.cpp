@@ -1,4 +1,5 @@
 #include "algorithm/fused_call.hpp"
+#include "runtime/spreader.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -39,6 +40,7 @@ void run_map(const AlgorithmCall& call, const Destination* out) {
     const char* const kind = out != nullptr ? "array assignment" : "for_each";
     if (out != nullptr) out->expect_size(kind, call.size);
     if (call.size == 0) return;
+    if (Spreader* mpi = spreader; mpi != nullptr && mpi->map(call, out)) return;
     FusedCall fused(kind, call, {Writes::in_step, {out}});
     // Without an output it is the functor that accesses memory, and there neighbouring lanes should be neighbours.
     const Tiling tiling =

@@ -1,6 +1,7 @@
 // Each group combines its runs, and one group then combines the groups' totals. The order of operations depends only on
 // the size and the tiling, so a floating result has the same bits at each run.
 #include "algorithm/fused_call.hpp"
+#include "runtime/spreader.hpp"
 #include "runtime/workspace.hpp"
 
 namespace kiln::detail {
@@ -96,6 +97,7 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
 }  // namespace
 
 void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, void* result) {
+    if (Spreader* mpi = spreader; mpi != nullptr && mpi->reduce(call, accumulation, result)) return;
     FusedCall fused(kind, call, {Writes::after_all_reads, {}, &accumulation});
     Workspace workspace(fused.backend());
     const Stretch place = workspace.result(call.type.size);
@@ -106,6 +108,7 @@ void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, voi
 // The result is written after every element has been read, so it may lie among them.
 void run_reduce_into(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out) {
     if (out.size() != 1) throw_size_mismatch("reduce_into", 1, out.size());
+    if (Spreader* mpi = spreader; mpi != nullptr && mpi->reduce_into(call, accumulation, out)) return;
     FusedCall fused(kind, call, {Writes::after_all_reads, {&out}, &accumulation});
     Workspace workspace(fused.backend());
     launch_reduce(fused, call.size, workspace, out);

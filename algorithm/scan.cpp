@@ -1,6 +1,7 @@
 // Each team totals its run, learns the total of the runs before, and scans its run from there.
 #include "algorithm/look_back.hpp"
 #include "algorithm/team_scan.hpp"
+#include "runtime/spreader.hpp"
 #include "runtime/workspace.hpp"
 
 namespace kiln::detail {
@@ -124,6 +125,7 @@ void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) 
 void run_scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanKind kind, const Destination& out) {
     out.expect_size(kind_name, call.size);
     if (call.size == 0) return;
+    if (Spreader* mpi = spreader; mpi != nullptr && mpi->scan(call, accumulation, kind, out)) return;
     FusedCall fused(kind_name, call, {Writes::in_step_after_rereading, {&out}, &accumulation});
     launch_scan(fused, call, kind);
 }

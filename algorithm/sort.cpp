@@ -1,4 +1,5 @@
 #include "algorithm/sort.hpp"
+#include "runtime/spreader.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -37,6 +38,7 @@ void SortedArrays::copy_from(const SortedArrays& other) const {
 void run_sort(const Sorting& sorting) {
     if (sorting.values != nullptr) expect_fitting_payloads(sorting);
     if (sorting.keys.size() < 2) return;
+    if (Spreader* mpi = spreader; mpi != nullptr && mpi->sort(sorting)) return;
     const QueueScope queue(sorting.plan.queue);
     const DeviceInfo& device = backend_of(sorting.keys.device()).info;
     const std::optional<KeyBits>& bits = sorting.bits;

@@ -40,7 +40,9 @@ void Destination::expect_size(const char* kind, std::size_t expected) const {
 }
 
 void Cursor::read(const Stretch& elements, const Layout& type, std::span<Operand> out) const {
-    if (streams_ == nullptr) {
+    if (streams_ == nullptr && is_spread(elements)) {
+        record::leaves_at({spread_element(elements, Access::operand(index_), {}), Type::global_pointer}, type, out);
+    } else if (streams_ == nullptr) {
         const AnyPointer array({record::capture(elements, {}), Type::global_pointer}, type);
         std::ranges::copy(array[index_].leaves(), out.begin());
     } else {
@@ -57,11 +59,11 @@ void Cursor::read(const Stretch& elements, const Layout& type, std::span<Operand
 }
 
 void Cursor::store(const Destination& out, std::span<const Operand> leaves) const {
-    if (streams_ == nullptr || stores_ == Stores::refused || out.size() != streams_->size)
+    if (streams_ == nullptr || stores_ == Stores::refused || out.size() != streams_->whole_size)
         record::refuse("store() needs each of its elements to be read once and in its own place, which a gather, a "
                        "view, a broadcast or a search does not do. Assign the array first.");
     if (stores_ == Stores::skipped) return;
-    for (const Column& column : out.columns) {
+    for (const Column& column : out.slice(distance_, streams_->size).columns) {
         const auto own = leaves.first(column.type->leaves.size());
         leaves = leaves.subspan(own.size());
         streams_->stored.push_back({column, {own.begin(), own.end()}});

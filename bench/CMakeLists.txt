@@ -45,6 +45,12 @@ target_include_directories(only_linted PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(only_linted PRIVATE BENCH_COMPILED=by_gcc_256)
 target_link_libraries(only_linted PRIVATE kiln::kiln OpenMP::OpenMP_CXX)
 
+if(KILN_BUILD_MPI)
+    add_executable(kiln_bench_mpi mpi.cpp)
+    target_include_directories(kiln_bench_mpi PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+    target_link_libraries(kiln_bench_mpi PRIVATE kiln::mpi TBB::tbb fmt::fmt)
+endif()
+
 set(gpu_races gpu/streams.cpp gpu/algorithms.cpp gpu/classics.cpp)
 option(KILN_BENCHMARK_CUDA "Race Thrust, CUB, cuBLAS, cuSPARSE and NVRTC too. Needs the CUDA toolkit" OFF)
 if(KILN_BENCHMARK_CUDA)

@@ -1,3 +1,12 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Boost 1.74 CONFIG)
 include(${CMAKE_CURRENT_LIST_DIR}/kilnTargets.cmake)
+
+if(mpi IN_LIST kiln_FIND_COMPONENTS AND EXISTS ${CMAKE_CURRENT_LIST_DIR}/kilnMpiTargets.cmake)
+    find_dependency(MPI COMPONENTS CXX)
+    include(${CMAKE_CURRENT_LIST_DIR}/kilnMpiTargets.cmake)
+    set(kiln_mpi_FOUND TRUE)
+elseif(kiln_FIND_REQUIRED_mpi)
+    set(kiln_FOUND FALSE)
+    set(kiln_NOT_FOUND_MESSAGE "This kiln was built without KILN_BUILD_MPI.")
+endif()

@@ -9,6 +9,13 @@ namespace nbody {
 
 using namespace kiln;
 
+/// The acceleration that `other` gives `own`.
+inline Value<float3> pull(Value<float4> other, const Value<float4>& own) {
+    const auto offset = swizzle<0, 1, 2>(other - own);
+    const auto inverse = rsqrt(offset.x * offset.x + (offset.y * offset.y + (offset.z * offset.z + softening_squared)));
+    return offset * (other.w * inverse * (inverse * inverse));
+}
+
 /// The group takes the bodies a block at a time through shared memory, and each work-item sums their pull on its own.
 /// `block` is a multiple of 32, plain or traced.
 void step_in_blocks(const GlobalSpan<const float4>& bodies, const GlobalPointer<float4>& moved,
@@ -22,13 +29,7 @@ void step_in_blocks(const GlobalSpan<const float4>& bodies, const GlobalPointer<
         tile[local_id()] = select(j <= last, bodies[min(j, last)], float4(0));
         barrier();
         for (const Index k : range(0, block, unrolled))
-            for (int next = 0; next < unrolled; ++next) {
-                const Value<float4> other = tile[k + next];
-                const auto offset = swizzle<0, 1, 2>(other - own);
-                const auto inverse =
-                    rsqrt(offset.x * offset.x + (offset.y * offset.y + (offset.z * offset.z + softening_squared)));
-                acceleration += offset * (other.w * inverse * (inverse * inverse));
-            }
+            for (int next = 0; next < unrolled; ++next) acceleration += pull(tile[k + next], own);
         barrier();
     }
     if_(i <= last, [&] {

@@ -30,6 +30,8 @@ struct DeviceInfo {
     bool groups_can_cooperate = false;
     /// The driver is known to give wrong results, so it is chosen only by name.
     bool is_unreliable = false;
+    /// It stands for the devices of several processes, and runs nothing itself.
+    bool is_spread = false;
 };
 
 class Memory {

@@ -1,7 +1,8 @@
 #include "jit/counters.hpp"
+#include "jit/environment.hpp"
 #include "jit/host/host.hpp"
 #include "jit/spirv/spirv.hpp"
-#include "runtime/backend.hpp"
+#include "runtime/spreader.hpp"
 
 #include <kiln/runtime/queue.hpp>
 #include <kiln/runtime/traced_kernel.hpp>
@@ -10,8 +11,6 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <fmt/core.h>
-
-#include <cstdlib>
 
 namespace kiln {
 namespace {
@@ -22,23 +21,32 @@ Device host_device() { return Device(detail::host_backend(detail::host_cpu().lan
 
 std::string trimmed(std::string_view text) { return boost::trim_copy(std::string(text), std::locale::classic()); }
 
-Device find_or_throw(std::string_view selector, std::string_view asker) {
-    const std::size_t colon = selector.find(':');
-    const std::string route = trimmed(selector.substr(0, colon));
-    const std::string part = colon == std::string_view::npos ? "" : trimmed(selector.substr(colon + 1));
-    const auto matches = [&](Device device) {
+struct Selector {
+    explicit Selector(std::string_view text) {
+        const std::size_t colon = text.find(':');
+        route = trimmed(text.substr(0, colon));
+        if (colon != std::string_view::npos) part = trimmed(text.substr(colon + 1));
+    }
+
+    bool matches(Device device) const {
         return boost::iequals(route, to_string(device.route()), std::locale::classic()) &&
                (part.empty() ? !is_unreliable(device) : boost::icontains(device.name(), part, std::locale::classic()));
-    };
+    }
+
+    std::string route, part;
+};
+
+Device find_or_throw(std::string_view selector, std::string_view asker) {
+    const Selector wanted(selector);
     for (const Device device : {host_device(), evaluator_device()})
-        if (matches(device)) return device;
-    if (boost::iequals(route, to_string(Route::spirv), std::locale::classic()) && !detail::has_spirv_route())
+        if (wanted.matches(device)) return device;
+    if (boost::iequals(wanted.route, to_string(Route::spirv), std::locale::classic()) && !detail::has_spirv_route())
         throw Unsupported(fmt::format("kiln: {}: this build has no route spirv, since no SPIR-V translator matched its "
                                       "LLVM. The route source reaches the same devices.",
                                       asker));
     std::string known;
     for (const Device device : devices()) {
-        if (matches(device)) return device;
+        if (wanted.matches(device)) return device;
         known += fmt::format("\n  {}{}", device.selector(), is_unreliable(device) ? " (only by name)" : "");
     }
     for (const std::string& obstacle : detail::survey_opencl().obstacles) known += fmt::format("\n{}", obstacle);
@@ -47,12 +55,19 @@ Device find_or_throw(std::string_view selector, std::string_view asker) {
                                   asker, selector, known));
 }
 
+std::string selector_in_environment() { return trimmed(detail::variable("KILN_DEVICE")); }
+
 Device choose_default() {
-    const char* selector = std::getenv("KILN_DEVICE");
-    if (selector != nullptr && !trimmed(selector).empty()) return find_or_throw(selector, "KILN_DEVICE");
+    if (const std::string selector = selector_in_environment(); !selector.empty())
+        return find_or_throw(selector, "KILN_DEVICE");
     for (const Device device : devices())
         if (device.is_gpu() && !is_unreliable(device)) return device;
     return host_device();
+}
+
+Device first_answer(detail::FunctionRef<Device()> choose) {
+    static const Device chosen = choose();
+    return chosen;
 }
 
 }  // namespace
@@ -87,16 +102,27 @@ std::vector<Device> devices() {
 Device find_device(std::string_view selector) { return find_or_throw(selector, "find_device"); }
 
 Device default_device() {
-    static const Device chosen = choose_default();
-    return chosen;
+    return first_answer([] { return choose_default(); });
+}
+
+Device detail::device_for_process(std::size_t number) {
+    const Device first = choose_default();
+    std::vector<Device> alike{first};
+    if (first.route() != Route::host && first.route() != Route::evaluator) {
+        Selector wanted(selector_in_environment());
+        wanted.route = to_string(first.route());
+        alike = devices();
+        std::erase_if(alike,
+                      [&](Device device) { return !wanted.matches(device) || device.is_gpu() != first.is_gpu(); });
+    }
+    const Device own = alike[number % alike.size()];
+    first_answer([&] { return own; });
+    return own;
 }
 
 bool detail::checks_loops() {
-    static const bool is_asked_for = [] {
-        const char* selector = std::getenv("KILN_DEVICE");
-        return selector != nullptr &&
-               boost::istarts_with(trimmed(selector), to_string(Route::evaluator), std::locale::classic());
-    }();
+    static const bool is_asked_for =
+        boost::istarts_with(selector_in_environment(), to_string(Route::evaluator), std::locale::classic());
     return is_asked_for;
 }
 

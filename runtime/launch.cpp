@@ -3,6 +3,7 @@
 #include "jit/counters.hpp"
 #include "jit/tree/builder.hpp"
 #include "runtime/queue.hpp"
+#include "runtime/spreader.hpp"
 
 #include <kiln/runtime/kernel.hpp>
 #include <kiln/tree/error.hpp>
@@ -28,6 +29,12 @@ std::uint64_t shared_bytes_of(std::span<const Type> types, std::span<const Argum
     return bytes;
 }
 
+[[noreturn]] void throw_not_spread(const char* kind, Location where) {
+    throw Unsupported(fmt::format("kiln: {} ({}) cannot work on an mpi::Array in this way. Give it one rank's block, "
+                                  "mpi::local(x).",
+                                  kind, describe(where)));
+}
+
 }  // namespace
 
 Backend& backend_for(std::span<const Argument> arguments, Backend* requested, const char* kind, Location where) {
@@ -36,12 +43,14 @@ Backend& backend_for(std::span<const Argument> arguments, Backend* requested, co
     for (const Argument& argument : arguments) {
         if (!argument.memory) continue;
         Backend& owner = argument.memory->backend;
+        if (owner.info.is_spread) throw_not_spread(kind, where);
         if (chosen != nullptr && chosen != &owner)
             throw LaunchError(fmt::format("kiln: {} ({}) mixes two devices, \"{}\" and \"{}\". Assign one buffer to "
                                           "another to move data between them.",
                                           kind, describe(where), Device(*chosen).selector(), Device(owner).selector()));
         chosen = &owner;
     }
+    if (chosen != nullptr && chosen->info.is_spread) throw_not_spread(kind, where);
     return chosen != nullptr ? *chosen : backend_of(default_device());
 }
 
@@ -132,10 +141,16 @@ void throw_inexact_argument(std::size_t index, const std::string& value, Locatio
                     describe(where), index + 1, value));
 }
 
-void throw_missing_index(unsigned indices, Location where) {
-    throw LaunchError(fmt::format("kiln::parallel_for ({}): the Range has more dimensions than the {} that the body "
-                                  "takes an index for.",
-                                  describe(where), indices));
+void run_parallel_for(const ParallelFor& call) {
+    if ((call.dimensions < 2 && call.range.y != 1) || (call.dimensions < 3 && call.range.z != 1))
+        throw LaunchError(
+            fmt::format("kiln::parallel_for ({}): the Range has more dimensions than the {} that the body "
+                        "takes an index for.",
+                        describe(call.where), call.dimensions));
+    std::optional<Trace> trace(std::in_place, call.where, checks_loops());
+    call.body();
+    if (Spreader* mpi = spreader; mpi != nullptr && mpi->parallel_for(call, trace)) return;
+    launch_trace(*trace, call.signature, {call.range, call.where}, call.options);
 }
 
 }  // namespace kiln::detail

@@ -1,5 +1,5 @@
 #include "jit/counters.hpp"
-#include "runtime/backend.hpp"
+#include "runtime/spreader.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -33,11 +33,21 @@ void move_between_devices(const Stretch& to, const Stretch& from) {
 
 }  // namespace
 
+std::atomic<Spreader*> spreader;
+
+bool is_spread(const Stretch& stretch) { return stretch.memory && stretch.memory->backend.info.is_spread; }
+
+Ref spread_element(const Stretch& array, Operand index, Location where) {
+    return spreader.load()->element(array, index, where);
+}
+
 void throw_size_mismatch(const char* operation, std::size_t expected, std::size_t actual) {
     throw LaunchError(fmt::format("kiln: {}: the sizes differ: {} elements against {}.", operation, expected, actual));
 }
 
 Stretch allocate(Device device, std::size_t count, std::size_t element_size, Placement placement) {
+    if (backend_of(device).info.is_spread && placement == Placement::on_device)
+        return spreader.load()->allocate(backend_of(device), count, element_size);
     if (count > device.max_buffer_bytes() / element_size)
         throw OutOfMemory(fmt::format("kiln: a buffer of {} elements of {} bytes is too large; \"{}\" holds at most {} "
                                       "bytes in one.",
@@ -79,7 +89,9 @@ void write(const Stretch& to, const void* from, std::size_t count, std::size_t e
 void copy(const Stretch& to, const Stretch& from, std::size_t element_size) {
     expect_size("assignment", to, from.bytes / element_size, element_size);
     if (to.bytes == 0 || coincide(to, from)) return;
-    if (&to.memory->backend == &from.memory->backend) {
+    if (is_spread(to) || is_spread(from)) {
+        spreader.load()->copy(to, from);
+    } else if (&to.memory->backend == &from.memory->backend) {
         to.memory->copy_from(to.bits, from);
     } else {
         from.memory->backend.log.report_failure();

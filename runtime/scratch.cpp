@@ -41,6 +41,8 @@ Stretch take(Device device, std::size_t count, std::size_t element_size) {
 
 // A block goes back as soon as its launches are queued: the queue runs in order, so the next borrower's come later.
 Stretch allocate_scratch(Device device, std::size_t count, std::size_t element_size) {
+    // A spread array's blocks depend on its size, so no other could stand in for it.
+    if (backend_of(device).info.is_spread) return allocate(device, count, element_size);
     const Stretch block = take(device, count, element_size);
     if (std::uint8_t* written = block.memory->written_flags()) std::fill_n(written, block.bytes, 0);
     const auto give_back = [block](Memory* memory) {

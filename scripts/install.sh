@@ -5,8 +5,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build_packages=(g++ cmake ninja-build pkg-config llvm-15-dev libllvmspirvlib-15-dev libclc-15 ocl-icd-opencl-dev
     libboost-dev libfmt-dev libtbb-dev libsleef-dev libxxhash-dev libhwy-dev zlib1g-dev nlohmann-json3-dev libcli11-dev libpng-dev)
 window_packages=(libglfw3-dev libgl-dev libgl1-mesa-dri)
+mpi_packages=(libopenmpi-dev openmpi-bin)
 dev_packages=("${build_packages[@]}" "${window_packages[@]}" ccache clang-19 doctest-dev libbenchmark-dev librandom123-dev
-    libopenblas-openmp-dev libclblast-dev spirv-tools)
+    libopenblas-openmp-dev libclblast-dev spirv-tools "${mpi_packages[@]}")
 test_packages=("${dev_packages[@]}" pocl-opencl-icd oclgrind llvm-19-dev jq git dpkg-dev file xvfb xauth xdotool locales libclang-rt-19-dev)
 
 # LLVM's libraries have no instrumentation, so they would not lift the poison of the allocators in its headers. They

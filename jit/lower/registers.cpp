@@ -154,6 +154,13 @@ Spread Registers::compute(NodeId id) {
         return {result.variation, operands[1].first, emit_.vector(operands[2]),
                 operands[1].is_linear != nullptr ? emit_.CreateAnd(operands[1].is_linear, holds) : holds};
     }
+    if (node.is_quick_test()) return {{}, are_surely_below(operands[0], operands[1])};
+    if (node.follows_quick_test() && result.variation.is_likely_linear()) {
+        // Only the slow way should need the second operand's own vector, so that LLVM can move its arithmetic there.
+        Value* counted = emit_.vector({{Variation::Kind::linear, result.variation.stride}, operands[1].first});
+        return {result.variation, operands[1].first,
+                emit_.CreateSelect(operands[0].first, counted, emit_.vector(operands[2])), operands[0].first};
+    }
     if (!result.variation.is_varying()) {
         llvm::SmallVector<Value*, 3> firsts;
         for (const Spread& operand : operands) firsts.push_back(operand.first);
@@ -187,6 +194,16 @@ Value* Registers::apply(const Node& node, llvm::ArrayRef<Value*> operands) {
         return emit_.CreateLShr(bits, static_cast<std::uint64_t>(std::countr_zero(interleaving)));
     }
     return emit_arithmetic(emit_, target_, node, tree_[node.operands()[operands.size() - 1]].type, operands);
+}
+
+Value* Registers::are_surely_below(const Spread& index, const Spread& length) {
+    const std::int64_t stride = index.variation.stride;
+    if (index.variation.is_varying() || !length.variation.is_uniform() || stride < 0 || stride > 1)
+        return emit_.getFalse();
+    Value* last = emit_.CreateAdd(index.first, emit_.getInt64(stride == 0 ? 0 : emit_.lanes() - 1));
+    Value* are_below =
+        emit_.CreateAnd(emit_.CreateICmpULT(index.first, length.first), emit_.CreateICmpULT(last, length.first));
+    return index.is_linear != nullptr ? emit_.CreateAnd(index.is_linear, are_below) : are_below;
 }
 
 Value* Registers::stays_left(const Node& node, const Spread& left, const Spread& right) {

@@ -16,6 +16,7 @@ private:
     void define(NodeId id, const Spread& value);
     void set(NodeId id, llvm::Value* mask);
     void access_memory(NodeId id, llvm::Value* mask);
+    llvm::Value* are_surely_below(const Spread& index, const Spread& length);
     llvm::Value* stays_left(const Node& node, const Spread& left, const Spread& right);
     Spread evaluate(NodeId id, llvm::Value* mask);
     llvm::Value* private_array(const Node& node);

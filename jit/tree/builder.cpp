@@ -95,6 +95,7 @@ void Builder::clear() {
     open_blocks.clear();
     being_defined.clear();
     loop_checks.clear();
+    part.reset();
     arena_.release();
     noted_mistake_ = nullptr;
 }

@@ -56,6 +56,12 @@ public:
         std::optional<Trip> first_trip;
     };
 
+    /// A launch that is one part of a longer one: the ids and the size along one dimension are those of the whole.
+    struct Part {
+        unsigned dimension;
+        std::uint64_t first, whole;
+    };
+
     /// The builder of this thread's open trace, with its line set to `where`.
     static Builder& current(Location where = {});
     static Builder* current_or_null() noexcept;
@@ -104,6 +110,7 @@ public:
     std::vector<OpenBlock> open_blocks;
     std::vector<Definition> defined, being_defined;
     std::vector<ChosenPlace> chosen_places;
+    std::optional<Part> part;
     bool checks_loops = false;
     std::vector<LoopCheck> loop_checks;
     std::uint32_t shared_arrays = 0, private_arrays = 0;

@@ -35,10 +35,15 @@ Ref bit_cast(Operand source, Type type, Location where) {
 Ref position(Position which, unsigned dimension, Location where) {
     Builder& builder = Builder::current(where);
     if (dimension > 2) builder.refuse("a dimension is 0, 1 or 2.");
-    return builder.emit({.op = Op::position,
-                         .type = which >= Position::lane_id ? Type::i32 : Type::i64,
-                         .a = dimension,
-                         .data = static_cast<std::uint64_t>(which)});
+    const Ref own = builder.emit({.op = Op::position,
+                                  .type = which >= Position::lane_id ? Type::i32 : Type::i64,
+                                  .a = dimension,
+                                  .data = static_cast<std::uint64_t>(which)});
+    const std::optional<Builder::Part>& part = builder.part;
+    if (!part || part->dimension != dimension || which > Position::global_size) return own;
+    if (which == Position::global_size) return hidden_argument(Type::i64, {nullptr, part->whole, 0});
+    const Ref first = hidden_argument(Type::i64, {nullptr, part->first, 0});
+    return compute(Op::add, Type::i64, where, {own, Type::i64}, {first, Type::i64});
 }
 
 Ref compute(Op op, Type type, Location where, Operand a, Operand b, Operand c) {

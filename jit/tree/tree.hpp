@@ -22,7 +22,12 @@ struct Node {
     /// Of a `store_pack`.
     bool is_streaming() const { return c != 0; }
     /// A `select` whose second operand, where it is chosen, equals the third, and is mostly chosen.
-    bool is_shortcut() const { return op == Op::select && data != 0; }
+    bool is_shortcut() const { return op == Op::select && data == 1; }
+    /// A `less` of an unsigned index and a length. It may be false where it should hold, so that a CPU can answer for
+    /// all its lanes at once.
+    bool is_quick_test() const { return op == Op::less && data != 0; }
+    /// A `select` whose condition is such a test of its second operand.
+    bool follows_quick_test() const { return op == Op::select && data == 2; }
     friend bool operator==(const Node&, const Node&) = default;
 };
 static_assert(std::has_unique_object_representations_v<Node>, "shapes are hashed and compared as bytes");

@@ -13,6 +13,8 @@ echo "A user's project, with find_package"
 cmake --install build/dev --prefix "$work/prefix" >/dev/null
 build_user installed -DCMAKE_PREFIX_PATH="$work/prefix"
 for route in "${@:2}"; do KILN_DEVICE=$route POCL_KERNEL_CACHE=0 "$work/installed/user"; done
+KILN_DEVICE=host mpirun --allow-run-as-root --oversubscribe -n 2 "$work/installed/mpi_user"
+if readelf --dynamic "$work"/prefix/lib*/libkiln.so | grep libmpi; then exit 1; fi
 
 echo "With pkg-config, from the Debian package"
 cpack --config build/dev/CPackConfig.cmake -B "$work/deb" >/dev/null

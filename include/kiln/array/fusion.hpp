@@ -40,6 +40,8 @@ struct Streams {
     };
 
     std::size_t size;
+    /// Of the call that this is one rank's part of.
+    std::size_t whole_size = size;
     std::vector<Stream> read, stored;
 };
 
@@ -65,6 +67,8 @@ public:
     }
 
     const Index& index() const { return index_; }
+    /// Only of the algorithm's own element.
+    Streams& streams() const { return *streams_; }
     void read(const Stretch& elements, const Layout& type, std::span<Operand> out) const;
     void store(const Destination& out, std::span<const Operand> leaves) const;
     /// Ends the expression's function.

@@ -48,8 +48,6 @@ void launch_callable(Result (* /*signature*/)(Parameters...), const Geometry& ge
     }
 }
 
-[[noreturn]] void throw_missing_index(unsigned indices, Location where);
-
 }  // namespace detail
 
 /// A kernel whose arguments are set one by one and checked at run time. A copy has arguments of its own.
@@ -184,13 +182,13 @@ void parallel_for(Range range, F&& body, Options options = {}, detail::Location 
         if constexpr (std::invocable<F&, Index>) return 1U;
         else return std::invocable<F&, Index, Index> ? 2U : 3U;
     }();
-    if ((indices < 2 && range.y != 1) || (indices < 3 && range.z != 1)) throw_missing_index(indices, where);
-    Trace trace(where, checks_loops());
-    [&]<unsigned... D>(std::integer_sequence<unsigned, D...>) {
-        expect_no_result<decltype(body(global_id(D, where)...))>();
-        body(global_id(D, where)...);
-    }(std::make_integer_sequence<unsigned, indices>{});
-    launch_trace(trace, type_signature<std::remove_cvref_t<F>>(), {range, where}, options);
+    const auto trace_it = [&] {
+        [&]<unsigned... D>(std::integer_sequence<unsigned, D...>) {
+            expect_no_result<decltype(body(global_id(D, where)...))>();
+            body(global_id(D, where)...);
+        }(std::make_integer_sequence<unsigned, indices>{});
+    };
+    run_parallel_for({range, indices, trace_it, type_signature<std::remove_cvref_t<F>>(), options, where});
 }
 
 template <class F>

@@ -31,6 +31,11 @@ void fill(const Stretch& to, const void* element, std::size_t element_size);
 /// Null for an empty stretch. It is unmapped when the result dies.
 std::shared_ptr<void> map_to_host(const Stretch& stretch, bool writes);
 
+/// Whether it is part of an `mpi::Array`.
+bool is_spread(const Stretch& stretch);
+/// In a trace: a pointer to an element of such an array.
+Ref spread_element(const Stretch& array, Operand index, Location where);
+
 [[noreturn]] void throw_size_mismatch(const char* operation, std::size_t expected, std::size_t actual);
 
 }  // namespace kiln::detail

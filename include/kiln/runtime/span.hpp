@@ -33,6 +33,13 @@ struct Storage {
     static Span<T> view(Stretch stretch) {
         return Span<T>(Storage{}, std::move(stretch));
     }
+
+    template <StorableType T>
+    static Buffer<T> owner(Stretch stretch) {
+        Buffer<T> buffer;
+        buffer.span_.stretch_ = std::move(stretch);
+        return buffer;
+    }
 };
 
 template <class T>
@@ -142,6 +149,9 @@ public:
 
     /// Inside a kernel: an element.
     typename GlobalPointer<T>::reference operator[](detail::Subscript index) const {
+        if (detail::is_spread(stretch_))
+            return *detail::Access::adopt<GlobalPointer<T>>(
+                detail::spread_element(stretch_, index.operand, index.where));
         return pointer(index.where)[index];
     }
 

@@ -21,4 +21,17 @@ bool checks_loops();
 /// Ends the trace, finds or compiles its code, and launches it.
 void launch_trace(Trace& trace, TypeSignature signature, const Geometry& geometry, Options options);
 
+struct ParallelFor {
+    Range range;
+    /// How many indices the body takes.
+    unsigned dimensions;
+    /// Traces it.
+    FunctionRef<void()> body;
+    TypeSignature signature;
+    Options options;
+    Location where;
+};
+
+void run_parallel_for(const ParallelFor& call);
+
 }  // namespace kiln::detail

@@ -1,0 +1,122 @@
+#include "mpi/captures.hpp"
+
+#include "jit/tree/builder.hpp"
+
+#include <kiln/array/expression.hpp>
+#include <kiln/lang/control.hpp>
+#include <kiln/lang/debug.hpp>
+
+#include <boost/scope_exit.hpp>
+
+#include <algorithm>
+#include <set>
+
+namespace kiln::detail {
+namespace {
+
+thread_local const Captures* redirected = nullptr;
+
+Ref pointer_into(const Stretch& array, Operand index, std::size_t element_size, Location where) {
+    return record::offset({record::capture(array, where), Type::global_pointer}, index, element_size, where);
+}
+
+/// `index`, where it is below `count`. Elsewhere `slowly`'s answer, which may be asked for any index.
+Index below_or_else(const Index& index, const Index& count, FunctionRef<Index()> slowly) {
+    Builder& builder = Builder::current();
+    const auto node_of = [&](const auto& value, Type type) { return builder.read(Access::operand(value), type); };
+    const Ref test = builder.emit({.op = Op::less,
+                                   .type = Type::boolean,
+                                   .a = node_of(index, Type::u64),
+                                   .b = node_of(count, Type::u64),
+                                   .data = 1});
+    Index other;
+    if_(!Access::adopt<Value<bool>>(test), [&] { other = slowly(); });
+    return Access::adopt<Index>(builder.emit({.op = Op::select,
+                                              .type = Type::i64,
+                                              .a = test.node,
+                                              .b = node_of(index, Type::i64),
+                                              .c = node_of(other, Type::i64),
+                                              .data = 2}));
+}
+
+}  // namespace
+
+Captures::Captures(Builder& first_trace, Ranks*& ranks) {
+    const std::vector<Argument>& arguments = first_trace.arguments;
+    if (std::ranges::none_of(arguments, is_spread)) return;
+    first_trace.check_complete();
+    first_trace.finish();
+    const std::vector<bool> is_written = written_arguments(first_trace.tree);
+    for (std::size_t k = 0; k < arguments.size(); ++k) {
+        note_ranks(ranks, arguments[k]);
+        if (is_spread(arguments[k])) all_.push_back({arguments[k], is_written[k]});
+    }
+}
+
+Blocks Captures::blocks_for(std::size_t count, const Ranks& ranks, std::size_t row) const {
+    if (all_.empty()) return even_blocks(count, ranks.count());
+    const auto written = std::ranges::find_if(all_, &Capture::is_written);
+    Blocks blocks = holding_of((written != all_.end() ? *written : all_.front()).array, ranks, 1).blocks;
+    const std::size_t size = blocks.back().first() + blocks.back().size();
+    const auto rows_before = [&](std::int64_t index) {
+        const auto elements = static_cast<std::size_t>(index);
+        return static_cast<std::int64_t>(elements == size && size != 0 ? count
+                                                                       : std::min(divide_up(elements, row), count));
+    };
+    for (Interval& block : blocks) block = {rows_before(block.begin), rows_before(block.end)};
+    blocks.back().end = static_cast<std::int64_t>(count);
+    return blocks;
+}
+
+std::size_t Captures::margin_of(const SpreadMemory& memory) const {
+    const auto writes_it = [&](const Capture& c) { return c.is_written && c.array.memory.get() == &memory; };
+    return std::ranges::any_of(all_, writes_it) || memory.ranks.count() == 1 ? 0 : memory.halo;
+}
+
+void Captures::exchange_halos(Ranks& ranks) const {
+    Transfers transfers;
+    std::set<const SpreadMemory*> exchanged;
+    for (const Capture& capture : all_) {
+        const SpreadMemory& memory = SpreadMemory::of(capture.array);
+        if (margin_of(memory) != 0 && exchanged.insert(&memory).second) memory.add_halo_transfers(transfers);
+    }
+    if (!exchanged.empty()) ranks.exchange(transfers);
+}
+
+void Captures::while_redirected(FunctionRef<void()> work) const {
+    const Captures* outer = std::exchange(redirected, this);
+    BOOST_SCOPE_EXIT_ALL(&) { redirected = outer; };
+    work();
+}
+
+Ref Captures::element(const Stretch& array, Operand index, Location where) {
+    const SpreadMemory& memory = SpreadMemory::of(array);
+    const std::size_t element_size = memory.element_size;
+    if (redirected == nullptr) return pointer_into(array, index, element_size, where);
+    if (std::ranges::count(redirected->all_, array, &Capture::array) == 0)
+        record::refuse("an operator, an init or a comparison cannot index an mpi::Array. Give it a Buffer.", where);
+    if (memory.ranks.count() == 1)
+        return pointer_into(memory.holding(array.bits, array.bytes).own, index, element_size, where);
+
+    const ConstantLiterals constants;
+    const std::size_t margin = redirected->margin_of(memory);
+    const Stretch held = memory.with_margin(margin);
+    const Index count = as_index(held.bytes / element_size);
+    const auto is_held = [&](const Index& place) { return cast<std::uint64_t>(place) < cast<std::uint64_t>(count); };
+    const Index direct = Access::adopt<Index>(record::copy(index, Type::i64, where)) +
+                         as_index(array.bits / element_size + margin - memory.own().first());
+    const Index safe = below_or_else(direct, count, [&] {
+        const Index size = as_index(margin != 0 ? memory.size : 0);
+        const Index place = select(is_held(direct), direct, select(direct < 0, direct + size, direct - size));
+        check(is_held(place),
+              {margin != 0
+                   ? "an index of an mpi::Array lies beyond this rank's block and its halo"
+                   : "an index of an mpi::Array lies in another rank's block. To read it, give the array a halo, "
+                     "and do not write to that array in the same kernel",
+               where});
+        return select(is_held(place), place, 0);
+    });
+    return pointer_into(held.bytes != 0 ? held : memory.spare(), Access::operand(safe), element_size, where);
+}
+
+}  // namespace kiln::detail

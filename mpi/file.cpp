@@ -1,0 +1,111 @@
+// Each rank opens the file on its own: a block is one long run of bytes, which collective I/O would not improve, and a
+// rank that cannot open the file then holds up no other.
+#include "mpi/spread_memory.hpp"
+
+#include <kiln/mpi.hpp>
+
+#include <fmt/core.h>
+
+namespace kiln::detail {
+namespace {
+
+class File {
+public:
+    File(const std::filesystem::path& path, int mode) : name_(fmt::format("\"{}\"", path.string())) {
+        if (std::filesystem::is_directory(path)) throw Error(fmt::format("kiln::mpi: {} is a folder.", name_));
+        check_mpi(MPI_File_open(MPI_COMM_SELF, path.c_str(), mode, MPI_INFO_NULL, &handle_), "opening " + name_);
+    }
+    File(const File&) = delete;
+    File& operator=(const File&) = delete;
+    ~File() {
+        if (handle_ != MPI_FILE_NULL) MPI_File_close(&handle_);
+    }
+
+    void close() { check_mpi(MPI_File_close(&handle_), "closing " + name_); }
+
+    std::size_t size() const {
+        MPI_Offset bytes = 0;
+        check_mpi(MPI_File_get_size(handle_, &bytes), "measuring " + name_);
+        return static_cast<std::size_t>(bytes);
+    }
+
+    void resize(std::size_t bytes) {
+        check_mpi(MPI_File_set_size(handle_, static_cast<MPI_Offset>(bytes)), "resizing " + name_);
+    }
+
+    void read_into(const Stretch& block, std::size_t offset) const {
+        in_pieces(block, [&](const Stretch& piece, std::size_t done, std::byte* staged) {
+            move_whole("reading", MPI_File_read_at, offset + done, staged, piece.bytes);
+            write(piece, staged, piece.bytes, 1);
+        });
+    }
+
+    void write_from(const Stretch& block, std::size_t offset) {
+        in_pieces(block, [&](const Stretch& piece, std::size_t done, std::byte* staged) {
+            read(piece, staged, piece.bytes, 1);
+            move_whole("writing", MPI_File_write_at, offset + done, staged, piece.bytes);
+        });
+    }
+
+private:
+    static void in_pieces(const Stretch& block, FunctionRef<void(const Stretch&, std::size_t, std::byte*)> move) {
+        std::vector<std::byte> staged(std::min(block.bytes, std::size_t{16} << 20));
+        for (std::size_t done = 0; done < block.bytes; done += staged.size())
+            move(slice(block, done, std::min(staged.size(), block.bytes - done), 1), done, staged.data());
+    }
+
+    template <class Move>
+    void move_whole(const char* verb, Move move, std::size_t offset, std::byte* staged, std::size_t bytes) const {
+        MPI_Status status{};
+        int moved = 0;
+        const std::string what = fmt::format("{} {}", verb, name_);
+        check_mpi(move(handle_, static_cast<MPI_Offset>(offset), staged, static_cast<int>(bytes), MPI_BYTE, &status),
+                  what);
+        check_mpi(MPI_Get_count(&status, MPI_BYTE, &moved), what);
+        if (std::cmp_not_equal(moved, bytes))
+            throw Error(fmt::format("kiln::mpi: {} moved {} bytes of {} at offset {}.", what, moved, bytes, offset));
+    }
+
+    std::string name_;
+    MPI_File handle_ = MPI_FILE_NULL;
+};
+
+}  // namespace
+
+Stretch read_spread(const std::filesystem::path& path, std::size_t element_size, const mpi::Spread& spread) {
+    Ranks& ranks = ranks_of(backend_of(mpi::device(spread.communicator)));
+    std::optional<File> file;
+    std::size_t bytes = 0;
+    ranks.attempt([&] {
+        bytes = file.emplace(path, MPI_MODE_RDONLY).size();
+        if (bytes % element_size != 0)
+            throw Error(fmt::format("kiln::mpi: \"{}\" has {} bytes, which is no whole number of elements of {}.",
+                                    path.string(), bytes, element_size));
+    });
+    ranks.agree();
+    const Stretch array = allocate_spread(bytes / element_size, element_size, spread);
+    ranks.attempt([&] { file->read_into(block_of(array), offset_of_block(array) * element_size); });
+    ranks.agree();
+    return array;
+}
+
+void write_spread(const std::filesystem::path& path, const Stretch& array) {
+    const SpreadMemory& memory = SpreadMemory::of(array);
+    Ranks& ranks = memory.ranks;
+    // What the file holds stays unless the elements are sound and every rank can open it.
+    ranks.agree();
+    std::optional<File> file;
+    if (ranks.own() == 0) ranks.attempt([&] { file.emplace(path, MPI_MODE_WRONLY | MPI_MODE_CREATE); });
+    ranks.agree();
+    if (ranks.own() != 0) ranks.attempt([&] { file.emplace(path, MPI_MODE_WRONLY); });
+    ranks.agree();
+    if (ranks.own() == 0) ranks.attempt([&] { file->resize(array.bytes); });
+    ranks.agree();
+    ranks.attempt([&] {
+        file->write_from(block_of(array), offset_of_block(array) * memory.element_size);
+        file->close();
+    });
+    ranks.agree();
+}
+
+}  // namespace kiln::detail

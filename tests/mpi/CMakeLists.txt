@@ -1,0 +1,11 @@
+add_executable(kiln_mpi_tests main.cpp algorithms.cpp arrays.cpp failures.cpp)
+target_include_directories(kiln_mpi_tests PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(kiln_mpi_tests PRIVATE kiln::mpi doctest::doctest)
+target_compile_options(kiln_mpi_tests PRIVATE -O0)
+set_target_properties(kiln_mpi_tests PROPERTIES ENABLE_EXPORTS ON)
+
+add_script_cases(mpi $<TARGET_FILE:kiln_mpi_tests> ${PROJECT_BINARY_DIR}/examples)
+get_directory_property(cases TESTS)
+set_tests_properties(${cases} PROPERTIES PROCESSORS 2 TIMEOUT 900)
+list(REMOVE_ITEM cases mpi.two_devices_on_one_machine)
+set_tests_properties(${cases} PROPERTIES LABELS no_device)
