@@ -1,3 +1,4 @@
+#include "runtime/backend.hpp"
 #include "runtime/disk_cache.hpp"
 
 #include <kiln/algorithm/tune.hpp>
@@ -80,6 +81,8 @@ std::size_t fastest(std::string_view name, std::span<const Plan> plans, Function
 // The answer is stored as a kernel without code, whose one literal is the plan's number.
 Plan tune(std::string_view name, Device device, FunctionRef<void(const Plan&)> work, TuneOptions options,
           bool tries_default) {
+    if (backend_of(device).info.is_spread)
+        throw Unsupported("kiln::tune: the ranks would choose differently. Tune work on mpi::local(x).");
     const Queue queue = options.base.queue.value_or(device.queue());
     if (queue.device() != device) throw LaunchError("kiln::tune: the base plan's queue is another device's.");
     const std::vector<Plan> plans = candidates(device, options, tries_default);

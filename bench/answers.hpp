@@ -66,8 +66,9 @@ bool is_chosen_part(std::span<T> chosen, std::size_t size, const Input& input, c
     bool holds = !chosen.empty();
     for (std::size_t i = 0; holds && i < size; ++i) {
         const auto value = input(i);
-        holds = (chosen[std::min(count, chosen.size() - 1)] == value) | !test(value);
-        count += test(value);
+        const bool is_next = chosen[std::min(count, chosen.size() - 1)] == value, is_chosen = test(value);
+        holds = is_next || !is_chosen;
+        count += is_chosen;
     }
     return holds && count == chosen.size();
 }

@@ -39,7 +39,7 @@ std::vector<Algorithm> algorithms() {
 }
 
 std::vector<Race> races_on(const char* label, Device device) {
-    constexpr std::size_t small = 40'000'000, large = 10 * small;
+    constexpr std::size_t small = 100'000'000, large = 10 * small;
     Buffer<std::uint32_t> all(elements<std::uint32_t>(large, 1), device), results(large, device);
     std::vector<Race> races;
     for (const Algorithm& algorithm : algorithms()) {
@@ -60,11 +60,11 @@ std::vector<Race> races_on(const char* label, Device device) {
                           algorithm.is_in_place ? [=] { copy(x, out); } : Call()};
         };
         const bool is_n_log_n = algorithm.compares && !device.is_gpu();
-        races.push_back({fmt::format("{}, 4e8 against twelve times 4e7: {}", label, algorithm.name),
+        races.push_back({fmt::format("{}, 1e9 against twelve times 1e8: {}", label, algorithm.name),
                          1,
                          1,
-                         runner("kiln, 4e8", large),
-                         {runner("kiln, 4e7", small)},
+                         runner("kiln, 1e9", large),
+                         {runner("kiln, 1e8", small)},
                          is_n_log_n ? 12 * std::log(large) / std::log(small) : 12});
     }
     return races;

@@ -21,7 +21,8 @@ public:
     Interval(std::string_view category, std::string_view name) : category_(category), name_(name) {}
     Interval(const Interval&) = delete;
     Interval& operator=(const Interval&) = delete;
-    ~Interval() {
+    ~Interval() {  // NOLINT(bugprone-exception-escape): only from branches of the JSON library that these types never
+                   // take
         if (start_ != Clock::time_point()) add(category_, name_, start_, Clock::now() - start_);
     }
 

@@ -5,6 +5,7 @@
 #include <kiln/array/expression.hpp>
 #include <kiln/lang/control.hpp>
 #include <kiln/lang/debug.hpp>
+#include <kiln/tree/error.hpp>
 
 #include <boost/scope_exit.hpp>
 
@@ -43,13 +44,16 @@ Index below_or_else(const Index& index, const Index& count, FunctionRef<Index()>
 
 Captures::Captures(Builder& first_trace, Ranks*& ranks) {
     const std::vector<Argument>& arguments = first_trace.arguments;
-    if (std::ranges::none_of(arguments, is_spread)) return;
-    first_trace.check_complete();
+    for (const Argument& argument : arguments) note_ranks(ranks, argument);
+    if (ranks == nullptr || std::ranges::none_of(arguments, has_memory)) return;
     first_trace.finish();
     const std::vector<bool> is_written = written_arguments(first_trace.tree);
     for (std::size_t k = 0; k < arguments.size(); ++k) {
-        note_ranks(ranks, arguments[k]);
         if (is_spread(arguments[k])) all_.push_back({arguments[k], is_written[k]});
+        else if (is_written[k] && has_memory(arguments[k]))
+            throw Unsupported(
+                "kiln::mpi: a kernel that is spread writes to a Buffer, of which each rank would get only "
+                "its own part. Write to an mpi::Array, or run the kernel on mpi::local(x).");
     }
 }
 

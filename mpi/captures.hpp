@@ -7,10 +7,12 @@ namespace kiln::detail {
 
 class Builder;
 
+inline bool has_memory(const Argument& argument) { return argument.memory != nullptr; }
+
 class Captures {
 public:
     Captures() = default;
-    /// Ends the trace if it has any. `ranks` is as for `note_ranks`.
+    /// `ranks` is as for `note_ranks`. Unless it stays null, the trace may be ended.
     Captures(Builder& first_trace, Ranks*& ranks);
 
     /// Deals out `count` rows of work-items, each to the rank that has its first element in the first array that is

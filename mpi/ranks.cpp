@@ -96,7 +96,7 @@ Ranks::Ranks(MPI_Comm theirs) : theirs_(theirs), outgoing_(longest_message), inc
     try {
         // One device for all communicators, so that their arrays can be copied to each other's blocks.
         static const Device of_the_process = device_for_process(neighbours_before);
-        device_ = of_the_process;
+        device_ = &backend_of(of_the_process);
     } catch (const Error&) {
         note_failure();
     }
@@ -108,6 +108,8 @@ void Ranks::close() {
     MPI_Finalized(&has_ended);
     if (has_ended == 0) MPI_Comm_free(&ours_);
     ours_ = MPI_COMM_NULL;
+    outgoing_ = std::vector<std::byte>();
+    incoming_ = std::vector<std::byte>();
 }
 
 MPI_Comm Ranks::communicator() const {
@@ -148,7 +150,7 @@ void Ranks::note_failure() {
 }
 
 bool Ranks::has_failed() {
-    if (device_) attempt([&] { queue().wait(); });
+    if (device_ != nullptr) attempt([&] { queue().wait(); });
     return failure_ != nullptr;
 }
 
@@ -186,6 +188,7 @@ std::vector<std::byte> Ranks::gather_bytes(std::span<const std::byte> own) {
 // In step k each rank sends to the kth after it and hears from the kth before it, so no two wait for each other. A rank
 // whose device fails still sends and receives its messages.
 void Ranks::exchange(const Transfers& transfers) {
+    MPI_Comm ranks = communicator();
     auto sends = by_peer(transfers.sends), receives = by_peer(transfers.receives);
     for (Stretch from = take_next(sends, own_); from.bytes != 0; from = take_next(sends, own_))
         attempt([&, to = take_next(receives, own_)] { copy(to, from, 1); });
@@ -198,7 +201,7 @@ void Ranks::exchange(const Transfers& transfers) {
             check_mpi(MPI_Sendrecv(outgoing_.data(), static_cast<int>(from.bytes), MPI_BYTE,
                                    from.bytes != 0 ? static_cast<int>(later) : MPI_PROC_NULL, 0, incoming_.data(),
                                    static_cast<int>(to.bytes), MPI_BYTE,
-                                   to.bytes != 0 ? static_cast<int>(earlier) : MPI_PROC_NULL, 0, communicator(),
+                                   to.bytes != 0 ? static_cast<int>(earlier) : MPI_PROC_NULL, 0, ranks,
                                    MPI_STATUS_IGNORE),
                       "MPI_Sendrecv");
             attempt([&] { write(to, incoming_.data(), to.bytes, 1); });

@@ -32,7 +32,7 @@ public:
     std::size_t own() const { return own_; }
     std::size_t count() const { return count_; }
     MPI_Comm users_communicator() const;
-    Device device() const { return *device_; }
+    Device device() const { return Device(*device_); }
     /// The thread's current queue, unless that is a spread one.
     Queue queue() const;
 
@@ -76,7 +76,7 @@ private:
 
     MPI_Comm theirs_, ours_ = MPI_COMM_NULL;
     std::size_t own_ = 0, count_ = 1;
-    std::optional<Device> device_;
+    Backend* device_ = nullptr;
     std::exception_ptr failure_;
     std::vector<std::byte> outgoing_, incoming_;
 };

@@ -3,6 +3,7 @@
 #include "algorithm/columns.hpp"
 #include "mpi/spreading.hpp"
 
+#include <kiln/lang/struct.hpp>
 #include <kiln/runtime/kernel.hpp>
 #include <kiln/tree/error.hpp>
 
@@ -149,7 +150,7 @@ private:
     /// Each cut lies between these. `all_` counts the keys there, over all ranks.
     Numbers low_, high_, all_;
     /// Every rank must draw the same numbers.
-    std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed)
+    std::mt19937_64 random_{1};
 };
 
 /// Sends the keys between each two cuts to their rank. They arrive in the order of the ranks.

@@ -11,8 +11,6 @@
 namespace kiln::detail {
 namespace {
 
-bool has_memory(const Argument& argument) { return argument.memory != nullptr; }
-
 /// Only what is called shows among a tree's writes.
 void call_with_zeros(Routine element, const Streams& streams, const Layout& type) {
     std::vector<Operand> arguments, results;
@@ -26,34 +24,33 @@ void call_with_zeros(Routine element, const Streams& streams, const Layout& type
     record::call(element, arguments, results);
 }
 
-}  // namespace
-
 Ranks* ranks_of_current_queue() {
     const QueueState* queue = QueueScope::current();
     return queue != nullptr && queue->backend.info.is_spread ? &ranks_of(queue->backend) : nullptr;
 }
 
+}  // namespace
+
 SpreadCall::SpreadCall(const AlgorithmCall& call, const Outputs& outputs, const Accumulation* accumulation)
     : call_(call), queue_(call.plan.queue), streams_{checked_length(call.size)} {
     if (Ranks::is_attempting()) return;
     ranks_ = ranks_of_current_queue();
-    {
-        const Trace trace(call.where, false);
-        const std::vector<Argument>& arguments = trace.builder().arguments;
-        if (accumulation != nullptr) accumulation->define_operator();
-        operator_reads_buffers_ = std::ranges::any_of(arguments, has_memory);
-        if (std::ranges::any_of(arguments, detail::is_spread))
-            record::refuse("an operator cannot index an mpi::Array. Give it a Buffer.", call.where);
-        const Index index;
-        call_with_zeros(record::define([&] { call.element(Cursor(index, streams_)); }), streams_, call.type);
-        std::ranges::copy_if(arguments, std::back_inserter(captured_), has_memory);
-        captures_ = Captures(trace.builder(), ranks_);
-    }
+    const Trace trace(call.where, false);
+    const std::vector<Argument>& arguments = trace.builder().arguments;
+    if (accumulation != nullptr) accumulation->define_operator();
+    operator_reads_buffers_ = std::ranges::any_of(arguments, has_memory);
+    if (std::ranges::any_of(arguments, detail::is_spread))
+        record::refuse("an operator cannot index an mpi::Array. Give it a Buffer.", call.where);
+    const Index index;
+    call_with_zeros(record::define([&] { call.element(Cursor(index, streams_)); }), streams_, call.type);
+    std::ranges::copy_if(arguments, std::back_inserter(captured_), has_memory);
+
     for (const auto* streams : {&streams_.read, &streams_.stored})
         for (const Column& stream : *streams) note_ranks(ranks_, stream.elements);
     for (const Destination* out : {outputs.in_step, outputs.others[0], outputs.others[1]})
         for (std::size_t k = 0; out != nullptr && k < out->columns.size(); ++k)
             note_ranks(ranks_, out->columns[k].elements);
+    captures_ = Captures(trace.builder(), ranks_);
     if (ranks_ == nullptr) return;
     plan_ = call.plan;
     plan_.queue = ranks_->queue();

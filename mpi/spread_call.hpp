@@ -6,9 +6,6 @@
 
 namespace kiln::detail {
 
-/// The ranks of the thread's queue, if that is a spread one.
-Ranks* ranks_of_current_queue();
-
 /// A call of an algorithm, cut into a call for each rank. It traces the elements once more, to find their arrays.
 class SpreadCall {
 public:

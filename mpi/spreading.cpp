@@ -42,7 +42,7 @@ public:
 
     bool parallel_for(const ParallelFor& call, std::optional<Trace>& first) override {
         Ranks* ranks = nullptr;
-        const Captures captures(first->builder(), ranks);
+        const Captures captures(Builder::current(), ranks);
         if (ranks == nullptr) return false;
         first.reset();
         parallel_for_over_ranks(*ranks, call, captures);

@@ -61,6 +61,7 @@ void release_all_scratch() {
 }  // namespace detail
 
 void Device::release_scratch() const {
+    if (backend_->info.is_spread) detail::release_all_scratch();
     detail::Workspace::release_idle(backend_);
     const std::scoped_lock lock(detail::pool().mutex);
     detail::pool().idle.erase(backend_);

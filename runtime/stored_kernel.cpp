@@ -25,18 +25,20 @@ std::string_view take_line(std::string_view& bytes) {
 
 /// The parser recurses, so a file that nests deeper than the format must not reach it.
 struct DepthCheck : nlohmann::detail::json_sax_acceptor<json> {
+    // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser is a template, and calls these
     bool start_array(std::size_t /*size*/) { return ++depth <= deepest; }
     bool start_object(std::size_t size) { return start_array(size); }
     bool end_array() { return --depth >= 0; }
     bool end_object() { return end_array(); }
+    // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
     static constexpr int deepest = 3;
     int depth = 0;
 };
 
-const json& as_array(const json& value) {
+std::span<const json> as_array(const json& value) {
     if (!value.is_array()) throw Error("it is damaged: a list is missing");
-    return value;
+    return value.get_ref<const json::array_t&>();
 }
 
 json binary(std::string_view bytes) { return json::binary({bytes.begin(), bytes.end()}); }

@@ -1,6 +1,7 @@
 // What threads may share, and what may die while its work is in flight. These also run under ThreadSanitizer.
 #include "support.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <latch>
 #include <thread>

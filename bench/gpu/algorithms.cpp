@@ -21,9 +21,9 @@ AlgorithmInputs make_inputs() {
     // Pareto's distribution with exponent 1.25: rows have 4 entries or more, about 19 on average, and a few have
     // millions.
     std::mt19937 random(3);
-    for (double end = 0; end < size; in.row_offsets.push_back(static_cast<int>(end)))
-        end = std::min<double>(size,
-                               end + std::floor(4 * std::pow(1 - std::generate_canonical<double, 32>(random), -0.8)));
+    for (std::size_t end = 0; end < size; in.row_offsets.push_back(static_cast<int>(end)))
+        end = std::min(
+            size, end + static_cast<std::size_t>(4 * std::pow(1 - std::generate_canonical<double, 32>(random), -0.8)));
     const Words words = random_words(size, 1);
     std::uint32_t key = 0;
     for (std::size_t i = 0; i < size; ++i) {

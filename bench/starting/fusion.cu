@@ -33,7 +33,7 @@ int main() {
     const auto all = make_zip_iterator(u.begin(), v.begin(), w.begin());
     float total = thrust::inner_product(u.begin(), u.end(), v.begin(), 0.0F) +
                   thrust::inner_product(u.begin(), u.end(), w.begin(), 1.0F);
-    total += thrust::transform_reduce(all, all + 4, Distance{}, 0.0F, cuda::maximum<>{});
+    total += thrust::transform_reduce(all, all + 4, Distance{}, 0.0F, ::cuda::maximum<>{});
     thrust::exclusive_scan(u.begin(), u.end(), out.begin(), 10.0F);
     thrust::transform(all, all + 4, out.begin(), Choice{});
 
@@ -41,10 +41,11 @@ int main() {
     std::iota(numbers.begin(), numbers.end(), -50'000);
     device_vector<int> x = numbers;
     device_vector<std::int64_t> sums(x.size());
-    const auto squares = thrust::transform_reduce(x.begin(), x.end(), Square{}, std::int64_t{7}, cuda::std::plus<>{});
-    thrust::transform_exclusive_scan(x.begin(), x.end(), sums.begin(), Square{}, std::int64_t{7}, cuda::std::plus<>{});
+    const auto squares = thrust::transform_reduce(x.begin(), x.end(), Square{}, std::int64_t{7}, ::cuda::std::plus<>{});
+    thrust::transform_exclusive_scan(x.begin(), x.end(), sums.begin(), Square{}, std::int64_t{7},
+                                     ::cuda::std::plus<>{});
     const int ends =
         thrust::reduce(x.begin(), x.end(), 9, Keep<true>{}) + thrust::reduce(x.begin(), x.end(), 9, Keep<false>{});
-    thrust::inclusive_scan(x.begin(), x.end(), x.begin(), cuda::maximum<>{});
+    thrust::inclusive_scan(x.begin(), x.end(), x.begin(), ::cuda::maximum<>{});
     return total > out[0] && squares > sums[0] && ends > x[0] ? 0 : 1;
 }

@@ -4,6 +4,10 @@ target_link_libraries(kiln_mpi_tests PRIVATE kiln::mpi doctest::doctest)
 target_compile_options(kiln_mpi_tests PRIVATE -O0)
 set_target_properties(kiln_mpi_tests PROPERTIES ENABLE_EXPORTS ON)
 
+# For the linter, which reads each file's command.
+add_library(mpi_user OBJECT EXCLUDE_FROM_ALL ../package/mpi_user.cpp)
+target_link_libraries(mpi_user PRIVATE kiln::mpi)
+
 add_script_cases(mpi $<TARGET_FILE:kiln_mpi_tests> ${PROJECT_BINARY_DIR}/examples)
 get_directory_property(cases TESTS)
 set_tests_properties(${cases} PROPERTIES PROCESSORS 2 TIMEOUT 900)

@@ -53,11 +53,13 @@ TEST_CASE("what is built on reductions gives global answers") {
 }
 
 TEST_CASE("the spread queue spreads an expression without arrays") {
-    Buffer<int> visits(1);
-    const auto counted = map([&](Index i) { return atomic_add(visits[0], 1), i; }, iota<std::int64_t>(1200));
-    CHECK(sum(counted, {.queue = mpi::device().queue()}) == 600 * 1199);
-    mpi::device().queue().run([&] { CHECK(sum(counted) == 600 * 1199); }).wait();
-    CHECK(visits.get(0) <= 2 * (1200 / rank_count() + 1));
+    const Queue everywhere = mpi::device().queue();
+    const auto indices = iota<int>(1200);
+    CHECK(sum(indices, {.queue = everywhere}) == 600 * 1199);
+    const auto checked = map([](auto i) { return check(i != 1199, "the last one"), i; }, indices);
+    const std::string last_rank = "rank " + std::to_string(rank_count() - 1);
+    CHECK_ERROR(KernelFault, last_rank, sum(checked, {.queue = everywhere}));
+    CHECK_ERROR(KernelFault, last_rank, everywhere.run([&] { sum(checked); }));
 }
 
 TEST_CASE("scans keep their order, and use init once") {

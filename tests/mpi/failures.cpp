@@ -1,5 +1,7 @@
 #include "ranks.hpp"
 
+#include <kiln/opencl.hpp>
+
 namespace kiln::test {
 namespace {
 
@@ -60,6 +62,13 @@ TEST_CASE("what cannot be spread is refused on every rank") {
     CHECK_ERROR(Unsupported, advice, scatter_reduce(x, x, y));
     CHECK_ERROR(Unsupported, advice, launch(Range{1}, [](GlobalPointer<int> p) { *p = 1; }, x));
     CHECK_ERROR(Unsupported, advice, parallel_for(100, [&](Index i) { x.pointer()[i] = 1; }), mpi::device().wait());
+    Buffer<int> on_each(100);
+    CHECK_ERROR(Unsupported, "writes to a Buffer", parallel_for(100, [&](Index i) { on_each[i] = x[i]; }));
+    CHECK_ERROR(Unsupported, "writes to a Buffer", for_each(x + 1, [&](auto item) { atomic_add(on_each[0], item); }));
+    CHECK_ERROR(Unsupported, advice, tune("sum", x.device(), [&](const Plan& plan) { sum(x, plan); }));
+    CHECK_ERROR(Unsupported, "OpenCL", opencl::native(x));
+    CHECK_ERROR(Unsupported, "OpenCL", opencl::context(x.device()));
+    CHECK_ERROR(Unsupported, "OpenCL", opencl::native(x.device().queue()));
     CHECK_ERROR(Unsupported, advice, map_to_host(x));
     CHECK_ERROR(Unsupported, "local_device", Queue(x.device()));
     CHECK_ERROR(TraceError, "cannot index an mpi::Array", reduce(x, 0, [&](auto a, auto b) { return a + b + y[0]; }));

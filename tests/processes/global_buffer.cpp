@@ -26,7 +26,7 @@ struct Global {
 }  // namespace
 
 extern "C" void use_kiln() {
-    std::printf("%s %d", to_string(global.x.device().route()).data(), reduce(global.x, 0));
+    std::printf("%s %d", std::string(to_string(global.x.device().route())).c_str(), reduce(global.x, 0));
     global.x *= 2;
 }
 
