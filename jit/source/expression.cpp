@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <charconv>
 #include <cmath>
 
 namespace kiln::detail::source {
@@ -44,7 +46,11 @@ std::string real_text(std::uint64_t bits, const char* suffix) {
         return fmt::format("as_{}({:#x}{})", type_name(type_of<T>), bits, sizeof(T) == 4 ? "u" : "ul");
     const double scaled = double{value} * 256;
     if (std::abs(value) < 1e6 && scaled == std::trunc(scaled)) return fmt::format("{:#}{}", double{value}, suffix);
-    return fmt::format("{:a}{}", double{value}, suffix);
+    // fmt's hexadecimal goes through snprintf, which writes the locale's decimal separator.
+    std::array<char, 32> digits{};
+    char* const end =
+        std::to_chars(digits.data(), digits.data() + digits.size(), std::abs(double{value}), std::chars_format::hex).ptr;
+    return fmt::format("{}0x{}{}", value < 0 ? "-" : "", std::string(digits.data(), end), suffix);
 }
 
 Expression moved(const Expression& pointer, const Expression& index, std::uint64_t stride) {
