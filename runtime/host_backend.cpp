@@ -2,10 +2,11 @@
 #include "jit/profile.hpp"
 #include "runtime/host_memory.hpp"
 
+#include <boost/align/aligned_allocator.hpp>
 #include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
 #include <oneapi/tbb/blocked_range.h>
-#include <oneapi/tbb/cache_aligned_allocator.h>
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
@@ -15,6 +16,10 @@ namespace {
 
 /// Waking another thread costs about as much as running this many nodes.
 constexpr std::uint64_t nodes_worth_a_task = 40'000;
+
+bool is_held_to_one_thread() {
+    return tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism) == 1;
+}
 
 class HostProgram final : public Program {
 public:
@@ -32,7 +37,7 @@ public:
         for (std::size_t index = 0; index < arguments.size(); ++index) add_word(call, types_[index], arguments[index]);
 
         const std::uint64_t total = call.groups[0] * call.groups[1] * call.groups[2];
-        if (total <= groups_worth_a_task_) {
+        if (total <= groups_worth_a_task_ || is_held_to_one_thread()) {
             run(call, 0, total);
             return;
         }
@@ -69,7 +74,9 @@ private:
     }
 
     void run(const Call& call, std::uint64_t begin, std::uint64_t end) const {
-        std::vector<std::byte, tbb::cache_aligned_allocator<std::byte>> scratch(code_.frame_bytes + call.shared_bytes);
+        constexpr std::size_t two_cache_lines = 128;
+        std::vector<std::byte, boost::alignment::aligned_allocator<std::byte, two_cache_lines>> scratch(
+            code_.frame_bytes + call.shared_bytes);
         while (begin < end) {
             const std::uint64_t row = begin / call.groups[0], x = begin % call.groups[0];
             const std::uint64_t count = std::min(end - begin, call.groups[0] - x);
