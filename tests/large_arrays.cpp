@@ -9,7 +9,11 @@
 namespace kiln::test {
 namespace {
 
-std::vector<Device> compiling_devices() { return {test_devices().begin() + 1, test_devices().end()}; }
+std::vector<Device> compiling_devices() {
+    std::vector<Device> chosen = test_devices();
+    std::erase_if(chosen, [](Device device) { return device.route() == Route::evaluator; });
+    return chosen;
+}
 
 TEST_CASE("a reduce or scan is one launch where groups can cooperate, with little scratch and none when warm") {
     constexpr std::size_t size = std::size_t{1} << 24;
@@ -75,7 +79,7 @@ TEST_CASE("indices go beyond 32 bits") {
 
             constexpr std::int64_t size = (std::int64_t{1} << 32) + 5;
             Buffer<std::int64_t> last(2, device);
-            parallel_for(size, [&](Index i) { if_(i >= size - 1, [&] { last[i - (size - 1)] = i; }); });
+            parallel_for(size, [&](Index i) { if_(i >= size - 1, [&] { last[i & 1] = i; }); });
             CHECK_SAME(last.to_vector(), {size - 1, 0});
         },
         compiling_devices());

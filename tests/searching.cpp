@@ -53,9 +53,14 @@ TEST_CASE("comparing two arrays, and searching one for the other") {
             CHECK(lexicographical_compare(c.x, y) == (v < other));
             CHECK(lexicographical_compare(y, c.x) == (other < v));
             CHECK(is_permutation(reversed(c.x), y) == (v == other));
-            if (other.size() > 20 && other.size() < v.size()) continue;
-            CHECK(search(c.x, y) == index_in(v, std::search(v.begin(), v.end(), other.begin(), other.end())));
-            CHECK(find_end(c.x, y) == index_in(v, std::find_end(v.begin(), v.end(), other.begin(), other.end())));
+            // The standard library takes quadratic time for a long pattern.
+            if (other.size() <= 20) {
+                CHECK(search(c.x, y) == index_in(v, std::search(v.begin(), v.end(), other.begin(), other.end())));
+                CHECK(find_end(c.x, y) == index_in(v, std::find_end(v.begin(), v.end(), other.begin(), other.end())));
+            } else if (other.size() == v.size()) {
+                CHECK(search(c.x, y) == (v == other ? 0 : v.size()));
+                CHECK(find_end(c.x, y) == (v == other ? 0 : v.size()));
+            }
         }
     });
 }
