@@ -49,7 +49,8 @@ std::string real_text(std::uint64_t bits, const char* suffix) {
     // fmt's hexadecimal goes through snprintf, which writes the locale's decimal separator.
     std::array<char, 32> digits{};
     char* const end =
-        std::to_chars(digits.data(), digits.data() + digits.size(), std::abs(double{value}), std::chars_format::hex).ptr;
+        std::to_chars(digits.data(), digits.data() + digits.size(), std::abs(double{value}), std::chars_format::hex)
+            .ptr;
     return fmt::format("{}0x{}{}", value < 0 ? "-" : "", std::string(digits.data(), end), suffix);
 }
 
