@@ -1,4 +1,4 @@
-// long_run launches COUNT | kernels COUNT | growth | crowded | scan
+// long_run launches COUNT | kernels COUNT | compile KIND OPERATIONS | crowded | scan
 #include <kiln/kiln.hpp>
 
 #include <unistd.h>
@@ -61,7 +61,7 @@ bool many_kernels(int count) {
     return is_flat && are_right && stats().compiles + stats().disk_hits == static_cast<std::uint64_t>(count);
 }
 
-void print_growth() {
+void print_compile_time(const std::string& kind, int operations) {
     using Clock = std::chrono::steady_clock;
     Buffer<float> x(10'000, 1.0F), y(10'000);
     using FourOperations = std::function<void(const Index&, Value<float>&, int)>;
@@ -71,23 +71,20 @@ void print_growth() {
         {"branches", [](auto&, auto& v, int k) { if_(v > float(k), [&] { v = v * v + 1.0F; }); }},
         {"math", [](auto&, auto& v, int k) { v = sin(v + float(k)) * v + v; }}};
     x = +x;
-    for (const auto& kind : kinds)
-        for (const int operations : {1000, 10'000}) {
-            const auto start = Clock::now();
-            const Kernel kernel{[&] {
-                const Index i = global_id();
-                Value<float> v = x[i];
-                for (int k = 0; k < operations / 4; ++k) kind.second(i, v, k);
-                y[i] = v;
-            }};
-            const auto traced = Clock::now();
-            launch(Range{64}, kernel);
-            default_device().wait();
-            using Milliseconds = std::chrono::duration<double, std::milli>;
-            std::cout << default_device().selector() << ", " << kind.first << ", " << operations
-                      << " operations: traced in " << Milliseconds(traced - start).count() << " ms, compiled in "
-                      << Milliseconds(Clock::now() - traced).count() << " ms\n";
-        }
+    const auto start = Clock::now();
+    const Kernel kernel{[&] {
+        const Index i = global_id();
+        Value<float> v = x[i];
+        for (int k = 0; k < operations / 4; ++k) kinds.at(kind)(i, v, k);
+        y[i] = v;
+    }};
+    const auto traced = Clock::now();
+    launch(Range{64}, kernel);
+    default_device().wait();
+    using Milliseconds = std::chrono::duration<double, std::milli>;
+    std::cout << default_device().selector() << ", " << kind << ", " << operations << " operations: traced in "
+              << Milliseconds(traced - start).count() << " ms, compiled in " << Milliseconds(Clock::now() - traced).count()
+              << " ms\n";
 }
 
 // Under a limit of 2 GB of addresses, the second buffer fits only once the first one's scratch copy is freed.
@@ -111,7 +108,7 @@ int main(int /*argc*/, char** argv) try {
     if (command == "launches") return many_launches(std::stoi(argv[2])) ? 0 : 1;
     if (command == "kernels") return many_kernels(std::stoi(argv[2])) ? 0 : 1;
     if (command == "crowded") return makes_room() ? 0 : 1;
-    if (command == "growth") print_growth();
+    if (command == "compile") print_compile_time(argv[2], std::stoi(argv[3]));
     if (command == "scan") {
         Buffer<int> x(1 << 24, 1);
         inclusive_scan(x, x);
