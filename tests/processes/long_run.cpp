@@ -83,8 +83,8 @@ void print_compile_time(const std::string& kind, int operations) {
     default_device().wait();
     using Milliseconds = std::chrono::duration<double, std::milli>;
     std::cout << default_device().selector() << ", " << kind << ", " << operations << " operations: traced in "
-              << Milliseconds(traced - start).count() << " ms, compiled in " << Milliseconds(Clock::now() - traced).count()
-              << " ms\n";
+              << Milliseconds(traced - start).count() << " ms, compiled in "
+              << Milliseconds(Clock::now() - traced).count() << " ms\n";
 }
 
 // Under a limit of 2 GB of addresses, the second buffer fits only once the first one's scratch copy is freed.
