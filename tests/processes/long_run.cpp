@@ -70,12 +70,13 @@ void print_compile_time(const std::string& kind, int operations) {
         {"memory", [&](auto& i, auto& v, int k) { y[i + k] = x[i + k] * v; }},
         {"branches", [](auto&, auto& v, int k) { if_(v > float(k), [&] { v = v * v + 1.0F; }); }},
         {"math", [](auto&, auto& v, int k) { v = sin(v + float(k)) * v + v; }}};
+    const FourOperations& add_four_operations = kinds.at(kind);
     x = +x;
     const auto start = Clock::now();
     const Kernel kernel{[&] {
         const Index i = global_id();
         Value<float> v = x[i];
-        for (int k = 0; k < operations / 4; ++k) kinds.at(kind)(i, v, k);
+        for (int k = 0; k < operations / 4; ++k) add_four_operations(i, v, k);
         y[i] = v;
     }};
     const auto traced = Clock::now();
