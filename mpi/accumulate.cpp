@@ -43,27 +43,38 @@ private:
     Changes changes_;
 };
 
-/// The ranks that have elements, or the first if none has. The first of them takes `init`.
+/// The place of one of this rank's pieces among those of all ranks.
+std::size_t place_of(const SpreadCall& call, std::size_t piece) { return call.ranks().own() * call.pieces() + piece; }
+
+/// The places of the pieces that have elements, or the first if none has. The first of them takes `init`.
 std::vector<std::size_t> contributors(const SpreadCall& call) {
-    std::vector<std::size_t> ranks;
-    for (std::size_t rank = 0; rank < call.blocks().size(); ++rank)
-        if (call.blocks()[rank].size() != 0) ranks.push_back(rank);
-    if (ranks.empty()) ranks.push_back(0);
-    return ranks;
+    std::vector<std::size_t> places;
+    for (std::size_t piece = 0; piece < call.pieces(); ++piece) {
+        const Blocks parts = call.piece(piece);
+        for (std::size_t rank = 0; rank < parts.size(); ++rank)
+            if (parts[rank].size() != 0) places.push_back(rank * call.pieces() + piece);
+    }
+    std::ranges::sort(places);
+    if (places.empty()) places.push_back(0);
+    return places;
 }
 
-/// The totals of these ranks, one after another. A collective.
-std::vector<std::byte> totals_of(std::span<const std::size_t> ranks, const SpreadCall& call, const Accumulation& how,
+/// The totals of the pieces at these places, one after another. A collective.
+std::vector<std::byte> totals_of(std::span<const std::size_t> places, SpreadCall& call, const Accumulation& how,
                                  Cursor::Stores stores) {
-    const std::size_t own = call.ranks().own(), size = how.type.size;
-    std::vector<std::byte> total(size), chosen;
-    if (std::ranges::binary_search(ranks, own))
-        call.attempt(call.own(), stores, [&](const AlgorithmCall& part) {
-            run_reduce(part, Variant(how, {.keeps_initial = own == ranks.front()}), total.data());
-        });
-    const std::vector<std::byte> all = call.ranks().gather_bytes(total);
-    for (const std::size_t rank : ranks)
-        std::ranges::copy(std::span(all).subspan(rank * size, size), std::back_inserter(chosen));
+    const std::size_t size = how.type.size;
+    std::vector<std::byte> own(size * call.pieces()), chosen;
+    for (std::size_t piece = 0; piece < call.pieces(); ++piece) {
+        call.fetch(piece);
+        const std::size_t place = place_of(call, piece);
+        if (std::ranges::binary_search(places, place))
+            call.attempt(stores, [&](const AlgorithmCall& part) {
+                run_reduce(part, Variant(how, {.keeps_initial = place == places.front()}), &own[piece * size]);
+            });
+    }
+    const std::vector<std::byte> all = call.ranks().gather_bytes(own);
+    for (const std::size_t place : places)
+        std::ranges::copy(std::span(all).subspan(place * size, size), std::back_inserter(chosen));
     return chosen;
 }
 
@@ -101,7 +112,7 @@ void add_counts(Ranks& ranks, const Stretch& counts) {
 }  // namespace
 
 void reduce_over_ranks(SpreadCall& call, const Accumulation& how, void* result) {
-    call.bring_inputs();
+    call.prepare();
     const std::vector<std::byte> totals = totals_of(contributors(call), call, how, Cursor::Stores::made);
     if (!call.operator_reads_buffers()) {
         // What can fail here fails on every rank.
@@ -117,7 +128,8 @@ void reduce_over_ranks_into(SpreadCall& call, const Accumulation& how, const Des
     Destination here = out;
     for (Column& column : here.columns) column.elements = holding_of(column.elements, ranks, column.type->size).own;
     if (ranks.count() == 1) {
-        call.bring_inputs();
+        call.prepare();
+        call.fetch(0);
         call.attempt([&](const AlgorithmCall& part) { run_reduce_into(part, how, here); });
         return;
     }
@@ -140,29 +152,37 @@ void reduce_over_ranks_into(SpreadCall& call, const Accumulation& how, const Des
 }
 
 void scan_over_ranks(SpreadCall& call, const Accumulation& how, ScanKind kind, const Destination& out) {
-    call.bring_inputs();
+    call.prepare();
     std::vector<std::size_t> all_but_last = contributors(call);
     all_but_last.pop_back();
     const std::vector<std::byte> totals = totals_of(all_but_last, call, how, Cursor::Stores::skipped);
-    const auto earlier =
-        static_cast<std::size_t>(std::ranges::lower_bound(all_but_last, call.ranks().own()) - all_but_last.begin());
-    call.attempt_into(out, [&](const AlgorithmCall& part, const Destination& here) {
-        if (earlier == 0 || part.size == 0) return run_scan(part, how, kind, here);
-        std::vector<std::byte> carried(how.type.size);
-        combine(std::span(totals).first(earlier * how.type.size), call, how, carried.data());
-        run_scan(part, Variant(how, {.keeps_conversion = true, .carried = carried.data()}), kind, here);
-    });
+    for (std::size_t piece = 0; piece < call.pieces(); ++piece) {
+        call.fetch(piece);
+        const auto earlier = static_cast<std::size_t>(std::ranges::lower_bound(all_but_last, place_of(call, piece)) -
+                                                      all_but_last.begin());
+        call.attempt_into(out, [&](const AlgorithmCall& part, const Destination& here) {
+            if (earlier == 0 || part.size == 0) return run_scan(part, how, kind, here);
+            std::vector<std::byte> carried(how.type.size);
+            combine(std::span(totals).first(earlier * how.type.size), call, how, carried.data());
+            run_scan(part, Variant(how, {.keeps_conversion = true, .carried = carried.data()}), kind, here);
+        });
+    }
 }
 
 void count_bins_over_ranks(SpreadCall& call, const Accumulation& how, const Destination& out) {
     Ranks& ranks = call.ranks();
     const Stretch& bins = out.columns.front().elements;
-    call.bring_inputs();
-    const Stretch counts = is_spread(bins) ? scratch_on_all(ranks, bins.bytes, 1) : bins;
-    call.attempt([&](const AlgorithmCall& part) { run_histogram(part, how, {counts, *out.type}, true); });
+    call.prepare();
+    const bool counts_apart = is_spread(bins) || call.reads(out);
+    const Stretch counts = counts_apart ? scratch_on_all(ranks, bins.bytes, 1) : bins;
+    for (std::size_t piece = 0; piece < call.pieces(); ++piece) {
+        call.fetch(piece);
+        call.attempt([&](const AlgorithmCall& part) { run_histogram(part, how, {counts, *out.type}, piece == 0); });
+    }
     if (ranks.count() > 1 && out.type->size == 4) add_counts<std::uint32_t>(ranks, counts);
     if (ranks.count() > 1 && out.type->size == 8) add_counts<std::uint64_t>(ranks, counts);
     if (is_spread(bins)) copy_spread(bins, counts);
+    else if (counts_apart) ranks.attempt([&] { copy(bins, counts, 1); });
 }
 
 }  // namespace kiln::detail

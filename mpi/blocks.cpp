@@ -6,15 +6,18 @@
 
 namespace kiln::detail {
 
-Blocks even_blocks(std::size_t size, std::size_t ranks, std::size_t grain) {
+Interval even_block(std::size_t number, std::size_t size, std::size_t blocks, std::size_t grain) {
     const std::size_t grains = divide_up(size, grain);
-    const auto start = [&](std::size_t rank) {
-        const std::size_t before = grains / ranks * rank + std::min(rank, grains % ranks);
+    const auto start = [&](std::size_t block) {
+        const std::size_t before = grains / blocks * block + std::min(block, grains % blocks);
         return before == grains ? size : before * grain;
     };
+    return interval(start(number), start(number + 1) - start(number));
+}
+
+Blocks even_blocks(std::size_t size, std::size_t ranks, std::size_t grain) {
     Blocks blocks;
-    for (std::size_t rank = 0; rank < ranks; ++rank)
-        blocks.push_back(interval(start(rank), start(rank + 1) - start(rank)));
+    for (std::size_t rank = 0; rank < ranks; ++rank) blocks.push_back(even_block(rank, size, ranks, grain));
     return blocks;
 }
 

@@ -18,11 +18,15 @@ inline Interval interval(std::size_t first, std::size_t size) {
     return {static_cast<std::int64_t>(first), static_cast<std::int64_t>(first + size)};
 }
 
+/// So many elements of any type keep an array's alignment.
+inline constexpr std::size_t aligning_elements = 64;
+
 /// By rank.
 using Blocks = std::vector<Interval>;
 
 /// Their sizes differ by a `grain` at most, and the larger ones come first.
 Blocks even_blocks(std::size_t size, std::size_t ranks, std::size_t grain = 1);
+Interval even_block(std::size_t number, std::size_t size, std::size_t blocks, std::size_t grain);
 /// The blocks of a slice, in the slice's own indices.
 Blocks clipped(Blocks blocks, Interval slice);
 

@@ -32,7 +32,7 @@ Ranks* ranks_of_current_queue() {
 }  // namespace
 
 SpreadCall::SpreadCall(const AlgorithmCall& call, const Outputs& outputs, const Accumulation* accumulation)
-    : call_(call), queue_(call.plan.queue), streams_{checked_length(call.size)} {
+    : call_(call), in_step_(outputs.in_step), queue_(call.plan.queue), streams_{checked_length(call.size)} {
     if (Ranks::is_attempting()) return;
     ranks_ = ranks_of_current_queue();
     const Trace trace(call.where, false);
@@ -54,14 +54,14 @@ SpreadCall::SpreadCall(const AlgorithmCall& call, const Outputs& outputs, const 
     if (ranks_ == nullptr) return;
     plan_ = call.plan;
     plan_.queue = ranks_->queue();
-    choose_blocks(outputs.in_step);
+    choose_blocks();
 }
 
-void SpreadCall::choose_blocks(const Destination* in_step) {
+void SpreadCall::choose_blocks() {
     std::vector<Stretch> leaders;
     for (const Column& stream : streams_.stored) leaders.push_back(stream.elements);
-    for (std::size_t k = 0; in_step != nullptr && k < in_step->columns.size(); ++k)
-        leaders.push_back(in_step->columns[k].elements);
+    for (std::size_t k = 0; in_step_ != nullptr && k < in_step_->columns.size(); ++k)
+        leaders.push_back(in_step_->columns[k].elements);
     for (const Column& stream : streams_.read) leaders.push_back(stream.elements);
     const auto leader = std::ranges::find_if(leaders, detail::is_spread);
     blocks_ =
@@ -72,47 +72,98 @@ void SpreadCall::choose_blocks(const Destination* in_step) {
                 "kiln::mpi: in a spread call, each store() must go to an mpi::Array, all with the same blocks.");
 }
 
-bool SpreadCall::could_disturb(const Destination& out) const {
+bool SpreadCall::reads(const Destination& out) const {
     const auto is_written = [&](const Stretch& input) {
-        return std::ranges::any_of(out.columns, [&](const Column& c) { return c.elements.memory == input.memory; });
+        return std::ranges::any_of(out.columns, [&](const Column& c) { return overlap(c.elements, input); });
     };
-    return !streams_.stored.empty() || std::ranges::any_of(captured_, is_written) ||
+    return std::ranges::any_of(captured_, is_written) ||
            std::ranges::any_of(streams_.read, is_written, &Column::elements);
 }
 
-void SpreadCall::bring_inputs() {
+bool SpreadCall::piece_could_spoil_later_ones() const {
+    const auto spoils = [&](const Column& out) {
+        const auto overlaps = [&](const Stretch& input) { return overlap(input, out.elements); };
+        const auto is_elsewhere = [&](const Stretch& input) {
+            return overlaps(input) && !coincide(input, out.elements);
+        };
+        return std::ranges::any_of(captured_, overlaps) ||
+               std::ranges::any_of(streams_.read, is_elsewhere, &Column::elements);
+    };
+    return std::ranges::any_of(streams_.stored, spoils) ||
+           (in_step_ != nullptr && std::ranges::any_of(in_step_->columns, spoils));
+}
+
+void SpreadCall::prepare(std::size_t waiting_bytes) {
+    constexpr std::size_t longest_piece_bytes = std::size_t{4} << 20, most_pieces = 64;
     captures_.exchange_halos(*ranks_);
+    const auto add_if_it_travels = [&](const Column& column) {
+        if (holding_of(column.elements, *ranks_, column.type->size).blocks != blocks_)
+            waiting_bytes += column.type->size;
+    };
+    for (const Column& stream : streams_.read)
+        if (detail::is_spread(stream.elements)) add_if_it_travels(stream);
+    if (in_step_ != nullptr) std::ranges::for_each(in_step_->columns, add_if_it_travels);
+    if (waiting_bytes == 0 || piece_could_spoil_later_ones()) return;
+    const std::size_t largest = std::ranges::max(blocks_, {}, &Interval::size).size();
+    pieces_ =
+        std::clamp(divide_up(largest, divide_up(longest_piece_bytes, waiting_bytes)), std::size_t{1}, most_pieces);
+}
+
+Blocks SpreadCall::piece(std::size_t number) const {
+    Blocks parts;
+    for (const Interval block : blocks_) {
+        const Interval within = even_block(number, block.size(), pieces_, aligning_elements);
+        parts.push_back(interval(block.first() + within.first(), within.size()));
+    }
+    return parts;
+}
+
+Holding SpreadCall::place_of_piece(const Holding& array, std::size_t element_size) const {
+    Holding place{current_, {}};
+    for (std::size_t rank = 0; rank < current_.size(); ++rank)
+        if (clipped({current_[rank]}, array.blocks[rank]).front().size() == current_[rank].size())
+            place.blocks[rank] = {};
+    const std::size_t own = ranks_->own(), travelling = place.blocks[own].size();
+    if (std::ranges::all_of(place.blocks, [](Interval part) { return part.size() == 0; })) place.blocks.clear();
+    else place.own = scratch_on_all(*ranks_, travelling, element_size);
+    if (travelling == 0) {
+        const Interval within = clipped({current_[own]}, array.blocks[own]).front();
+        place.own = slice(array.own, within.first(), within.size(), element_size);
+    }
+    return place;
+}
+
+void SpreadCall::fetch(std::size_t number) {
+    if (std::exchange(fetched_, number) == number) return;
+    current_ = piece(number);
+    streamed_.clear();
     for (const auto* streams : {&streams_.read, &streams_.stored})
         for (const Column& stream : *streams) {
             if (!detail::is_spread(stream.elements)) continue;
-            const std::size_t element_size = stream.type->size;
-            Holding held = holding_of(stream.elements, *ranks_, element_size);
-            if (held.blocks != blocks_) {
-                const Holding wanted{blocks_, scratch_on_all(*ranks_, own().size(), element_size)};
-                move_elements(*ranks_, wanted, held, element_size);
-                held = wanted;
-            }
-            streamed_.push_back({stream.elements, held.own});
+            const Holding array = holding_of(stream.elements, *ranks_, stream.type->size);
+            const Holding place = place_of_piece(array, stream.type->size);
+            if (!place.blocks.empty()) move_elements(*ranks_, place, array, stream.type->size);
+            streamed_.push_back({stream.elements, place.own});
         }
 }
 
-Stretch SpreadCall::own_part(const Column& stream, Interval part) const {
+Stretch SpreadCall::own_part(const Column& stream) const {
     if (!detail::is_spread(stream.elements)) return stream.elements;
-    const std::size_t element_size = stream.type->size;
+    const std::size_t skipped = current_[ranks_->own()].first() * stream.type->size;
     for (const auto& [whole, here] : streamed_)
-        if (whole.memory == stream.elements.memory && whole.bits + part.first() * element_size == stream.elements.bits)
-            return slice(here, part.first() - own().first(), part.size(), element_size);
+        if (whole.memory == stream.elements.memory && whole.bits + skipped == stream.elements.bits) return here;
     record::refuse("the expression read other arrays when it was traced again.", call_.where);
 }
 
-void SpreadCall::attempt(Interval part, Cursor::Stores stores, FunctionRef<void(const AlgorithmCall&)> work) const {
+void SpreadCall::attempt(Cursor::Stores stores, FunctionRef<void(const AlgorithmCall&)> work) const {
+    const Interval part = current_[ranks_->own()];
     const auto element = [&](const Cursor& cursor) {
         const Index index = cursor.index() + as_index(part.first());
         Streams& streams = cursor.streams();
         streams.whole_size = call_.size;
         call_.element(Cursor(index, cursor.with(stores), part.first()));
         for (auto* each : {&streams.read, &streams.stored})
-            for (Column& stream : *each) stream.elements = own_part(stream, part);
+            for (Column& stream : *each) stream.elements = own_part(stream);
     };
     ranks_->attempt([&] {
         captures_.while_redirected(
@@ -123,16 +174,21 @@ void SpreadCall::attempt(Interval part, Cursor::Stores stores, FunctionRef<void(
 void SpreadCall::attempt_into(const Destination& out,
                               FunctionRef<void(const AlgorithmCall&, const Destination&)> work) const {
     Destination here = out;
-    std::vector<Holding> targets;
+    std::vector<std::pair<Holding, Holding>> journeys;
     for (Column& column : here.columns) {
-        const Holding& target = targets.emplace_back(holding_of(column.elements, *ranks_, column.type->size));
-        column.elements =
-            target.blocks == blocks_ ? target.own : scratch_on_all(*ranks_, own().size(), column.type->size);
+        const Holding array = holding_of(column.elements, *ranks_, column.type->size);
+        // Each rank gets all of a Buffer, so the others need even what this one could write in place.
+        const Holding place =
+            detail::is_spread(column.elements) || ranks_->count() == 1
+                ? place_of_piece(array, column.type->size)
+                : Holding{current_, scratch_on_all(*ranks_, current_[ranks_->own()].size(), column.type->size)};
+        column.elements = place.own;
+        journeys.emplace_back(array, place);
     }
     attempt([&](const AlgorithmCall& call) { work(call, here); });
-    for (std::size_t k = 0; k < targets.size(); ++k)
-        if (targets[k].blocks != blocks_)
-            move_elements(*ranks_, targets[k], {blocks_, here.columns[k].elements}, here.columns[k].type->size);
+    for (std::size_t k = 0; k < journeys.size(); ++k)
+        if (const auto& [array, place] = journeys[k]; !place.blocks.empty())
+            move_elements(*ranks_, array, place, here.columns[k].type->size);
 }
 
 }  // namespace kiln::detail

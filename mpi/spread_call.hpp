@@ -22,33 +22,43 @@ public:
     Ranks& ranks() const { return *ranks_; }
     const AlgorithmCall& whole() const { return call_; }
     const Blocks& blocks() const { return blocks_; }
-    Interval own() const { return blocks_[ranks_->own()]; }
     /// The call's plan, on this rank's queue.
     const Plan& plan() const { return plan_; }
     bool operator_reads_buffers() const { return operator_reads_buffers_; }
-    /// Whether the elements may read this array, or write any.
-    bool could_disturb(const Destination& out) const;
+    /// Whether the elements read any of this array.
+    bool reads(const Destination& out) const;
 
-    /// Fetches the halos, and the operands whose blocks are not the call's. A collective only if there are any.
-    void bring_inputs();
+    /// Fetches the halos, and cuts all blocks into as many pieces. What waits for a message then takes little memory:
+    /// operands and outputs whose blocks are not the call's, and the caller's `waiting_bytes` for each element.
+    void prepare(std::size_t waiting_bytes = 0);
+    std::size_t pieces() const { return pieces_; }
+    /// That piece of each rank's block.
+    Blocks piece(std::size_t number) const;
+    /// Makes it the current one. A collective only if some rank lacks a part of its operands.
+    void fetch(std::size_t number);
 
-    /// Attempts `work` on the call for these of this rank's elements.
-    void attempt(Interval part, Cursor::Stores stores, FunctionRef<void(const AlgorithmCall&)> work) const;
-    void attempt(FunctionRef<void(const AlgorithmCall&)> work) const { attempt(own(), Cursor::Stores::made, work); }
+    /// Attempts `work` on the call for this rank's current piece.
+    void attempt(Cursor::Stores stores, FunctionRef<void(const AlgorithmCall&)> work) const;
+    void attempt(FunctionRef<void(const AlgorithmCall&)> work) const { attempt(Cursor::Stores::made, work); }
 
-    /// `work` writes this rank's part of the results. They then go to whoever holds them in `out`.
+    /// `work` writes the current piece's results. They then go to whoever holds them in `out`.
     void attempt_into(const Destination& out, FunctionRef<void(const AlgorithmCall&, const Destination&)> work) const;
 
 private:
-    /// An array that is read or stored element by element, and this rank's part of it.
+    /// An array that is read or stored element by element, and the current piece of it.
     struct Streamed {
         Stretch whole, own;
     };
 
-    void choose_blocks(const Destination* in_step);
-    Stretch own_part(const Column& stream, Interval part) const;
+    void choose_blocks();
+    bool piece_could_spoil_later_ones() const;
+    /// Where this rank has its current piece of an array. The blocks are the pieces that are in scratch memory, because
+    /// their ranks do not hold all of them; there are none if all ranks do.
+    Holding place_of_piece(const Holding& array, std::size_t element_size) const;
+    Stretch own_part(const Column& stream) const;
 
     const AlgorithmCall& call_;
+    const Destination* in_step_;
     QueueScope queue_;
     Ranks* ranks_ = nullptr;
     Streams streams_;
@@ -57,6 +67,9 @@ private:
     bool operator_reads_buffers_ = false;
     Blocks blocks_;
     Plan plan_;
+    std::size_t pieces_ = 1;
+    std::optional<std::size_t> fetched_;
+    Blocks current_;
     std::vector<Streamed> streamed_;
 };
 

@@ -13,7 +13,7 @@ SpreadMemory::SpreadMemory(Backend& device, std::size_t count, std::size_t bytes
                            std::size_t grain_size)
     : Memory(device), ranks(ranks_of(device)), size(count), element_size(bytes_each), halo(halo_size),
       grain(grain_size) {
-    constexpr std::size_t aligning_elements = 64, most_bytes = std::size_t{1} << 60;
+    constexpr std::size_t most_bytes = std::size_t{1} << 60;
     lead_ = round_up(halo, aligning_elements);
     ranks.attempt([&] {
         if (grain == 0) throw LaunchError("kiln::mpi: the grain is 0. It must be 1 or more.");

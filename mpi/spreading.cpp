@@ -52,9 +52,14 @@ public:
     bool map(const AlgorithmCall& whole, const Destination* out) override {
         SpreadCall call(whole, {.in_step = out});
         if (!call.is_spread()) return false;
-        call.bring_inputs();
-        if (out == nullptr) call.attempt([](const AlgorithmCall& part) { run_map(part, nullptr); });
-        else call.attempt_into(*out, [](const AlgorithmCall& part, const Destination& here) { run_map(part, &here); });
+        call.prepare();
+        for (std::size_t piece = 0; piece < call.pieces(); ++piece) {
+            call.fetch(piece);
+            if (out == nullptr) call.attempt([](const AlgorithmCall& part) { run_map(part, nullptr); });
+            else
+                call.attempt_into(*out,
+                                  [](const AlgorithmCall& part, const Destination& here) { run_map(part, &here); });
+        }
         return true;
     }
 

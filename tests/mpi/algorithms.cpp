@@ -132,30 +132,6 @@ TEST_CASE("sorts are stable, whatever is equal") {
     });
 }
 
-TEST_CASE("a rank holds its share, and three while it sorts") {
-    if (default_device().route() == Route::evaluator) return;
-    constexpr std::size_t share = std::size_t{8} << 20, share_bytes = share * sizeof(int);
-    const std::size_t size = share * std::size_t(rank_count());
-    mpi::Array<int> x = cast<int>(uniform<std::uint32_t>(size, 1) % 3U), out(size);
-    const auto allocated_by = [&](const auto& work) {
-        work();
-        default_device().release_scratch();
-        const std::uint64_t before = stats().bytes_allocated;
-        work();
-        return stats().bytes_allocated - before;
-    };
-    std::size_t kept = 0;
-    CHECK(allocated_by([&] { inclusive_scan(x, out); }) < share_bytes / 16);
-    CHECK(allocated_by([&] { kept = copy_if(x * iota<int>(size), out, is_odd); }) < share_bytes / 4);
-    CHECK(kept == count_if(x * iota<int>(size), is_odd));
-    CHECK(is_sorted(out.slice(0, kept)));
-    CHECK(sum(out.slice(0, kept)) == sum(select(x * iota<int>(size) % 2 != 0, iota<int>(size), 0)));
-    const std::int64_t total = sum(x);
-    CHECK(allocated_by([&] { sort(x); }) < 2 * share_bytes);
-    CHECK(is_sorted(x));
-    CHECK(sum(x) == total);
-}
-
 TEST_CASE("more than 2^31 elements") {
     if (default_device().route() != Route::host || rank_count() != 3) return;
     constexpr std::size_t size = (std::size_t{1} << 31) + 1000;

@@ -1,0 +1,102 @@
+// Blocks so long that they go in pieces.
+#include "ranks.hpp"
+
+namespace kiln::test {
+namespace {
+
+constexpr std::size_t share = std::size_t{4} << 20, share_bytes = share * sizeof(std::uint64_t);
+constexpr auto is_odd = [](auto value) { return value % 2 != 0; };
+
+using Words = mpi::Array<std::uint64_t>;
+
+bool is_too_slow() { return default_device().route() == Route::evaluator; }
+
+/// What the pool gives out again is not counted again, so this is the most that `work` holds at once, or more.
+std::size_t allocated_by(const std::function<void()>& work) {
+    default_device().release_scratch();
+    const std::uint64_t before = stats().bytes_allocated;
+    work();
+    return stats().bytes_allocated - before;
+}
+
+/// Each is a function for `compose`.
+auto functions(std::size_t size) { return uniform<std::uint64_t>(size, 1) | std::uint64_t{1} << 32; }
+
+TEST_CASE("a rank holds its share, and three while it sorts") {
+    if (is_too_slow()) return;
+    const std::size_t size = share * std::size_t(rank_count());
+    const auto indices = iota<std::uint64_t>(size);
+    Words x(size), out(size);
+    x = functions(size) % 3U;
+    std::size_t kept = 0;
+    CHECK(allocated_by([&] { inclusive_scan(x, out); }) < share_bytes / 16);
+    CHECK(allocated_by([&] { kept = copy_if(x * indices, out, is_odd); }) < share_bytes / 4);
+    CHECK(kept == count_if(x * indices, is_odd));
+    CHECK(is_sorted(out.slice(0, kept)));
+    CHECK(sum(out.slice(0, kept)) == sum(select(x * indices % 2 != 0, indices, 0)));
+    const std::uint64_t total = sum(x);
+    CHECK(allocated_by([&] { sort(x); }) < 2 * share_bytes);
+    CHECK(is_sorted(x));
+    CHECK(sum(x) == total);
+}
+
+TEST_CASE("operands and outputs with other blocks travel in pieces") {
+    if (is_too_slow()) return;
+    const std::size_t size = share * std::size_t(rank_count()), shift = share * 2 / 3 + 1, rest = size - shift;
+    const std::uint64_t start = std::uint64_t{7} << 32 | 5;
+    Words x(size), y(size), z(size), expected(size);
+    x = functions(size);
+    const auto far = x.slice(shift, rest);
+    const auto early = y.slice(0, rest), late = z.slice(shift, rest), wanted = expected.slice(0, rest);
+    // The same elements, computed where they are needed.
+    const auto computed = uniform<std::uint64_t>(rest, 1, 0, shift) | std::uint64_t{1} << 32;
+    const Plan everywhere{.queue = mpi::device().queue()};
+    const auto takes_little = [&](const std::function<void()>& work) { return allocated_by(work) < share_bytes / 3; };
+
+    CHECK(takes_little([&] { tie(early, late) = zip(far, computed + 1U); }));
+    CHECK(sum(early != computed) + sum(late != computed + 1U) == 0);
+
+    std::uint64_t total = 0;
+    CHECK(takes_little([&] { total = reduce(early & far, start, compose); }));
+    CHECK(total == reduce(computed, start, compose, everywhere));
+
+    CHECK(takes_little([&] { exclusive_scan(far, early, start, compose); }));
+    exclusive_scan(computed, wanted, start, compose);
+    CHECK(equal(early, wanted));
+
+    Buffer<std::uint32_t> counts(16), expected_counts(16);
+    CHECK(takes_little([&] { histogram((wanted ^ far) % 16U, counts); }));
+    histogram((wanted ^ computed) % 16U, expected_counts);
+    CHECK_SAME(counts.to_vector(), expected_counts.to_vector());
+
+    std::size_t kept = 0;
+    CHECK(takes_little([&] { kept = copy_if(store(early, wanted + far), z, is_odd); }));
+    CHECK(copy_if(store(early, early + far), z, is_odd) == count_if(wanted, is_odd));
+    CHECK(copy_if(store(early, early - far), z, is_odd) == kept);
+    CHECK(sum(early != wanted + computed) == 0);
+    REQUIRE(kept == copy_if(early, x, is_odd));
+    CHECK(equal(z.slice(0, kept), x.slice(0, kept)));
+}
+
+TEST_CASE("an output over its own input is right, however long the blocks") {
+    if (is_too_slow()) return;
+    const std::size_t size = share * std::size_t(rank_count());
+    const auto indices = iota<std::uint64_t>(size);
+    Words x(size);
+    x = indices;
+    x.slice(1, size - 1) = x.slice(0, size - 1) + 1U;
+    CHECK(sum(x != indices) == 0);
+
+    const auto is_dropped = [](auto value) { return value % 8U != 0; };
+    const std::size_t bytes = allocated_by([&] { CHECK(remove_if(x, is_dropped) == size / 8); });
+    // Alone, a device without look-back copies the input.
+    if (rank_count() > 1) CHECK(bytes < share_bytes / 3);
+    CHECK(sum(x != select(indices < size / 8, indices * 8U, indices)) == 0);
+
+    x = indices;
+    CHECK(partition(x, is_odd) == size / 2);
+    CHECK(sum(x != select(indices < size / 2, indices * 2U + 1U, indices * 2U - size)) == 0);
+}
+
+}  // namespace
+}  // namespace kiln::test
