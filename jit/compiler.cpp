@@ -38,23 +38,21 @@ std::string HostCompiler::target() const {
 Code HostCompiler::compile(const KernelSource& kernel) const { return compile_for_host(kernel, lanes_); }
 
 const OpenClCompiler& OpenClCompiler::for_any_nvidia_gpu() {
-    static const auto* const compiler =
-        new OpenClCompiler(Route::ptx, ptx_max_parameters, oldest_compute_capability, false);
+    static const auto* const compiler = new OpenClCompiler(Route::ptx, ptx_max_parameters, oldest_compute_capability);
     return *compiler;
 }
 
 // The compute capability is left out: a driver refuses PTX that is too new for its card.
 std::string OpenClCompiler::target() const {
     return fmt::format("{} (convention {}, {} parameters{})", to_string(route_), convention, max_parameters_,
-                       route_ != Route::ptx && rounds_division_exactly_ ? ", exact division" : "");
+                       route_ != Route::ptx && driver_.division == ExactDivision::by_driver ? ", exact division" : "");
 }
 
 Code OpenClCompiler::compile(const KernelSource& kernel) const {
     const OpenClAbi abi(kernel, max_parameters_);
-    const ExactDivision division = rounds_division_exactly_ ? ExactDivision::by_driver : ExactDivision::through_double;
     if (route_ == Route::ptx) return {compile_to_ptx(kernel, abi, compute_capability_)};
-    if (route_ == Route::source) return {compile_to_source(kernel, abi, division)};
-    return {compile_to_spirv(kernel, abi, division)};
+    if (route_ == Route::source) return {compile_to_source(kernel, abi, driver_)};
+    return {compile_to_spirv(kernel, abi, driver_)};
 }
 
 }  // namespace detail

@@ -1,7 +1,7 @@
 // kiln's own half of building a kernel. It needs no device, so what it makes can be stored.
 #pragma once
 
-#include "jit/tree/needs.hpp"
+#include "jit/opencl_abi.hpp"
 
 #include <kiln/tree/route.hpp>
 
@@ -40,9 +40,8 @@ private:
 
 class OpenClCompiler final : public Compiler {
 public:
-    OpenClCompiler(Route route, std::size_t max_parameters, unsigned compute_capability, bool rounds_division_exactly)
-        : route_(route), max_parameters_(max_parameters), compute_capability_(compute_capability),
-          rounds_division_exactly_(rounds_division_exactly) {}
+    OpenClCompiler(Route route, std::size_t max_parameters, unsigned compute_capability, DriverTraits driver = {})
+        : route_(route), max_parameters_(max_parameters), compute_capability_(compute_capability), driver_(driver) {}
 
     /// Its PTX runs on every NVIDIA GPU that has the route.
     static const OpenClCompiler& for_any_nvidia_gpu();
@@ -54,7 +53,7 @@ private:
     Route route_;
     std::size_t max_parameters_;
     unsigned compute_capability_;
-    bool rounds_division_exactly_;
+    DriverTraits driver_;
 };
 
 }  // namespace kiln::detail

@@ -7,6 +7,11 @@ namespace kiln::detail {
 /// How `Math::strict` gets a correctly rounded `float` quotient or square root, which OpenCL does not promise.
 enum class ExactDivision : std::uint8_t { by_driver, through_double };
 
+struct DriverTraits {
+    ExactDivision division = ExactDivision::by_driver;
+    bool is_cpu = false;
+};
+
 /// The parameters of a kernel that runs through OpenCL: its pointers, then 64-bit words, then a buffer with the words
 /// that did not fit.
 ///

@@ -1,8 +1,8 @@
 #include "jit/host/simd_target.hpp"
 
 #include "jit/host/host.hpp"
-#include "jit/host/outlining.hpp"
 #include "jit/host/vector_math.hpp"
+#include "jit/lower/outlining.hpp"
 
 #include <llvm/IR/Module.h>
 
@@ -25,6 +25,7 @@ public:
     SimdTarget(llvm::Function& function, Emitter& emit, const KernelSource& kernel)
         : function_(function), emit_(emit), kernel_(kernel) {}
 
+    bool is_cpu() const override { return true; }
     Value* argument(std::size_t index) override {
         const Type type = kernel_.tree.arguments[index];
         const std::size_t place = HostKernel::first_argument_word + index;

@@ -12,7 +12,8 @@ class ControlFlow {
 public:
     ControlFlow(const Tree& tree, const Divergence& divergence, Emitter& emit, Target& target, Value* mask)
         : tree_(tree), divergence_(divergence), outline_(divergence.outline()), emit_(emit),
-          registers_(tree, divergence, emit, target), exits_(tree.size()) {
+          registers_(tree, divergence, emit, target), exits_(tree.size()),
+          is_cut_(target.is_cpu() && tree.size() > longest_uncut) {
         if (mask != nullptr) mask_variable_ = emit.variable(mask->getType());
         set_mask(mask);
     }
@@ -32,7 +33,7 @@ public:
     std::vector<Piece> pieces;
 
 private:
-    static constexpr NodeId longest_uncut = 4096, longest_piece = 1536, shortest_piece = 128;
+    static constexpr NodeId shortest_piece = 128;
 
     struct Exit {
         BasicBlock* block = nullptr;
@@ -41,7 +42,7 @@ private:
 
     /// Jumps to `when_empty` as soon as the last lane has left.
     void sequence(NodeId begin, NodeId end, BasicBlock* when_empty) {
-        if (emit_.lanes() == 1 || tree_.size() <= longest_uncut || end - begin <= longest_piece) {
+        if (!is_cut_ || end - begin <= longest_piece) {
             statements(begin, end, when_empty);
             return;
         }
@@ -181,6 +182,7 @@ private:
     Emitter& emit_;
     Registers registers_;
     std::vector<Exit> exits_;
+    bool is_cut_;
     // The variable carries the mask across jumps. The value beside it is often a constant, which saves masked accesses.
     llvm::AllocaInst* mask_variable_ = nullptr;
     Value* mask_ = nullptr;

@@ -1,5 +1,7 @@
 #include "jit/lower/opencl_target.hpp"
 
+#include "jit/lower/outlining.hpp"
+
 #include <fmt/core.h>
 #include <llvm/IR/Module.h>
 
@@ -42,9 +44,13 @@ llvm::Function& OpenClTarget::lower_kernel() {
     if (!kernel_.group.is_grid())
         for (unsigned d = 0; d < 3; ++d)
             is_inside = emit_.CreateAnd(emit_.CreateICmpULT(position(Position::global_id, d), word(d)), is_inside);
-    const auto body = [&] { lower(kernel_, Divergence(kernel_.tree, kernel_.group, 1), emit_, *this, nullptr); };
+    std::vector<Piece> pieces;
+    const auto body = [&] {
+        pieces = lower(kernel_, Divergence(kernel_.tree, kernel_.group, 1), emit_, *this, nullptr);
+    };
     emit_.when(is_inside, body);
     emit_.CreateRetVoid();
+    outline(function_, pieces);
     return function_;
 }
 

@@ -30,6 +30,8 @@ class PtxTarget final : public OpenClTarget {
 public:
     using OpenClTarget::OpenClTarget;
 
+    bool is_cpu() const override { return false; }
+
     Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override { return emit_ptx_math(emit(), op, operands); }
 
     // LLVM's NVPTX aborts on an ordered load, and silently drops the order of any other atomic. So every access is

@@ -9,6 +9,8 @@
 namespace kiln::detail::source {
 namespace {
 
+constexpr std::string_view never_inlined = "__attribute__((noinline)) ";
+
 Expression call(std::string_view name, Type result, Type parameters, std::span<const Expression> operands) {
     std::vector<std::string> texts;
     for (const Expression& operand : operands) texts.push_back(as(operand, parameters).text);
@@ -223,15 +225,24 @@ Expression Operations::on_reals(const Node& node, Type type, std::span<const Exp
     case Op::min: return call_helper("min", type, "b < a || a != a ? b : a", operands);
     case Op::max: return call_helper("max", type, "a < b || a != a ? b : a", operands);
     case Op::abs: return call("fabs", type, type, operands);
-    default: return call(name_of(node.op), type, type, operands);
+    default: break;
     }
+    const char* name = name_of(node.op);
+    if (!keeps_math_apart_ || !is_library_math(node.op)) return call(name, type, type, operands);
+    return call_helper(name, type, fmt::format("{}(a{})", name, operands.size() > 1 ? ", b" : ""), operands,
+                       never_inlined);
+}
+
+std::string Operations::cut() {
+    definitions_.insert(fmt::format("{}void cut(void) {{ volatile int kept = 0; }}\n", never_inlined));
+    return "cut();";
 }
 
 Expression Operations::call_helper(std::string_view name, Type type, std::string_view result,
-                                   std::span<const Expression> operands) {
+                                   std::span<const Expression> operands, std::string_view attribute) {
     const std::string of = type_name(type), function = fmt::format("{}_{}", name, of);
-    definitions_.insert(fmt::format("{0} {1}({0} a{2}) {{ return {3}; }}\n", of, function,
-                                    operands.size() > 1 ? fmt::format(", {} b", of) : "", result));
+    definitions_.insert(fmt::format("{4}{0} {1}({0} a{2}) {{ return {3}; }}\n", of, function,
+                                    operands.size() > 1 ? fmt::format(", {} b", of) : "", result, attribute));
     return call(function, type, type, operands);
 }
 

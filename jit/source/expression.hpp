@@ -36,11 +36,14 @@ std::string element_at(const Expression& pointer, Type type);
 /// Writes operations, and collects the functions and extensions that they need.
 class Operations {
 public:
-    explicit Operations(bool divides_in_double) : divides_in_double_(divides_in_double) {}
+    Operations(bool divides_in_double, bool keeps_math_apart)
+        : divides_in_double_(divides_in_double), keeps_math_apart_(keeps_math_apart) {}
 
     /// Of a pure node, an `offset`, a `member` or an `address`. `from` is the type of its last operand.
     Expression compute(const Node& node, Type from, std::span<const Expression> operands);
     Expression atomic(const Node& node, std::span<const Expression> operands);
+    /// A statement that does nothing, and across which the driver schedules no instructions.
+    std::string cut();
 
     const std::set<std::string>& definitions() const { return definitions_; }
 
@@ -49,9 +52,11 @@ private:
     Expression on_reals(const Node& node, Type type, std::span<const Expression> operands);
     /// Of a function with the parameters `a` and `b`.
     Expression call_helper(std::string_view name, Type type, std::string_view result,
-                           std::span<const Expression> operands);
+                           std::span<const Expression> operands, std::string_view attribute = "");
 
     bool divides_in_double_;
+    /// The driver would inline each call of a long kernel's library math.
+    bool keeps_math_apart_;
     std::set<std::string> definitions_;
 };
 

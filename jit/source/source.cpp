@@ -64,12 +64,15 @@ struct Usage {
 
 class Printer {
 public:
-    Printer(const KernelSource& kernel, const OpenClAbi& abi, bool divides_in_double)
+    Printer(const KernelSource& kernel, const OpenClAbi& abi, bool divides_in_double, bool is_cut)
         : kernel_(kernel), tree_(kernel.tree), abi_(abi), outline_(tree_), usage_(tree_),
-          operations_(divides_in_double), values_(tree_.size()), has_label_(tree_.size()) {}
+          operations_(divides_in_double, is_cut), values_(tree_.size()), has_label_(tree_.size()), is_cut_(is_cut) {}
 
     std::string print() && {
-        for (NodeId id = 1; id + 1 < tree_.size(); ++id) visit(id);
+        for (NodeId id = 1; id + 1 < tree_.size(); ++id) {
+            if (is_cut_ && id % longest_piece == 0) line(id, operations_.cut());
+            visit(id);
+        }
         std::string text = fmt::format("// {}\n", harmless(kernel_.name));
         if (kernel_.needs.doubles) text += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
         if (kernel_.needs.wide_atomics)
@@ -355,6 +358,7 @@ private:
     /// Values that have not been printed yet, and will be where they are used.
     std::set<NodeId> waiting_;
     std::vector<bool> has_label_;
+    bool is_cut_;
     std::map<std::string, std::string> prologue_;
     std::map<std::string, Type> pointees_;
     std::string body_;
@@ -364,11 +368,13 @@ private:
 
 }  // namespace
 
-std::string compile_to_source(KernelSource kernel, const OpenClAbi& abi, ExactDivision division) {
+std::string compile_to_source(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver) {
     kernel.tree = flatten(kernel.tree);
-    const bool divides_in_double = kernel.options.math == Math::strict && division == ExactDivision::through_double;
+    const bool divides_in_double =
+        kernel.options.math == Math::strict && driver.division == ExactDivision::through_double;
     kernel.needs.doubles |= divides_in_double;
-    std::string text = Printer(kernel, abi, divides_in_double).print();
+    std::string text =
+        Printer(kernel, abi, divides_in_double, driver.is_cpu && kernel.tree.size() > longest_uncut).print();
     Dump("source").write(".cl", text);
     return text;
 }

@@ -5,6 +5,6 @@
 namespace kiln::detail {
 
 /// OpenCL C 1.2, with subgroups of one.
-std::string compile_to_source(KernelSource kernel, const OpenClAbi& abi, ExactDivision division);
+std::string compile_to_source(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver);
 
 }  // namespace kiln::detail

@@ -51,7 +51,7 @@ const char* instruction_name(const Node& node) {
     }
 }
 
-llvm::CallInst* as_builtin(llvm::CallInst* call) {
+llvm::CallInst* with_spir_convention(llvm::CallInst* call) {
     call->setCallingConv(llvm::CallingConv::SPIR_FUNC);
     call->getCalledFunction()->setCallingConv(llvm::CallingConv::SPIR_FUNC);
     return call;
@@ -60,10 +60,14 @@ llvm::CallInst* as_builtin(llvm::CallInst* call) {
 class SpirvTarget final : public OpenClTarget {
 public:
     using OpenClTarget::emit;
-    using OpenClTarget::OpenClTarget;
+
+    SpirvTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, bool is_for_cpu)
+        : OpenClTarget(module, kernel, abi, spirv_subgroup_size), is_cpu_(is_for_cpu) {}
+
+    bool is_cpu() const override { return is_cpu_; }
 
     Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override {
-        return as_builtin(call_opencl_math(emit(), name_of(op), operands));
+        return with_spir_convention(call_opencl_math(emit(), name_of(op), operands));
     }
 
     Value* atomic(const Node& node, Value* pointer, Value* value, Value* expected) override {
@@ -99,8 +103,8 @@ public:
 private:
     Value* hardware_id(HardwareId which, unsigned dimension) override {
         constexpr std::array names{"_Z12get_local_idj", "_Z12get_group_idj", "_Z14get_local_sizej"};
-        return as_builtin(emit().call_external(names[static_cast<std::size_t>(which)], emit().getInt64Ty(),
-                                               emit().getInt32(dimension)));
+        return with_spir_convention(emit().call_external(names[static_cast<std::size_t>(which)], emit().getInt64Ty(),
+                                                         emit().getInt32(dimension)));
     }
 
     // Core SPIR-V has no floating atomics.
@@ -133,9 +137,16 @@ private:
             mangled += type->isPointerTy() ? fmt::format("PU3AS{}{}", type->getPointerAddressSpace(), letter(pointee))
                                            : letter(type);
         }
-        return as_builtin(emit().call_external(mangled, result, operands));
+        return with_spir_convention(emit().call_external(mangled, result, operands));
     }
+
+    bool is_cpu_;
 };
+
+void drop_lifetime_marks(llvm::Function& function) {
+    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function)))
+        if (instruction.isLifetimeStartOrEnd()) instruction.eraseFromParent();
+}
 
 void declare_as_kernel(llvm::Function& function, const GroupShape& group) {
     llvm::LLVMContext& context = function.getContext();
@@ -182,7 +193,7 @@ void use_relaxed_builtins(llvm::Function& function, Emitter& emit) {
                  match(&exact, m_FDiv(m_FPOne(), m_Intrinsic<llvm::Intrinsic::sqrt>(m_Value(a)))))
             relaxed = call_opencl_math(emit, exact.getType()->isFloatTy() ? "native_rsqrt" : "rsqrt", a);
         else continue;
-        exact.replaceAllUsesWith(as_builtin(relaxed));
+        exact.replaceAllUsesWith(with_spir_convention(relaxed));
         llvm::RecursivelyDeleteTriviallyDeadInstructions(&exact);
     }
 }
@@ -211,7 +222,7 @@ std::string translate(llvm::Module& module, Math math) {
 bool has_spirv_route() { return true; }
 
 // The driver optimises. LLVM's own passes would only make IR that the translator refuses.
-std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, ExactDivision division) {
+std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver) {
     const Dump dump("spirv");
     kernel.tree = flatten(kernel.tree);
     llvm::LLVMContext context;
@@ -220,14 +231,20 @@ std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, ExactDiv
     module.setTargetTriple("spir64-unknown-unknown");
     module.setDataLayout("e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024");
 
-    SpirvTarget target(module, kernel, abi, spirv_subgroup_size);
-    llvm::Function& function = target.lower_kernel();
-    declare_as_kernel(function, kernel.group);
-    if (kernel.options.math == Math::strict && division == ExactDivision::through_double) divide_in_double(function);
+    SpirvTarget target(module, kernel, abi, driver.is_cpu);
+    llvm::Function& whole = target.lower_kernel();
+    declare_as_kernel(whole, kernel.group);
     verify(module);
-    promote_variables(function);
-    put_dominators_first(function);
-    use_relaxed_builtins(function, target.emit());
+    for (llvm::Function& function : module) {
+        if (function.isDeclaration()) continue;
+        if (&function != &whole) with_spir_convention(llvm::cast<llvm::CallInst>(function.user_back()));
+        if (kernel.options.math == Math::strict && driver.division == ExactDivision::through_double)
+            divide_in_double(function);
+        drop_lifetime_marks(function);
+        promote_variables(function);
+        put_dominators_first(function);
+        use_relaxed_builtins(function, target.emit());
+    }
     write_ir(dump, ".ll", module);
     check_translatable(module);
     std::string binary = translate(module, kernel.options.math);

@@ -12,6 +12,6 @@ inline constexpr unsigned spirv_subgroup_size = 1;
 bool has_spirv_route();
 
 /// A SPIR-V 1.0 module, which every driver that takes SPIR-V accepts.
-std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, ExactDivision division);
+std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver);
 
 }  // namespace kiln::detail

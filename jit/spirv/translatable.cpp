@@ -38,8 +38,8 @@ bool is_translatable(const Instruction& instruction) {
     if (const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction)) return is_translatable(*call);
     if (instruction.isAtomic()) return false;
     return instruction.isBinaryOp() || instruction.isUnaryOp() || instruction.isCast() ||
-           llvm::isa<llvm::CmpInst, llvm::SelectInst, llvm::PHINode, llvm::BranchInst, llvm::ReturnInst,
-                     llvm::AllocaInst, llvm::LoadInst, llvm::StoreInst, llvm::GetElementPtrInst,
+           llvm::isa<llvm::CmpInst, llvm::SelectInst, llvm::PHINode, llvm::BranchInst, llvm::SwitchInst,
+                     llvm::ReturnInst, llvm::AllocaInst, llvm::LoadInst, llvm::StoreInst, llvm::GetElementPtrInst,
                      llvm::ExtractElementInst, llvm::InsertElementInst>(instruction);
 }
 

@@ -39,6 +39,10 @@ inline constexpr std::size_t max_private_bytes = std::size_t{64} << 10;
 /// Far beyond any device, and small enough that no sum of array sizes overflows.
 inline constexpr std::size_t max_array_bytes = std::size_t{1} << 40;
 
+/// Many of LLVM's passes take quadratic time, or worse, in a function's length. So for a CPU, a kernel of more nodes
+/// than the first is cut into pieces of at most the second.
+inline constexpr NodeId longest_uncut = 4096, longest_piece = 1536;
+
 [[noreturn]] void throw_too_many_nodes(Location where);
 
 /// `nodes` and `arguments` are the tree's shape: two traces that agree on them can share their code.

@@ -52,8 +52,11 @@ private:
     /// Returns the first that is known with its handle.
     std::shared_ptr<Memory> remember(std::shared_ptr<Memory> memory);
 
-    OpenClCompiler compiler_{info.route, driver.max_parameters, driver.compute_capability,
-                             driver.rounds_division_exactly};
+    OpenClCompiler compiler_{
+        info.route,
+        driver.max_parameters,
+        driver.compute_capability,
+        {driver.rounds_division_exactly ? ExactDivision::by_driver : ExactDivision::through_double, !info.is_gpu}};
     std::mutex mutex_;
     std::atomic<bool> is_connected_;
     std::exception_ptr noted_failure_;

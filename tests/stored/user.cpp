@@ -26,7 +26,7 @@ public:
     }
 
 private:
-    detail::OpenClCompiler compiler_{Route::ptx, 512, 90, false};
+    detail::OpenClCompiler compiler_{Route::ptx, 512, 90};
 };
 
 // Names that would break a comment, a string or a path.

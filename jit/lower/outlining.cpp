@@ -1,4 +1,4 @@
-#include "jit/host/outlining.hpp"
+#include "jit/lower/outlining.hpp"
 
 #include "jit/lower/pipeline.hpp"
 
