@@ -92,7 +92,7 @@ TEST_CASE("a kernel may have 64 KB of private arrays, and blocks 200 deep") {
     });
 }
 
-// On `host` such a kernel is cut into functions. Values, masks and jumps must cross the cuts.
+// On a CPU such a kernel is cut into functions. Values, masks and jumps must cross the cuts.
 TEST_CASE("a long kernel with branches, jumps and a barrier gives what plain C++ does") {
     constexpr unsigned steps = 400, group = 40;
     const auto plain = [](std::int64_t id) {
@@ -128,6 +128,40 @@ TEST_CASE("a long kernel with branches, jumps and a barrier gives what plain C++
             return out.to_vector();
         },
         test_devices_and_widths());
+}
+
+TEST_CASE("the pieces of a long kernel share its arrays, and know their work-item") {
+    constexpr unsigned steps = 300, group = 8, groups = 3;
+    const auto plain = [](std::int64_t id) {
+        const auto own = static_cast<unsigned>(id);
+        std::array<unsigned, 4> recent{};
+        unsigned value = own;
+        for (int trip = 0; trip < 2; ++trip)
+            for (unsigned k = 0; k < steps; ++k) {
+                recent[value % 4] += own * 3;
+                value = value * 7 + recent[k % 4] + (k % 50 == 0 ? value % 5 : 0);
+            }
+        return value;
+    };
+    check_everywhere(tabulate(group * groups, plain), [&](Device device) {
+        Buffer<unsigned> out(group * groups, device);
+        launch(Grid{.groups = groups, .group = group}, [&] {
+            const auto tripled = shared<unsigned>(group);
+            const auto recent = private_array<unsigned>(4);
+            for (int k = 0; k < 4; ++k) recent[k] = 0U;
+            Value<unsigned> value = cast<unsigned>(global_id());
+            tripled[local_id()] = value * 3;
+            for ([[maybe_unused]] const Index trip : range(2))
+                for (unsigned k = 0; k < steps; ++k) {
+                    recent[value % 4] += tripled[local_id()];
+                    const Value<unsigned> rest =
+                        k % 50 == 0 ? cast<unsigned>(fmod(cast<float>(value % 1000), 5.0F)) : Value<unsigned>(0U);
+                    value = value * 7 + recent[k % 4] + rest;
+                }
+            out[global_id()] = value;
+        });
+        return out.to_vector();
+    });
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ public:
     SimdTarget(llvm::Function& function, Emitter& emit, const KernelSource& kernel)
         : function_(function), emit_(emit), kernel_(kernel) {}
 
-    bool is_cpu() const override { return true; }
+    bool cuts_long_kernels() const override { return true; }
     Value* argument(std::size_t index) override {
         const Type type = kernel_.tree.arguments[index];
         const std::size_t place = HostKernel::first_argument_word + index;

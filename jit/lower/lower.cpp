@@ -13,7 +13,7 @@ public:
     ControlFlow(const Tree& tree, const Divergence& divergence, Emitter& emit, Target& target, Value* mask)
         : tree_(tree), divergence_(divergence), outline_(divergence.outline()), emit_(emit),
           registers_(tree, divergence, emit, target), exits_(tree.size()),
-          is_cut_(target.is_cpu() && tree.size() > longest_uncut) {
+          is_cut_(target.cuts_long_kernels() && tree.size() > longest_uncut) {
         if (mask != nullptr) mask_variable_ = emit.variable(mask->getType());
         set_mask(mask);
     }

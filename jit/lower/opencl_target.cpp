@@ -125,7 +125,13 @@ Value* OpenClTarget::shared_array(unsigned number) {
             Emitter::opencl_space(Type::shared_pointer));
         array->setAlignment(llvm::Align(array_alignment));
     }
-    return emit_.pointer_to(emit_.getInt8Ty(), array);
+    Value* start = emit_.pointer_to(emit_.getInt8Ty(), array);
+    if (!cuts_long_kernels()) return start;
+    // PoCL gives a group its own array only where the kernel itself names it. A piece gets an instruction passed in.
+    llvm::BasicBlock& entry = function_.getEntryBlock();
+    const auto is_variable = [](const llvm::Instruction& each) { return llvm::isa<llvm::AllocaInst>(each); };
+    return llvm::IRBuilder<>(&entry, llvm::find_if_not(entry, is_variable))
+        .Insert(new llvm::BitCastInst(array, start->getType()));
 }
 
 llvm::CallInst* call_opencl_math(Emitter& emit, std::string_view name, llvm::ArrayRef<Value*> operands) {

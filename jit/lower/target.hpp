@@ -12,7 +12,7 @@ public:
     Target& operator=(const Target&) = delete;
     virtual ~Target() = default;
 
-    virtual bool is_cpu() const = 0;
+    virtual bool cuts_long_kernels() const = 0;
     virtual llvm::Value* argument(std::size_t index) = 0;
     /// A vector where `Divergence` finds the position varying, else lane 0's.
     virtual llvm::Value* position(Position which, unsigned dimension) = 0;
@@ -43,7 +43,7 @@ struct Piece {
 
 /// Emits a kernel's tree, which has no functions left, at the emitter's position.
 /// `mask` says which lanes run, at least one; it is null where there is only one lane.
-/// Returns how a long kernel for a CPU can be cut up, without any of its barriers.
+/// Returns how a long kernel can be cut up, without any of its barriers.
 std::vector<Piece> lower(const KernelSource& kernel, const Divergence& divergence, Emitter& emit, Target& target,
                          llvm::Value* mask);
 

@@ -30,7 +30,7 @@ class PtxTarget final : public OpenClTarget {
 public:
     using OpenClTarget::OpenClTarget;
 
-    bool is_cpu() const override { return false; }
+    bool cuts_long_kernels() const override { return false; }
 
     Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override { return emit_ptx_math(emit(), op, operands); }
 

@@ -61,10 +61,10 @@ class SpirvTarget final : public OpenClTarget {
 public:
     using OpenClTarget::emit;
 
-    SpirvTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, bool is_for_cpu)
-        : OpenClTarget(module, kernel, abi, spirv_subgroup_size), is_cpu_(is_for_cpu) {}
+    SpirvTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, bool is_cpu)
+        : OpenClTarget(module, kernel, abi, spirv_subgroup_size), is_cpu_(is_cpu) {}
 
-    bool is_cpu() const override { return is_cpu_; }
+    bool cuts_long_kernels() const override { return is_cpu_; }
 
     Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override {
         return with_spir_convention(call_opencl_math(emit(), name_of(op), operands));
@@ -237,7 +237,8 @@ std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, DriverTr
     verify(module);
     for (llvm::Function& function : module) {
         if (function.isDeclaration()) continue;
-        if (&function != &whole) with_spir_convention(llvm::cast<llvm::CallInst>(function.user_back()));
+        if (&function != &whole) function.setCallingConv(llvm::CallingConv::SPIR_FUNC);
+        for (llvm::User* call : function.users()) with_spir_convention(llvm::cast<llvm::CallInst>(call));
         if (kernel.options.math == Math::strict && driver.division == ExactDivision::through_double)
             divide_in_double(function);
         drop_lifetime_marks(function);

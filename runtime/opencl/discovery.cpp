@@ -12,6 +12,10 @@ namespace kiln::detail {
 namespace opencl {
 namespace {
 
+// PoCL 7.1 may repeat a load where its value is used, even after a store to that address. Only this setting stops it.
+// It is made as the library loads, since no other thread may read the environment meanwhile.
+[[gnu::constructor]] void keep_pocl_from_repeating_loads() { setenv("POCL_PREGION_VALUE_REMAT", "0", 0); }
+
 /// A list from `clGetPlatformIDs` or `clGetDeviceIDs`. Both fail where there is nothing to list, which is normal.
 template <class Id, class Function, class... Arguments>
 std::vector<Id> list(Function function, Arguments... arguments) {

@@ -82,6 +82,8 @@ void print_compile_time(const std::string& kind, int operations) {
     const auto traced = Clock::now();
     launch(Range{64}, kernel);
     default_device().wait();
+    // Without a GPU, this is kiln's half of the route ptx.
+    if (default_device() == evaluator_device()) save_bundle("long_kernel.kiln", Route::ptx);
     using Milliseconds = std::chrono::duration<double, std::milli>;
     std::cout << default_device().selector() << ", " << kind << ", " << operations << " operations: traced in "
               << Milliseconds(traced - start).count() << " ms, compiled in "
