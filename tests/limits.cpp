@@ -130,6 +130,21 @@ TEST_CASE("a long kernel with branches, jumps and a barrier gives what plain C++
         test_devices_and_widths());
 }
 
+// So many are called, and not inlined.
+TEST_CASE("a kernel with hundreds of math functions gives what plain C++ does") {
+    constexpr int steps = 300;
+    const auto chain = [](auto whole) {
+        using std::fmod, std::rint, std::cos;
+        for (int k = 0; k < steps; ++k) whole = fmod(whole * 3 + rint(2 * cos(whole * 0)), decltype(whole)(101));
+        return whole;
+    };
+    check_everywhere(tabulate(5, [&](std::int64_t i) { return chain(static_cast<float>(i)); }), [&](Device device) {
+        Buffer<float> out(5, device);
+        parallel_for(out.size(), [&](Index i) { out[i] = chain(cast<float>(i)); });
+        return out.to_vector();
+    });
+}
+
 TEST_CASE("the pieces of a long kernel share its arrays, and know their work-item") {
     constexpr unsigned steps = 300, group = 8, groups = 3;
     const auto plain = [](std::int64_t id) {
@@ -150,10 +165,11 @@ TEST_CASE("the pieces of a long kernel share its arrays, and know their work-ite
             const auto recent = private_array<unsigned>(4);
             for (int k = 0; k < 4; ++k) recent[k] = 0U;
             Value<unsigned> value = cast<unsigned>(global_id());
-            tripled[local_id()] = value * 3;
+            const Index own = local_id();
+            tripled[own] = value * 3;
             for ([[maybe_unused]] const Index trip : range(2))
                 for (unsigned k = 0; k < steps; ++k) {
-                    recent[value % 4] += tripled[local_id()];
+                    recent[value % 4] += tripled[own];
                     const Value<unsigned> rest =
                         k % 50 == 0 ? cast<unsigned>(fmod(cast<float>(value % 1000), 5.0F)) : Value<unsigned>(0U);
                     value = value * 7 + recent[k % 4] + rest;

@@ -42,6 +42,7 @@ void link_libclc(llvm::Module& module, const llvm::Function& kernel) {
     // It is declared as bytes, and read 16 at a time.
     if (llvm::GlobalVariable* digits_of_pi = library->getNamedGlobal("PIBITS_TBL"))
         digits_of_pi->setAlignment(llvm::Align(16));
+    for (llvm::Function& function : *library) function.removeFnAttr(llvm::Attribute::NoInline);
     if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded))
         throw_build_error("linking libclc", "its bitcode does not fit this LLVM");
     for (llvm::GlobalObject& object : module.global_objects())
@@ -50,7 +51,6 @@ void link_libclc(llvm::Module& module, const llvm::Function& kernel) {
         if (function.isDeclaration() || &function == &kernel) continue;
         function.removeFnAttr("target-cpu");
         function.removeFnAttr("target-features");
-        function.removeFnAttr(llvm::Attribute::NoInline);
         convert_nans_to_zero(function);
     }
 }

@@ -3,6 +3,7 @@
 #include "jit/lower/formulas.hpp"
 #include "jit/lower/opencl_target.hpp"
 
+#include <fmt/core.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include <numbers>
@@ -82,9 +83,23 @@ Value* through_double(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
     return emit.CreateFPTrunc(emit_ptx_math(emit, op, wide), emit.getFloatTy());
 }
 
+Value* call_shared_copy(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
+    llvm::Type* type = operands.front()->getType();
+    llvm::CallInst* call =
+        emit.call_external(fmt::format("kiln_{}_f{}", name_of(op), type->getScalarSizeInBits()), type, operands);
+    if (llvm::Function& function = *call->getCalledFunction(); function.isDeclaration()) {
+        function.setLinkage(llvm::Function::InternalLinkage);
+        function.addFnAttr(llvm::Attribute::NoInline);
+        const llvm::SmallVector<Value*, 2> parameters(llvm::make_pointer_range(function.args()));
+        Emitter body(function, 1, Emitter::Spaces::opencl);
+        body.CreateRet(emit_ptx_math(body, op, parameters));
+    }
+    return call;
+}
+
 }  // namespace
 
-Value* emit_ptx_math(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
+Value* emit_ptx_math(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands, bool shares_code) {
     const Real x{&emit, operands.front()};
     const bool is_float = x.value->getType()->isFloatTy();
     if (is_float && emit.getFastMathFlags().approxFunc())
@@ -93,6 +108,7 @@ Value* emit_ptx_math(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
     // The formulas rely on the order of their roundings.
     const llvm::IRBuilderBase::FastMathFlagGuard restore_flags(emit);
     emit.clearFastMathFlags();
+    if (shares_code) return call_shared_copy(emit, op, operands);
     if (!is_float) return op == Op::tgamma ? double_tgamma(x).value : call_opencl_math(emit, name_of(op), operands);
     switch (op) {
     // The instruction is within two units in the last place.

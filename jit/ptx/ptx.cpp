@@ -28,11 +28,15 @@ const char* scope_name(Scope scope) { return scope == Scope::device ? "gpu" : "c
 
 class PtxTarget final : public OpenClTarget {
 public:
-    using OpenClTarget::OpenClTarget;
+    PtxTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi)
+        : OpenClTarget(module, kernel, abi, warp_size),
+          shares_math_(std::ranges::count_if(kernel.tree.nodes, is_library_math, &Node::op) > most_inlined_math) {}
 
     bool cuts_long_kernels() const override { return false; }
 
-    Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override { return emit_ptx_math(emit(), op, operands); }
+    Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override {
+        return emit_ptx_math(emit(), op, operands, shares_math_);
+    }
 
     // LLVM's NVPTX aborts on an ordered load, and silently drops the order of any other atomic. So every access is
     // relaxed, and its order comes from fences around it.
@@ -131,6 +135,10 @@ private:
         auto* type = llvm::FunctionType::get(result, types, false);
         return emit().CreateCall(llvm::InlineAsm::get(type, text, constraints + "~{memory}", true), operands);
     }
+
+    /// LLVM and the driver both take quadratic time over inlined math.
+    static constexpr std::ptrdiff_t most_inlined_math = 256;
+    bool shares_math_;
 };
 
 std::unique_ptr<llvm::TargetMachine> make_machine(unsigned compute_capability) {
@@ -184,7 +192,7 @@ std::string compile_to_ptx(KernelSource kernel, const OpenClAbi& abi, unsigned c
     module.setTargetTriple(triple);
     module.setDataLayout(machine->createDataLayout());
 
-    llvm::Function& function = PtxTarget(module, kernel, abi, warp_size).lower_kernel();
+    llvm::Function& function = PtxTarget(module, kernel, abi).lower_kernel();
     declare_as_kernel(function, kernel);
     verify(module);
     write_ir(dump, ".ll", module);

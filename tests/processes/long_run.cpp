@@ -63,11 +63,12 @@ bool many_kernels(int count) {
 
 void print_compile_time(const std::string& kind, int operations) {
     using Clock = std::chrono::steady_clock;
-    Buffer<float> x(10'000, 1.0F), y(10'000);
+    constexpr int work_items = 64;
+    Buffer<float> x(10'000, 1.0F), y(work_items * operations);
     using FourOperations = std::function<void(const Index&, Value<float>&, int)>;
     const std::map<std::string, FourOperations> kinds{
         {"arithmetic", [](auto&, auto& v, int k) { v = (v * v - float(k)) * 0.5F + v; }},
-        {"memory", [&](auto& i, auto& v, int k) { y[i + k] = x[i + k] * v; }},
+        {"memory", [&](auto& i, auto& v, int k) { y[i + k * work_items] = x[i + k] * v; }},
         {"branches", [](auto&, auto& v, int k) { if_(v > float(k), [&] { v = v * v + 1.0F; }); }},
         {"math", [](auto&, auto& v, int k) { v = sin(v + float(k)) * v + v; }}};
     const FourOperations& add_four_operations = kinds.at(kind);
@@ -80,7 +81,7 @@ void print_compile_time(const std::string& kind, int operations) {
         y[i] = v;
     }};
     const auto traced = Clock::now();
-    launch(Range{64}, kernel);
+    launch(Range{work_items}, kernel);
     default_device().wait();
     // Without a GPU, this is kiln's half of the route ptx.
     if (default_device() == evaluator_device()) save_bundle("long_kernel.kiln", Route::ptx);
