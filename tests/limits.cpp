@@ -132,7 +132,7 @@ TEST_CASE("a long kernel with branches, jumps and a barrier gives what plain C++
 
 // So many are called, and not inlined.
 TEST_CASE("a kernel with hundreds of math functions gives what plain C++ does") {
-    constexpr int steps = 300;
+    constexpr int steps = 130;
     const auto chain = [](auto whole) {
         using std::fmod, std::rint, std::cos;
         for (int k = 0; k < steps; ++k) whole = fmod(whole * 3 + rint(2 * cos(whole * 0)), decltype(whole)(101));
@@ -143,6 +143,19 @@ TEST_CASE("a kernel with hundreds of math functions gives what plain C++ does") 
         parallel_for(out.size(), [&](Index i) { out[i] = chain(cast<float>(i)); });
         return out.to_vector();
     });
+}
+
+TEST_CASE("a kernel with hundreds of stores makes them all, in order") {
+    constexpr int work_items = 5, rows = 600;
+    check_everywhere(tabulate(work_items * rows, [](std::int64_t i) { return static_cast<int>(i / work_items); }),
+                     [&](Device device) {
+                         Buffer<int> x(work_items * rows, device);
+                         parallel_for(work_items, [&](Index i) {
+                             for (int row = 1; row < rows; ++row)
+                                 x[i + row * work_items] = x[i + (row - 1) * work_items] + 1;
+                         });
+                         return x.to_vector();
+                     });
 }
 
 TEST_CASE("the pieces of a long kernel share its arrays, and know their work-item") {

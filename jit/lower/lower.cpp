@@ -33,7 +33,7 @@ public:
     std::vector<Piece> pieces;
 
 private:
-    static constexpr NodeId shortest_piece = 128;
+    static constexpr NodeId longest_uncut = 4096, longest_piece = 1536, shortest_piece = 128;
 
     struct Exit {
         BasicBlock* block = nullptr;

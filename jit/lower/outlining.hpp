@@ -4,7 +4,7 @@
 
 namespace kiln::detail {
 
-/// Moves each piece to a function of its own.
+/// Moves each piece to a function of its own. Many of LLVM's passes take quadratic time in a function's length.
 void outline(llvm::Function& function, std::span<const Piece> pieces);
 
 }  // namespace kiln::detail

@@ -29,8 +29,7 @@ const char* scope_name(Scope scope) { return scope == Scope::device ? "gpu" : "c
 class PtxTarget final : public OpenClTarget {
 public:
     PtxTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi)
-        : OpenClTarget(module, kernel, abi, warp_size),
-          shares_math_(std::ranges::count_if(kernel.tree.nodes, is_library_math, &Node::op) > most_inlined_math) {}
+        : OpenClTarget(module, kernel, abi, warp_size), shares_math_(has_too_much_math_to_inline(kernel.tree)) {}
 
     bool cuts_long_kernels() const override { return false; }
 
@@ -136,8 +135,6 @@ private:
         return emit().CreateCall(llvm::InlineAsm::get(type, text, constraints + "~{memory}", true), operands);
     }
 
-    /// LLVM and the driver both take quadratic time over inlined math.
-    static constexpr std::ptrdiff_t most_inlined_math = 256;
     bool shares_math_;
 };
 

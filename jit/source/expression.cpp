@@ -9,8 +9,6 @@
 namespace kiln::detail::source {
 namespace {
 
-constexpr std::string_view never_inlined = "__attribute__((noinline)) ";
-
 Expression call(std::string_view name, Type result, Type parameters, std::span<const Expression> operands) {
     std::vector<std::string> texts;
     for (const Expression& operand : operands) texts.push_back(as(operand, parameters).text);
@@ -230,12 +228,7 @@ Expression Operations::on_reals(const Node& node, Type type, std::span<const Exp
     const char* name = name_of(node.op);
     if (!keeps_math_apart_ || !is_library_math(node.op)) return call(name, type, type, operands);
     return call_helper(name, type, fmt::format("{}(a{})", name, operands.size() > 1 ? ", b" : ""), operands,
-                       never_inlined);
-}
-
-std::string Operations::cut() {
-    definitions_.insert(fmt::format("{}void cut(void) {{ volatile int kept = 0; }}\n", never_inlined));
-    return "cut();";
+                       "__attribute__((noinline)) ");
 }
 
 Expression Operations::call_helper(std::string_view name, Type type, std::string_view result,

@@ -42,8 +42,6 @@ public:
     /// Of a pure node, an `offset`, a `member` or an `address`. `from` is the type of its last operand.
     Expression compute(const Node& node, Type from, std::span<const Expression> operands);
     Expression atomic(const Node& node, std::span<const Expression> operands);
-    /// A statement that does nothing, and across which the driver schedules no instructions.
-    std::string cut();
 
     const std::set<std::string>& definitions() const { return definitions_; }
 
@@ -55,7 +53,6 @@ private:
                            std::span<const Expression> operands, std::string_view attribute = "");
 
     bool divides_in_double_;
-    /// The driver would inline each call of a long kernel's library math.
     bool keeps_math_apart_;
     std::set<std::string> definitions_;
 };

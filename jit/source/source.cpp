@@ -64,15 +64,13 @@ struct Usage {
 
 class Printer {
 public:
-    Printer(const KernelSource& kernel, const OpenClAbi& abi, bool divides_in_double, bool is_cut)
+    Printer(const KernelSource& kernel, const OpenClAbi& abi, bool divides_in_double)
         : kernel_(kernel), tree_(kernel.tree), abi_(abi), outline_(tree_), usage_(tree_),
-          operations_(divides_in_double, is_cut), values_(tree_.size()), has_label_(tree_.size()), is_cut_(is_cut) {}
+          operations_(divides_in_double, has_too_much_math_to_inline(tree_)), values_(tree_.size()),
+          has_label_(tree_.size()) {}
 
     std::string print() && {
-        for (NodeId id = 1; id + 1 < tree_.size(); ++id) {
-            if (is_cut_ && id % longest_piece == 0) line(id, operations_.cut());
-            visit(id);
-        }
+        for (NodeId id = 1; id + 1 < tree_.size(); ++id) visit(id);
         std::string text = fmt::format("// {}\n", harmless(kernel_.name));
         if (kernel_.needs.doubles) text += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
         if (kernel_.needs.wide_atomics)
@@ -226,7 +224,10 @@ private:
         const auto pack_type = [&](Type type) {
             return type_name(stored_type(type)) + (count > 1 ? std::to_string(count) : "");
         };
-        if (node.op == Op::barrier || node.op == Op::fence) {
+        if (node.is_obstacle()) {
+            // PoCL 3.1 drops a fence.
+            statement(id, "for (volatile int obstacle = 0; obstacle < 1; ++obstacle) {}");
+        } else if (node.op == Op::barrier || node.op == Op::fence) {
             statement(id, fmt::format("{}{}", node.op == Op::barrier ? "barrier" : "mem_fence", both_spaces));
         } else if (node.op == Op::store) {
             statement(id, fmt::format("{} = {};", element_at(operands[0], tree_[node.b].type), operands[1].text));
@@ -358,7 +359,6 @@ private:
     /// Values that have not been printed yet, and will be where they are used.
     std::set<NodeId> waiting_;
     std::vector<bool> has_label_;
-    bool is_cut_;
     std::map<std::string, std::string> prologue_;
     std::map<std::string, Type> pointees_;
     std::string body_;
@@ -370,11 +370,11 @@ private:
 
 std::string compile_to_source(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver) {
     kernel.tree = flatten(kernel.tree);
+    if (driver.is_cpu) kernel.tree = with_fences_among_stores(std::move(kernel.tree));
     const bool divides_in_double =
         kernel.options.math == Math::strict && driver.division == ExactDivision::through_double;
     kernel.needs.doubles |= divides_in_double;
-    std::string text =
-        Printer(kernel, abi, divides_in_double, driver.is_cpu && kernel.tree.size() > longest_uncut).print();
+    std::string text = Printer(kernel, abi, divides_in_double).print();
     Dump("source").write(".cl", text);
     return text;
 }

@@ -28,6 +28,8 @@ struct Node {
     bool is_quick_test() const { return op == Op::less && data != 0; }
     /// A `select` whose condition is such a test of its second operand.
     bool follows_quick_test() const { return op == Op::select && data == 2; }
+    /// A `fence` that is there only to stop an analysis in the driver's compiler.
+    bool is_obstacle() const { return op == Op::fence && data != 0; }
     friend bool operator==(const Node&, const Node&) = default;
 };
 static_assert(std::has_unique_object_representations_v<Node>, "shapes are hashed and compared as bytes");
@@ -38,10 +40,6 @@ inline constexpr std::size_t max_nesting = 1024, max_barriers = 1024, max_functi
 inline constexpr std::size_t max_private_bytes = std::size_t{64} << 10;
 /// Far beyond any device, and small enough that no sum of array sizes overflows.
 inline constexpr std::size_t max_array_bytes = std::size_t{1} << 40;
-
-/// Many of LLVM's passes take quadratic time, or worse, in a function's length. So for a CPU, a kernel of more nodes
-/// than the first is cut into pieces of at most the second.
-inline constexpr NodeId longest_uncut = 4096, longest_piece = 1536;
 
 [[noreturn]] void throw_too_many_nodes(Location where);
 
@@ -100,6 +98,13 @@ Tree resolve_generic_pointers(Tree tree);
 
 /// What the lowering takes.
 inline Tree flatten(const Tree& tree) { return resolve_generic_pointers(inline_calls(tree)); }
+
+/// Of a flat tree, for an OpenCL CPU. Its compiler compares every pair of a kernel's accesses, and gives up at a fence.
+/// So a kernel with very many gets some, at the price of not being vectorised.
+Tree with_fences_among_stores(Tree tree);
+
+/// Inlined math takes a driver quadratic time, so a kernel with hundreds of calls keeps them as calls.
+bool has_too_much_math_to_inline(const Tree& tree);
 
 /// For each argument, whether the kernel may write through it.
 std::vector<bool> written_arguments(const Tree& tree);
