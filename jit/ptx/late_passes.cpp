@@ -47,7 +47,21 @@ private:
 
 }  // namespace
 
+PtxPasses::PtxPasses(const llvm::Function& kernel) {
+    constexpr std::ptrdiff_t most_compared = 2048;
+    const auto is_access = [](const llvm::Instruction& each) {
+        return llvm::isa<llvm::LoadInst, llvm::StoreInst>(each);
+    };
+    compares_accesses_ = llvm::count_if(llvm::instructions(kernel), is_access) <= most_compared;
+}
+
 void PtxPasses::add(llvm::Pass* pass) {
+    const bool is_quadratic = pass->getPassName() == "Straight line strength reduction" ||
+                              pass->getPassName() == "GPU Load and Store Vectorizer";
+    if (is_quadratic && !compares_accesses_) {
+        delete pass;
+        return;
+    }
     const bool reduces_strength = pass->getPassName() == "Loop Strength Reduction";
     PassManager::add(pass);
     if (reduces_strength) PassManager::add(new AfterStrengthReduction);

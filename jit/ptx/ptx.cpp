@@ -197,7 +197,7 @@ std::string compile_to_ptx(KernelSource kernel, const OpenClAbi& abi, unsigned c
     optimize(module, *machine);
     use_approximations(function);
     write_ir(dump, ".optimized.ll", module);
-    std::string ptx = generate_code(module, *machine, Output::assembly, std::make_unique<PtxPasses>());
+    std::string ptx = generate_code(module, *machine, Output::assembly, std::make_unique<PtxPasses>(function));
     dump.write(".ptx", ptx);
     return ptx;
 }
