@@ -1,4 +1,5 @@
-// The index arithmetic of views. Lengths and steps are arguments, so one compilation serves every size.
+// The index arithmetic of views. Lengths, steps and distances other than 0 are arguments, so one compilation serves
+// every size.
 #include "jit/tree/builder.hpp"
 
 #include <kiln/array/expression.hpp>
@@ -30,14 +31,18 @@ Value<I> argument(T value) {
     return as_argument(static_cast<I>(value));
 }
 
-Index quotient(const Index& index, std::size_t divisor) { return index / argument<std::int64_t>(divisor); }
+auto dividing_by(std::size_t divisor, std::int64_t /*type*/) {
+    return [by = argument<std::int64_t>(divisor)](const Index& index) -> Index { return index / by; };
+}
 
 // Granlund and Montgomery's multiplication by a reciprocal, which is exact below 2^31.
-Value<std::int32_t> quotient(const Value<std::int32_t>& index, std::size_t divisor) {
+auto dividing_by(std::size_t divisor, std::int32_t /*type*/) {
     const int shift = 31 + static_cast<int>(std::bit_width(divisor - 1));
-    const auto reciprocal = argument<std::uint32_t>(((std::uint64_t{1} << shift) + divisor - 1) / divisor);
-    const auto product = cast<std::uint64_t>(cast<std::uint32_t>(index)) * reciprocal;
-    return cast<std::uint32_t>(product >> 31) >> argument<int>(shift - 31);
+    return [reciprocal = argument<std::uint32_t>(((std::uint64_t{1} << shift) + divisor - 1) / divisor),
+            rest = argument<int>(shift - 31)](const Value<std::int32_t>& index) -> Value<std::int32_t> {
+        const auto product = cast<std::uint64_t>(cast<std::uint32_t>(index)) * reciprocal;
+        return cast<std::uint32_t>(product >> 31) >> rest;
+    };
 }
 
 template <class I>
@@ -45,26 +50,40 @@ Index likely_consecutive(const Value<I>& index) {
     return compute<I>(Op::likely_consecutive, {}, index);
 }
 
-/// The lanes of a CPU mostly lie in one row, and then the rest of the arithmetic is scalar.
-template <class I>
-Value<I> likely_uniform(const Value<I>& row) {
+/// An operation with a `data` that tells a CPU how to spare its lanes' arithmetic: see `Node`.
+template <class Result, class... Operands>
+Value<Result> hinted(Op op, std::uint64_t hint, const Value<Operands>&... operands) {
     Builder& builder = Builder::current();
-    return Access::adopt<Value<I>>(builder.emit({.op = Op::likely_consecutive,
-                                                 .type = type_of<I>,
-                                                 .a = builder.read(Access::operand(row), type_of<I>),
-                                                 .data = 1}));
+    const std::array<NodeId, 3> nodes{builder.read(Access::operand(operands), type_of<Operands>)...};
+    return Access::adopt<Value<Result>>(
+        builder.emit({.op = op, .type = type_of<Result>, .a = nodes[0], .b = nodes[1], .c = nodes[2], .data = hint}));
 }
 
-/// `index`. Where the condition holds it equals `guess`, from which a CPU can tell that its lanes are consecutive.
-Index shortcut(const Value<bool>& condition, const Index& guess, const Index& index) {
-    Builder& builder = Builder::current();
-    const auto node_of = [&](const auto& value) { return builder.use(Access::operand(value).ref()); };
-    return Access::adopt<Index>(builder.emit({.op = Op::select,
-                                              .type = Type::i64,
-                                              .a = node_of(condition),
-                                              .b = node_of(guess),
-                                              .c = node_of(index),
-                                              .data = 1}));
+template <class I>
+Value<I> of_any_lane(const Value<I>& index) {
+    return hinted<I>(Op::likely_consecutive, 2, index);
+}
+
+template <class I>
+Value<bool> is_surely_inside(const Value<I>& index, const Value<I>& length) {
+    using Unsigned = std::make_unsigned_t<I>;
+    return hinted<bool, Unsigned, Unsigned>(Op::less, 1, cast<Unsigned>(index), cast<Unsigned>(length));
+}
+
+/// `index`. Where the condition holds it equals `guess`, from which a CPU can tell how its lanes differ.
+template <class I>
+Value<I> shortcut(const Value<bool>& condition, const Value<I>& guess, const Value<I>& index) {
+    return hinted<I>(Op::select, 1, condition, guess, index);
+}
+
+/// `flat` as a row and a column. The lanes of a CPU mostly lie in one row, and then all the arithmetic is scalar.
+template <class I>
+std::pair<Operand, Operand> row_and_column(const Value<I>& flat, std::size_t row_length) {
+    const auto row_of = dividing_by(row_length, I{});
+    // A lane that sits out may hold a negative index, whose quotient is not exact. Without its sign it fails the test.
+    const Value<I> length = argument<I>(row_length), guess = row_of(of_any_lane(flat) & std::numeric_limits<I>::max());
+    const Value<I> row = shortcut(is_surely_inside<I>(flat - guess * length, length), guess, row_of(flat));
+    return {Access::operand(row), Access::operand(flat - row * length)};
 }
 
 template <class I>
@@ -101,9 +120,7 @@ std::span<const Operand> Cursor::coordinates(const Shape& shape) const {
             Operand rest = Access::operand(cast<I>(index_));
             for (std::size_t axis = shape.rank(); axis-- > 1;) {
                 const std::size_t length = shape.size() == 0 ? 1 : shape[axis];
-                const Value<I> outer = likely_uniform(quotient(as<I>(rest), length));
-                found.along[axis] = Access::operand(as<I>(rest) - outer * argument<I>(length));
-                rest = Access::operand(outer);
+                std::tie(rest, found.along[axis]) = row_and_column(as<I>(rest), length);
             }
             found.along[0] = rest;
             return found;
@@ -134,21 +151,25 @@ Index shifted_index(const Shape& shape, const Shift& shift, Boundary rule, const
                     Value<bool>* is_inside) {
     const auto coordinates = cursor.coordinates(shape);
     return with_index_type(shape.size(), [&]<class I>(I) {
-        using Unsigned = std::make_unsigned_t<I>;
         const Strides strides = Strides::contiguous(shape, shape.size());
         std::vector<Operand> moved;
         Value<bool> stays_inside = true;
         std::uint64_t flat_distance = 0;
         for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
+            if (shift.distances[axis] == 0) {
+                moved.push_back(coordinates[axis]);
+                continue;
+            }
             const auto length = static_cast<std::int64_t>(std::max(shape[axis], std::size_t{1}));
             const std::int64_t distance = std::clamp(shift.distances[axis], -length, length);
             const Value<I> own = as<I>(coordinates[axis]);
             moved.push_back(Access::operand(shifted_coordinate(own, shift.distances[axis], length, rule, is_inside)));
-            stays_inside &= cast<Unsigned>(own + argument<I>(distance)) < argument<Unsigned>(length);
+            const Value<I> beside = own + argument<I>(distance);
+            stays_inside &= is_surely_inside(beside, argument<I>(length));
             flat_distance += static_cast<std::uint64_t>(distance) * static_cast<std::uint64_t>(strides.steps[axis]);
         }
-        return shortcut(stays_inside, cursor.index() + argument<std::int64_t>(flat_distance),
-                        stepped<I>(strides, moved));
+        return shortcut<std::int64_t>(stays_inside, cursor.index() + argument<std::int64_t>(flat_distance),
+                                      stepped<I>(strides, moved));
     });
 }
 

@@ -4,6 +4,7 @@
 #include "jit/host/group_loop.hpp"
 #include "jit/host/resumable.hpp"
 #include "jit/host/simd_target.hpp"
+#include "jit/host/slow_paths.hpp"
 #include "jit/host/wide_masks.hpp"
 #include "jit/lower/pipeline.hpp"
 
@@ -130,8 +131,11 @@ Code compile_for_host(KernelSource kernel, unsigned lanes) {
     use_whole_registers(module);
     verify(module);
     optimize(module, *machine);
-    for (llvm::Function& function : module)
-        if (!host_cpu().has_mask_registers() && !function.isDeclaration()) widen_masks(function);
+    for (llvm::Function& function : module) {
+        if (function.isDeclaration()) continue;
+        sink_into_slow_paths(function);
+        if (!host_cpu().has_mask_registers()) widen_masks(function);
+    }
     verify(module);
     write_ir(dump, ".optimized.ll", module);
 

@@ -186,10 +186,18 @@ Value* MemoryAccess::private_row(unsigned k) {
 
 Value* MemoryAccess::gather(unsigned k) {
     llvm::Type* type = emit_.vector_of(element_);
-    return emit_.CreateMaskedGather(type, addresses(k), size_, mask_, llvm::Constant::getNullValue(type));
+    return cold_if_fallback(
+        emit_.CreateMaskedGather(type, addresses(k), size_, mask_, llvm::Constant::getNullValue(type)));
 }
 
-void MemoryAccess::scatter(Value* values, unsigned k) { emit_.CreateMaskedScatter(values, addresses(k), size_, mask_); }
+void MemoryAccess::scatter(Value* values, unsigned k) {
+    cold_if_fallback(emit_.CreateMaskedScatter(values, addresses(k), size_, mask_));
+}
+
+Value* MemoryAccess::cold_if_fallback(llvm::CallInst* access) {
+    if (!llvm::isa<llvm::Constant>(is_one_row())) access->addFnAttr(llvm::Attribute::Cold);
+    return access;
+}
 
 Value* MemoryAccess::row_mask() {
     return count_ == 1 ? mask_ : emit_.CreateShuffleVector(mask_, llvm::createReplicatedMask(count_, emit_.lanes()));

@@ -35,6 +35,7 @@ private:
     /// A vector with each lane's address of its element `k`.
     llvm::Value* addresses(unsigned k);
     llvm::Value* private_row(unsigned k);
+    llvm::Value* cold_if_fallback(llvm::CallInst* access);
     llvm::Value* gather(unsigned k);
     void scatter(llvm::Value* values, unsigned k);
     llvm::Value* row_mask();

@@ -90,8 +90,9 @@ Spread Registers::evaluate(NodeId id, Value* mask) {
     case Op::pass: return read(node.a);
     case Op::likely_consecutive: {
         const Spread index = read(node.a);
-        if (!index.variation.is_varying()) return index;
+        if (!index.variation.is_varying()) return node.is_any_lanes() ? Spread{{}, index.first} : index;
         Value* first = emit_.CreateExtractElement(index.all, std::uint64_t{0});
+        if (node.is_any_lanes()) return {{}, first};
         Value* counted = emit_.CreateAdd(emit_.splat(first), emit_.ramp(first->getType(), variation.stride));
         return {variation, first, index.all, emit_.all(emit_.CreateICmpEQ(index.all, counted))};
     }
@@ -150,7 +151,7 @@ Spread Registers::compute(NodeId id) {
     Spread result{divergence_.result_variation(id)};
     if (node.is_shortcut() && emit_.lanes() == 1) return operands[2];
     if (node.is_shortcut() && result.variation.is_likely_linear()) {
-        Value* holds = emit_.all(emit_.vector(operands[0]));
+        Value* holds = operands[0].variation.is_uniform() ? operands[0].first : emit_.all(emit_.vector(operands[0]));
         return {result.variation, operands[1].first, emit_.vector(operands[2]),
                 operands[1].is_linear != nullptr ? emit_.CreateAnd(operands[1].is_linear, holds) : holds};
     }
@@ -200,9 +201,11 @@ Value* Registers::are_surely_below(const Spread& index, const Spread& length) {
     const std::int64_t stride = index.variation.stride;
     if (index.variation.is_varying() || !length.variation.is_uniform() || stride < 0 || stride > 1)
         return emit_.getFalse();
-    Value* last = emit_.CreateAdd(index.first, emit_.getInt64(stride == 0 ? 0 : emit_.lanes() - 1));
-    Value* are_below =
-        emit_.CreateAnd(emit_.CreateICmpULT(index.first, length.first), emit_.CreateICmpULT(last, length.first));
+    Value* limit = length.first;
+    if (stride != 0)
+        limit = emit_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, limit,
+                                            llvm::ConstantInt::get(limit->getType(), emit_.lanes() - 1));
+    Value* are_below = emit_.CreateICmpULT(index.first, limit);
     return index.is_linear != nullptr ? emit_.CreateAnd(index.is_linear, are_below) : are_below;
 }
 

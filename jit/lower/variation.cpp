@@ -140,7 +140,7 @@ Variation Divergence::result_variation(NodeId id) const {
     if (is_atomic(node.op)) return varying;
     bool all_uniform = true;
     for (unsigned k = 0; k < operand_count(node.op); ++k) all_uniform &= variation(node.operands()[k]).is_uniform();
-    if (all_uniform || node.is_quick_test()) return uniform;
+    if (all_uniform || node.is_quick_test() || node.is_any_lanes()) return uniform;
     if (node.op == Op::offset && node.type != Type::private_pointer)
         return sum(variation(node.a), scaled(variation(node.b), node.data, Type::i64), Type::i64);
     return is_integer(node.type) ? of_integer_arithmetic(node) : varying;
@@ -177,7 +177,7 @@ Variation Divergence::of_integer_arithmetic(const Node& node) const {
         return scaled(a, std::uint64_t{1} << (static_cast<unsigned>(*constant_b) % (8 * size_of(node.type))),
                       node.type);
     case Op::convert: return of_conversion(node);
-    case Op::likely_consecutive: return a.is_varying() ? Variation{Kind::likely_linear, node.data == 0 ? 1 : 0} : a;
+    case Op::likely_consecutive: return a.is_varying() ? Variation{Kind::likely_linear, 1} : a;
     // A limit is seldom reached.
     case Op::min:
     case Op::max: return a.stride == 1 && b.is_uniform() ? Variation{Kind::likely_linear, 1} : varying;

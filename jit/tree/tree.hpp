@@ -21,6 +21,8 @@ struct Node {
     std::array<NodeId, 3> operands() const { return {a, b, c}; }
     /// Of a `store_pack`.
     bool is_streaming() const { return c != 0; }
+    /// A `likely_consecutive` that may give any lane's value in place of this one's. It serves as a guess.
+    bool is_any_lanes() const { return op == Op::likely_consecutive && data == 2; }
     /// A `select` whose second operand, where it is chosen, equals the third, and is mostly chosen.
     bool is_shortcut() const { return op == Op::select && data == 1; }
     /// A `less` of an unsigned index and a length. It may be false where it should hold, so that a CPU can answer for

@@ -34,7 +34,7 @@
     X(copy, 1) \
     X(convert, 1)           /* As in C++; floating to integer saturates, and NaN gives 0. Or to a generic pointer. */ \
     X(bit_cast, 1) \
-    X(likely_consecutive, 1)  /* A copy of an integer that mostly counts up from lane to lane, or with `data` 1 is the same. */ \
+    X(likely_consecutive, 1)  /* A copy of an integer that mostly counts up from lane to lane. */ \
     X(select, 3) \
     X(add, 2) X(subtract, 2) X(multiply, 2) X(negate, 1)  /* Integers wrap. */ \
     X(divide, 2) X(modulo, 2)                             /* An integer divided by 0 gives 0. */ \
