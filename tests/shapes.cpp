@@ -111,6 +111,35 @@ TEST_CASE("a shifted view follows its boundary rule, however far it goes") {
         test_devices_and_widths());
 }
 
+// The host guesses one row for all lanes, from a lane that may sit out and hold any index.
+TEST_CASE("a shifted view is right in whatever order its elements are asked for") {
+    on_each_device(
+        [](Device device) {
+            for (const int columns : {1, 7, 16, 50}) {
+                CAPTURE(columns);
+                const int rows = 3, size = 2 * rows * columns;
+                const Buffer<int> x(iota<int>(size), device);
+                const auto below = shifted(reshape(x, {2, rows, columns}), {0, 1, 0}, Boundary::clamp);
+                const auto plain = [&](std::int64_t i) {
+                    return static_cast<int>(i / columns % rows == rows - 1 ? i : i + columns);
+                };
+                const auto check = [&](const auto& view, const auto& place) {
+                    CHECK_SAME(eval(view).to_vector(),
+                               tabulate(std::size_t(size), [&](std::int64_t i) { return plain(place(i)); }));
+                };
+                check(below, std::identity{});
+                check(reversed(below), [&](std::int64_t i) { return size - 1 - i; });
+                check(gather(below, iota<int>(size) * 5 % size), [&](std::int64_t i) { return i * 5 % size; });
+
+                const auto flat = reshape(below, {size});
+                Buffer<int> out(size, device);
+                parallel_for(size + 3, [&](Index i) { if_(i >= 3, [&] { out[i - 3] = flat(i - 3); }); });
+                check(out, std::identity{});
+            }
+        },
+        test_devices_and_widths());
+}
+
 TEST_CASE("a kernel indexes a view by its axes") {
     check_everywhere(table(3, 20, [](int y, int x) { return 100 * (x * 3 + y) + y * 20 + x + 1; }), [](Device device) {
         const Buffer<int> source(iota<int>(60), device);
