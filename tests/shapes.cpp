@@ -115,23 +115,23 @@ TEST_CASE("a shifted view follows its boundary rule, however far it goes") {
 TEST_CASE("a shifted view is right in whatever order its elements are asked for") {
     on_each_device(
         [](Device device) {
-            for (const int columns : {1, 7, 16, 50}) {
+            for (const int columns : {1, 7, 16, 43}) {
                 CAPTURE(columns);
-                const int rows = 3, size = 2 * rows * columns;
+                const int rows = 7, size = 2 * rows * columns;
                 const Buffer<int> x(iota<int>(size), device);
-                const auto below = shifted(reshape(x, {2, rows, columns}), {0, 1, 0}, Boundary::clamp);
+                const auto above = shifted(reshape(x, {2, rows, columns}), {0, -1, 0}, Boundary::clamp);
                 const auto plain = [&](std::int64_t i) {
-                    return static_cast<int>(i / columns % rows == rows - 1 ? i : i + columns);
+                    return static_cast<int>(i / columns % rows == 0 ? i : i - columns);
                 };
                 const auto check = [&](const auto& view, const auto& place) {
                     CHECK_SAME(eval(view).to_vector(),
                                tabulate(std::size_t(size), [&](std::int64_t i) { return plain(place(i)); }));
                 };
-                check(below, std::identity{});
-                check(reversed(below), [&](std::int64_t i) { return size - 1 - i; });
-                check(gather(below, iota<int>(size) * 5 % size), [&](std::int64_t i) { return i * 5 % size; });
+                check(above, std::identity{});
+                check(reversed(above), [&](std::int64_t i) { return size - 1 - i; });
+                check(gather(above, iota<int>(size) * 5 % size), [&](std::int64_t i) { return i * 5 % size; });
 
-                const auto flat = reshape(below, {size});
+                const auto flat = reshape(above, {size});
                 Buffer<int> out(size, device);
                 parallel_for(size + 3, [&](Index i) { if_(i >= 3, [&] { out[i - 3] = flat(i - 3); }); });
                 check(out, std::identity{});
