@@ -146,10 +146,10 @@ TEST_CASE("a kernel with hundreds of math functions gives what plain C++ does") 
 }
 
 TEST_CASE("a kernel with hundreds of stores makes them all, in order") {
-    constexpr int work_items = 5, rows = 600;
-    check_everywhere(tabulate(work_items * rows, [](std::int64_t i) { return static_cast<int>(i / work_items); }),
+    constexpr int work_items = 5, rows = 600, size = work_items * rows;
+    check_everywhere(tabulate(size, [](std::int64_t i) { return static_cast<int>(i / work_items); }),
                      [&](Device device) {
-                         Buffer<int> x(work_items * rows, device);
+                         Buffer<int> x(size, device);
                          parallel_for(work_items, [&](Index i) {
                              for (int row = 1; row < rows; ++row)
                                  x[i + row * work_items] = x[i + (row - 1) * work_items] + 1;
@@ -159,7 +159,7 @@ TEST_CASE("a kernel with hundreds of stores makes them all, in order") {
 }
 
 TEST_CASE("the pieces of a long kernel share its arrays, and know their work-item") {
-    constexpr unsigned steps = 300, group = 8, groups = 3;
+    constexpr unsigned steps = 300, group = 8, groups = 3, size = group * groups;
     const auto plain = [](std::int64_t id) {
         const auto own = static_cast<unsigned>(id);
         std::array<unsigned, 4> recent{};
@@ -171,8 +171,8 @@ TEST_CASE("the pieces of a long kernel share its arrays, and know their work-ite
             }
         return value;
     };
-    check_everywhere(tabulate(group * groups, plain), [&](Device device) {
-        Buffer<unsigned> out(group * groups, device);
+    check_everywhere(tabulate(size, plain), [&](Device device) {
+        Buffer<unsigned> out(size, device);
         launch(Grid{.groups = groups, .group = group}, [&] {
             const auto tripled = shared<unsigned>(group);
             const auto recent = private_array<unsigned>(4);

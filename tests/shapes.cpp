@@ -132,7 +132,7 @@ TEST_CASE("a shifted view is right in whatever order its elements are asked for"
                 check(gather(above, iota<int>(size) * 5 % size), [&](std::int64_t i) { return i * 5 % size; });
 
                 const auto flat = reshape(above, {size});
-                Buffer<int> out(size, device);
+                Buffer<int> out(x.size(), device);
                 parallel_for(size + 3, [&](Index i) { if_(i >= 3, [&] { out[i - 3] = flat(i - 3); }); });
                 check(out, std::identity{});
             }

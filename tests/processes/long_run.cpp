@@ -64,7 +64,7 @@ bool many_kernels(int count) {
 void print_compile_time(const std::string& kind, int operations) {
     using Clock = std::chrono::steady_clock;
     constexpr int work_items = 64;
-    Buffer<float> x(10'000, 1.0F), y(work_items * operations);
+    Buffer<float> x(10'000, 1.0F), y(work_items * std::size_t(operations));
     using FourOperations = std::function<void(const Index&, Value<float>&, int)>;
     const std::map<std::string, FourOperations> kinds{
         {"arithmetic", [](auto&, auto& v, int k) { v = (v * v - float(k)) * 0.5F + v; }},
