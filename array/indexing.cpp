@@ -1,6 +1,7 @@
 // The index arithmetic of views. Lengths, steps and distances other than 0 are arguments, so one compilation serves
 // every size.
 #include "jit/tree/builder.hpp"
+#include "lang/hints.hpp"
 
 #include <kiln/array/expression.hpp>
 #include <kiln/lang/math.hpp>
@@ -50,24 +51,9 @@ Index likely_consecutive(const Value<I>& index) {
     return compute<I>(Op::likely_consecutive, {}, index);
 }
 
-/// An operation with a `data` that tells a CPU how to spare its lanes' arithmetic: see `Node`.
-template <class Result, class... Operands>
-Value<Result> hinted(Op op, std::uint64_t hint, const Value<Operands>&... operands) {
-    Builder& builder = Builder::current();
-    const std::array<NodeId, 3> nodes{builder.read(Access::operand(operands), type_of<Operands>)...};
-    return Access::adopt<Value<Result>>(
-        builder.emit({.op = op, .type = type_of<Result>, .a = nodes[0], .b = nodes[1], .c = nodes[2], .data = hint}));
-}
-
 template <class I>
 Value<I> of_any_lane(const Value<I>& index) {
     return hinted<I>(Op::likely_consecutive, 2, index);
-}
-
-template <class I>
-Value<bool> is_surely_inside(const Value<I>& index, const Value<I>& length) {
-    using Unsigned = std::make_unsigned_t<I>;
-    return hinted<bool, Unsigned, Unsigned>(Op::less, 1, cast<Unsigned>(index), cast<Unsigned>(length));
 }
 
 /// `index`. Where the condition holds it equals `guess`, from which a CPU can tell how its lanes differ.

@@ -1,6 +1,7 @@
 #include "mpi/captures.hpp"
 
 #include "jit/tree/builder.hpp"
+#include "lang/hints.hpp"
 
 #include <kiln/array/expression.hpp>
 #include <kiln/lang/control.hpp>
@@ -23,21 +24,10 @@ Ref pointer_into(const Stretch& array, Operand index, std::size_t element_size, 
 
 /// `index`, where it is below `count`. Elsewhere `slowly`'s answer, which may be asked for any index.
 Index below_or_else(const Index& index, const Index& count, FunctionRef<Index()> slowly) {
-    Builder& builder = Builder::current();
-    const auto node_of = [&](const auto& value, Type type) { return builder.read(Access::operand(value), type); };
-    const Ref test = builder.emit({.op = Op::less,
-                                   .type = Type::boolean,
-                                   .a = node_of(index, Type::u64),
-                                   .b = node_of(count, Type::u64),
-                                   .data = 1});
+    const Value<bool> is_below_count = is_surely_inside(index, count);
     Index other;
-    if_(!Access::adopt<Value<bool>>(test), [&] { other = slowly(); });
-    return Access::adopt<Index>(builder.emit({.op = Op::select,
-                                              .type = Type::i64,
-                                              .a = test.node,
-                                              .b = node_of(index, Type::i64),
-                                              .c = node_of(other, Type::i64),
-                                              .data = 2}));
+    if_(!is_below_count, [&] { other = slowly(); });
+    return hinted<std::int64_t>(Op::select, 2, is_below_count, index, other);
 }
 
 }  // namespace

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "jit/tree/builder.hpp"
+
+#include <kiln/lang/math.hpp>
+
+namespace kiln::detail {
+
+/// An operation with a `data` that tells a CPU how to spare its lanes' arithmetic: see `Node`.
+template <class Result, class... Operands>
+Value<Result> hinted(Op op, std::uint64_t hint, const Value<Operands>&... operands) {
+    Builder& builder = Builder::current();
+    const std::array<NodeId, 3> nodes{builder.read(Access::operand(operands), type_of<Operands>)...};
+    return Access::adopt<Value<Result>>(
+        builder.emit({.op = op, .type = type_of<Result>, .a = nodes[0], .b = nodes[1], .c = nodes[2], .data = hint}));
+}
+
+template <class I>
+Value<bool> is_surely_inside(const Value<I>& index, const Value<I>& length) {
+    using Unsigned = std::make_unsigned_t<I>;
+    return hinted<bool, Unsigned, Unsigned>(Op::less, 1, cast<Unsigned>(index), cast<Unsigned>(length));
+}
+
+}  // namespace kiln::detail
