@@ -370,6 +370,9 @@ private:
 
 std::string compile_to_source(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver) {
     kernel.tree = flatten(kernel.tree);
+    // A guess serves only lanes that share an instruction stream.
+    for (Node& node : kernel.tree.nodes)
+        if (node.is_shortcut()) node = {.op = Op::copy, .type = node.type, .a = node.c};
     if (driver.is_cpu) kernel.tree = with_fences_among_stores(std::move(kernel.tree));
     const bool divides_in_double =
         kernel.options.math == Math::strict && driver.division == ExactDivision::through_double;
