@@ -80,15 +80,15 @@ bool SpreadCall::reads(const Destination& out) const {
            std::ranges::any_of(streams_.read, is_written, &Column::elements);
 }
 
+bool SpreadCall::reads_elsewhere(const Column& out) const {
+    const auto overlaps = [&](const Stretch& input) { return overlap(input, out.elements); };
+    const auto is_elsewhere = [&](const Stretch& input) { return overlaps(input) && !coincide(input, out.elements); };
+    return std::ranges::any_of(captured_, overlaps) ||
+           std::ranges::any_of(streams_.read, is_elsewhere, &Column::elements);
+}
+
 bool SpreadCall::piece_could_spoil_later_ones() const {
-    const auto spoils = [&](const Column& out) {
-        const auto overlaps = [&](const Stretch& input) { return overlap(input, out.elements); };
-        const auto is_elsewhere = [&](const Stretch& input) {
-            return overlaps(input) && !coincide(input, out.elements);
-        };
-        return std::ranges::any_of(captured_, overlaps) ||
-               std::ranges::any_of(streams_.read, is_elsewhere, &Column::elements);
-    };
+    const auto spoils = [&](const Column& out) { return reads_elsewhere(out); };
     return std::ranges::any_of(streams_.stored, spoils) ||
            (in_step_ != nullptr && std::ranges::any_of(in_step_->columns, spoils));
 }
@@ -133,9 +133,8 @@ Holding SpreadCall::place_of_piece(const Holding& array, std::size_t element_siz
     return place;
 }
 
-void SpreadCall::fetch(std::size_t number) {
-    if (std::exchange(fetched_, number) == number) return;
-    current_ = piece(number);
+void SpreadCall::fetch(const Blocks& parts) {
+    if (std::exchange(current_, parts) == parts) return;
     streamed_.clear();
     for (const auto* streams : {&streams_.read, &streams_.stored})
         for (const Column& stream : *streams) {

@@ -27,6 +27,8 @@ public:
     bool operator_reads_buffers() const { return operator_reads_buffers_; }
     /// Whether the elements read any of this array.
     bool reads(const Destination& out) const;
+    /// Whether an element may read any of it but that with its own index.
+    bool reads_elsewhere(const Column& out) const;
 
     /// Fetches the halos, and cuts all blocks into as many pieces. What waits for a message then takes little memory:
     /// operands and outputs whose blocks are not the call's, and the caller's `waiting_bytes` for each element.
@@ -34,8 +36,9 @@ public:
     std::size_t pieces() const { return pieces_; }
     /// That piece of each rank's block.
     Blocks piece(std::size_t number) const;
-    /// Makes it the current one. A collective only if some rank lacks a part of its operands.
-    void fetch(std::size_t number);
+    /// Makes these the ranks' current pieces. A collective only if some rank lacks a part of its operands.
+    void fetch(const Blocks& parts);
+    void fetch(std::size_t number) { fetch(piece(number)); }
 
     /// Attempts `work` on the call for this rank's current piece.
     void attempt(Cursor::Stores stores, FunctionRef<void(const AlgorithmCall&)> work) const;
@@ -68,7 +71,6 @@ private:
     Blocks blocks_;
     Plan plan_;
     std::size_t pieces_ = 1;
-    std::optional<std::size_t> fetched_;
     Blocks current_;
     std::vector<Streamed> streamed_;
 };

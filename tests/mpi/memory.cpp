@@ -1,5 +1,8 @@
 // Blocks so long that they go in pieces.
+#include "mpi/schedule.hpp"
 #include "ranks.hpp"
+
+#include <algorithm>
 
 namespace kiln::test {
 namespace {
@@ -87,15 +90,63 @@ TEST_CASE("an output over its own input is right, however long the blocks") {
     x.slice(1, size - 1) = x.slice(0, size - 1) + 1U;
     CHECK(sum(x != indices) == 0);
 
-    const auto is_dropped = [](auto value) { return value % 8U != 0; };
-    const std::size_t bytes = allocated_by([&] { CHECK(remove_if(x, is_dropped) == size / 8); });
-    // Alone, a device without look-back copies the input.
-    if (rank_count() > 1) CHECK(bytes < share_bytes / 3);
-    CHECK(sum(x != select(indices < size / 8, indices * 8U, indices)) == 0);
+    x = indices;
+    CHECK(copy_if(x.slice(0, size - 9), x.slice(9, size - 9), [](auto value) { return value % 8U != 0; }) ==
+          size - 9 - (size - 2) / 8);
+    const auto moved = iota<std::uint64_t>(size / 2);
+    CHECK(sum(x.slice(9, size / 2) != moved + moved / 7U + 1U) == 0);
+}
+
+TEST_CASE("a selection in place holds a small part of a share, whatever it keeps") {
+    if (is_too_slow()) return;
+    const std::size_t size = share * std::size_t(rank_count());
+    const auto indices = iota<std::uint64_t>(size);
+    Words x(size), expected(size);
+    for (const unsigned kept_of_100 : {0U, 3U, 50U, 90U, 99U, 100U}) {
+        CAPTURE(kept_of_100);
+        const auto is_kept = [=](auto value) { return value % 100U < kept_of_100; };
+        x = functions(size);
+        expected = x;
+        const std::size_t count = copy_if(x, expected, is_kept);
+        const std::size_t bytes =
+            allocated_by([&] { CHECK(remove_if(x, [=](auto value) { return !is_kept(value); }) == count); });
+        // Alone, a device without look-back copies the input.
+        if (rank_count() > 1) CHECK(bytes < share_bytes / 6);
+        CHECK(equal(x, expected));
+    }
 
     x = indices;
-    CHECK(partition(x, is_odd) == size / 2);
+    const std::size_t bytes = allocated_by([&] { CHECK(partition(x, is_odd) == size / 2); });
+    if (rank_count() > 1) CHECK(bytes < share_bytes + share_bytes / 2);
     CHECK(sum(x != select(indices < size / 2, indices * 2U + 1U, indices * 2U - size)) == 0);
+}
+
+TEST_CASE("a schedule overwrites nothing unread, and keeps 1,000 ranks busy with few results waiting") {
+    constexpr std::size_t ranks = 1000, each = 64, most_waiting = 8;
+    const std::array keeps_of_1000{10U, 500U, 900U, 990U, 999U};
+    for (auto k = std::size_t(own_rank()); k < keeps_of_1000.size(); k += std::size_t(rank_count())) {
+        std::vector<detail::Schedule::InTheWay> in_the_way;
+        for (std::size_t piece = 0; piece < ranks * each; ++piece)
+            in_the_way.push_back({piece * keeps_of_1000[k] / 1000, ((piece + 1) * keeps_of_1000[k] + 999) / 1000});
+        std::vector<int> reads(ranks * each), writes(reads), waiting(ranks);
+        std::size_t rounds = 0, mistakes = 0;
+        for (detail::Schedule schedule(in_the_way, ranks, most_waiting); !schedule.is_done(); ++rounds) {
+            REQUIRE(rounds < 4 * each);
+            const auto round = schedule.next();
+            for (std::size_t rank = 0; rank < ranks; ++rank)
+                if (const auto piece = round.reads[rank])
+                    mistakes += *piece / each != rank || ++reads[*piece] > 1 || ++waiting[rank] > int{most_waiting} + 1;
+            for (std::size_t rank = 0; rank < ranks; ++rank)
+                for (const std::size_t piece : round.writes[rank]) {
+                    --waiting[rank];
+                    writes[piece] += reads[piece];
+                    for (std::size_t other = in_the_way[piece].first; other < in_the_way[piece].end; ++other)
+                        mistakes += reads[other] == 0;
+                }
+        }
+        CHECK(mistakes == 0);
+        CHECK(std::ranges::count(writes, 1) == std::ssize(writes));
+    }
 }
 
 }  // namespace
