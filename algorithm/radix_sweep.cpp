@@ -64,6 +64,15 @@ struct SweepKernel {
         const Bin bin = start_counters(team, id, counters, group);
         barrier();
 
+        // They arrive while the keys are ranked. Loaded with the keys, or just before the look-back, they cost 5% more.
+        const bool stages_places = values && staged_payload != &values->first.type();
+        Items payloads = values ? Items(keys.size(), AnyValue(*staged_payload)) : Items();
+        if (values)
+            for_each_item(first_slot, lanes, count, [&](std::size_t k, std::int64_t step) {
+                payloads[k] = stages_places ? AnyValue(*staged_payload, first_slot + step)
+                                            : values->first.load(first + first_slot + step);
+            });
+
         const AnyPointer staged =
             AnyPointer::shared(static_cast<std::size_t>(tile()), layout_of_number(integer_type(slot_bytes, false)));
         const AnyPointer staged_keys = staged.as_array_of(digits.type);
@@ -73,14 +82,6 @@ struct SweepKernel {
             staged_keys[slot] = keys[k];
             ranks.set(k, slot);
         }
-        // They take the keys' registers, and arrive while the group looks back.
-        const bool stages_places = values && staged_payload != &values->first.type();
-        Items payloads = values ? Items(keys.size(), AnyValue(*staged_payload)) : Items();
-        if (values)
-            for_each_item(first_slot, lanes, count, [&](std::size_t k, std::int64_t step) {
-                payloads[k] = stages_places ? AnyValue(*staged_payload, first_slot + step)
-                                            : values->first.load(first + first_slot + step);
-            });
         const AnyPointer shifts = AnyPointer::shared(digit_values, shift_type);
         if_(id < digit_values, [&] { shifts[id] = {shift_type, look_back(id, group, bin.count) - bin.start}; });
         barrier();
