@@ -98,7 +98,7 @@ void Team::walk(const Index& begin, const Index& end, FunctionRef<void(const Ind
     while_([&] { return first + tiling.tile() <= end; },
            [&] {
                whole_tile(first);
-               first += tiling.tile();
+               first += tiling.tile() * tiles_per_step;
            });
     walk_rows(first, end, short_row);
 }
@@ -185,10 +185,15 @@ Total Team::fold_rows(const Reader& reader, const Combiner& op, const Index& beg
     return total;
 }
 
+// A GPU's memory is faster for a few wide streams than for thousands of narrow ones. So where the operator commutes,
+// the teams take the group's tiles in turn.
 Total fold_group(const Team& team, const Reader& reader, const Combiner& op, const Index& first, const Index& size,
                  const Index& run) {
-    const Index begin = first + team.id * run;
-    Total total = team.fold(reader, op, begin, min(begin + run, size));
+    Team walker = team;
+    if (op.commutes) walker.tiles_per_step = team.tiling.teams();
+    const Index apart = op.commutes ? Index(team.tiling.tile()) : run, begin = first + team.id * apart;
+    const Index end = min(first + run * std::int64_t{team.tiling.teams()}, size);
+    Total total = walker.fold(reader, op, begin, op.commutes ? end : min(begin + run, end));
     if (team.is_alone_in_group()) {
         // The result may be written over an element, so the lanes' reads must be ordered before it.
         barrier();
@@ -198,7 +203,7 @@ Total fold_group(const Team& team, const Reader& reader, const Combiner& op, con
     const AnyPointer totals = AnyPointer::shared(team.tiling.teams(), op.type());
     if_(team.lane == 0, [&] { totals[team.id] = total.value; });
     barrier();
-    if_(team.id == 0, [&] { total = team.fold_rows(reader_of(totals), op, 0, team.busy_teams(first, size, run)); });
+    if_(team.id == 0, [&] { total = team.fold_rows(reader_of(totals), op, 0, team.busy_teams(first, end, apart)); });
     return total;
 }
 

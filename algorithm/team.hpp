@@ -78,6 +78,8 @@ public:
 
     Tiling tiling;
     Value<int> id, lane;
+    /// More than 1 where a walk leaves the tiles in between to other teams.
+    std::int64_t tiles_per_step = 1;
 };
 
 /// The runs of the group's teams from `first` on, as far as `size`, combined. Only the first team gets the result.
