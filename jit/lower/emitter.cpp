@@ -134,4 +134,16 @@ llvm::CallInst* Emitter::call_external(const std::string& name, llvm::Type* resu
     return CreateCall(callee, arguments);
 }
 
+llvm::CallInst* Emitter::call_shared(const std::string& name, llvm::Type* result,
+                                     llvm::ArrayRef<llvm::Value*> arguments, SharedBody body) {
+    llvm::CallInst* call = call_external(name, result, arguments);
+    if (llvm::Function& function = *call->getCalledFunction(); function.isDeclaration()) {
+        function.setLinkage(llvm::Function::InternalLinkage);
+        function.addFnAttr(llvm::Attribute::NoInline);
+        Emitter inside(function, 1, spaces_);
+        inside.CreateRet(body(inside, llvm::SmallVector<llvm::Value*, 2>(llvm::make_pointer_range(function.args()))));
+    }
+    return call;
+}
+
 }  // namespace kiln::detail

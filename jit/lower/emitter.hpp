@@ -69,6 +69,10 @@ public:
     void repeat(llvm::Value* begin, llvm::Value* end, FunctionRef<void(llvm::Value*)> body);
 
     llvm::CallInst* call_external(const std::string& name, llvm::Type* result, llvm::ArrayRef<llvm::Value*> arguments);
+    /// Calls a function of scalars that is never inlined. The module's first call of it emits its body.
+    using SharedBody = FunctionRef<llvm::Value*(Emitter&, llvm::ArrayRef<llvm::Value*> parameters)>;
+    llvm::CallInst* call_shared(const std::string& name, llvm::Type* result, llvm::ArrayRef<llvm::Value*> arguments,
+                                SharedBody body);
 
 private:
     llvm::Function& function_;

@@ -53,6 +53,17 @@ Value* share_of_a_turn(Real x) {
     return e.CreateSelect(x < 0, e.CreateNeg(turns), turns);
 }
 
+/// The nearest whole number of quadrants in the upper half, and the bits of the rest of the angle in the lower.
+Value* quadrants_and_rest(Emitter& e, llvm::ArrayRef<Value*> angle) {
+    const Real x{&e, angle.front()};
+    Value* turns = share_of_a_turn(x);
+    Value* quadrants = e.CreateLShr(e.CreateAdd(turns, e.getInt64(std::uint64_t{1} << 61)), 62);
+    const Real wide = x.with(e.CreateSIToFP(e.CreateShl(turns, 2), e.getDoubleTy())) * (pi * 0x1p-65);
+    // An infinity gives NaN.
+    const Real rest = fused(x, x.number(0), x.with(e.CreateFPTrunc(wide.value, e.getFloatTy())));
+    return e.CreateOr(e.CreateShl(quadrants, 32), e.CreateZExt(bits_of(rest), e.getInt64Ty()));
+}
+
 }  // namespace
 
 Real exp_in_line(Real x) {
@@ -94,14 +105,11 @@ Real sin_or_cos_in_line(Op op, Real x) {
         e.CreateStore(bits_of(shifted), quadrants);
         return reduced(x, shifted + -rounder, std::numbers::pi_v<long double> / 2, 3).value;
     };
+    // It is long and seldom runs, so a kernel has one copy, which is quicker to compile.
     const auto of_large_angle = [&] {
-        Value* turns = share_of_a_turn(x);
-        e.CreateStore(
-            e.CreateTrunc(e.CreateLShr(e.CreateAdd(turns, e.getInt64(std::uint64_t{1} << 61)), 62), e.getInt32Ty()),
-            quadrants);
-        const Real rest = x.with(e.CreateSIToFP(e.CreateShl(turns, 2), e.getDoubleTy())) * (pi * 0x1p-65);
-        // An infinity gives NaN.
-        return fused(x, x.number(0), x.with(e.CreateFPTrunc(rest.value, e.getFloatTy()))).value;
+        Value* both = e.call_shared("kiln_large_angle", e.getInt64Ty(), x.value, &quadrants_and_rest);
+        e.CreateStore(e.CreateTrunc(e.CreateLShr(both, 32), e.getInt32Ty()), quadrants);
+        return with_bits(x, e.CreateTrunc(both, e.getInt32Ty())).value;
     };
     const Real r = x.with(e.either(x.apply(llvm::Intrinsic::fabs) < 30'000, of_small_angle, of_large_angle)),
                square = r * r;

@@ -85,16 +85,9 @@ Value* through_double(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
 
 Value* call_shared_copy(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
     llvm::Type* type = operands.front()->getType();
-    llvm::CallInst* call =
-        emit.call_external(fmt::format("kiln_{}_f{}", name_of(op), type->getScalarSizeInBits()), type, operands);
-    if (llvm::Function& function = *call->getCalledFunction(); function.isDeclaration()) {
-        function.setLinkage(llvm::Function::InternalLinkage);
-        function.addFnAttr(llvm::Attribute::NoInline);
-        const llvm::SmallVector<Value*, 2> parameters(llvm::make_pointer_range(function.args()));
-        Emitter body(function, 1, Emitter::Spaces::opencl);
-        body.CreateRet(emit_ptx_math(body, op, parameters));
-    }
-    return call;
+    return emit.call_shared(
+        fmt::format("kiln_{}_f{}", name_of(op), type->getScalarSizeInBits()), type, operands,
+        [&](Emitter& inside, llvm::ArrayRef<Value*> parameters) { return emit_ptx_math(inside, op, parameters); });
 }
 
 }  // namespace
