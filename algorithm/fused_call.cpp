@@ -260,8 +260,13 @@ Total FusedCall::initial() const {
 void FusedCall::launch(std::size_t groups, const Tiling& tiling, FunctionRef<void()> body) {
     Builder& builder = trace_.builder();
     if (entry_ == nullptr) entry_ = find_entry(builder, call_.signature, call_.plan.options, kind_, body);
-    launch_entry(*entry_, *backend_, {Grid{.groups = groups, .group = tiling.group_size}, call_.where},
-                 builder.arguments, builder.tree.literals);
+    grid_ = {.groups = groups, .group = tiling.group_size};
+    launch_entry(*entry_, *backend_, {grid_, call_.where}, builder.arguments, builder.tree.literals);
+}
+
+Replay::Launch FusedCall::launched() const {
+    const Builder& builder = trace_.builder();
+    return {entry_, grid_, builder.arguments, functor_arguments_, builder.tree.literals};
 }
 
 void StoredCall::operator()(const Cursor& cursor) const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "algorithm/columns.hpp"
-#include "runtime/cache.hpp"
+#include "algorithm/replay.hpp"
 
 #include <kiln/algorithm/accumulation.hpp>
 
@@ -108,6 +108,8 @@ public:
 
     /// `body` is traced only if this shape is new.
     void launch(std::size_t groups, const Tiling& tiling, FunctionRef<void()> body);
+    /// The last launch, as long as nothing has been `set` since.
+    Replay::Launch launched() const;
 
 private:
     void add_to_shape(std::uint64_t choice);
@@ -130,6 +132,7 @@ private:
     bool loads_ahead_ = true;
     Backend* backend_ = nullptr;
     std::shared_ptr<CacheEntry> entry_;
+    Grid grid_;
 };
 
 /// A call on stored elements, for the steps that the cores take on arrays of their own.

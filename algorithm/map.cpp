@@ -40,6 +40,11 @@ void run_map(const AlgorithmCall& call, const Destination* out) {
     const char* const kind = out != nullptr ? "array assignment" : "for_each";
     if (out != nullptr) out->expect_size(kind, call.size);
     if (call.size == 0) return;
+    const Replay replay(kind, call, out);
+    if (replay.known_device() != nullptr) {
+        replay.launch();
+        return;
+    }
     if (Spreader* mpi = spreader; mpi != nullptr && mpi->map(call, out)) return;
     FusedCall fused(kind, call, {Writes::in_step, {out}});
     // Without an output it is the functor that accesses memory, and there neighbouring lanes should be neighbours.
@@ -52,6 +57,7 @@ void run_map(const AlgorithmCall& call, const Destination* out) {
         if (are_packs) writer->write_tile(team, firsts, items);
         else writer->write(firsts.front(), items.front());
     });
+    replay.remember(fused.launched());
 }
 
 void run_scatter(const AlgorithmCall& call, const Destination& out) {

@@ -65,10 +65,19 @@ struct ReduceKernel {
     Writer result;
 };
 
-void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, const Destination& result) {
+void launch_again(const Replay& replay, Workspace& workspace, const Stretch& result) {
+    replay.launch(std::array{workspace.ticket(), workspace.partials(replay.scratch_bytes(1)), result.borrowed()});
+}
+
+void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, const Destination& result,
+                   const Replay& replay) {
     const DeviceInfo& device = fused.device();
     const Tuning tuning = tuning_for(Core::reduce, device);
-    const Tiling tiling = fused.tiling_for(tuning, {.writes_packs = false});
+    // Items that commute are combined as they come, so wide ones need not leave a GPU with fewer loads in flight.
+    const std::size_t bytes_per_item = device.architecture == Architecture::gpu && fused.op().commutes
+                                           ? std::bit_floor(std::max(fused.input_size(), fused.widest_element() / 2))
+                                           : 0;
+    const Tiling tiling = fused.tiling_for(tuning, {.bytes_per_item = bytes_per_item, .writes_packs = false});
     const std::size_t most_groups =
         std::min(groups_for(std::min(size, std::size_t{1} << 40) * fused.input_size(), tuning, device),
                  fused.most_groups_within_budget(fused.op().type().size));
@@ -77,6 +86,8 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
     const Layout& type = fused.op().type();
     fused.specialise_on(device.groups_can_cooperate);
 
+    const std::array scratch{workspace.ticket(), workspace.partials(partial_count * type.size),
+                             result.columns.front().elements.borrowed()};
     const ReduceKernel kernel{fused,
                               tiling,
                               device.groups_can_cooperate,
@@ -84,11 +95,13 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
                               fused.parameter(runs.length),
                               fused.parameter(partial_count),
                               fused.parameter(divide_into_runs(partial_count, for_partials(tiling), 1, 1).length),
-                              fused.pointer_to<std::uint32_t>(workspace.ticket()),
-                              fused.pointer_to(workspace.partials(partial_count * type.size), type),
+                              fused.pointer_to<std::uint32_t>(scratch[0]),
+                              fused.pointer_to(scratch[1], type),
                               fused.writer_of(result)};
     fused.launch(runs.groups, tiling, kernel);
-    if (!kernel.is_one_launch && runs.groups > 1) {
+    if (kernel.is_one_launch || runs.groups == 1) {
+        replay.remember(fused.launched(), scratch);
+    } else {
         fused.set(kernel.size, 0);
         fused.launch(1, tiling, kernel);
     }
@@ -97,21 +110,37 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
 }  // namespace
 
 void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, void* result) {
+    const auto on = [&](Backend& device, FunctionRef<void(Workspace&, const Stretch&)> launch) {
+        Workspace workspace(device);
+        const Stretch place = workspace.result(call.type.size);
+        launch(workspace, place);
+        read(place, result, 1, call.type.size);
+    };
+    const Replay replay(kind, call, nullptr, &accumulation);
+    if (Backend* device = replay.known_device()) {
+        on(*device, [&](Workspace& workspace, const Stretch& place) { launch_again(replay, workspace, place); });
+        return;
+    }
     if (Spreader* mpi = spreader; mpi != nullptr && mpi->reduce(call, accumulation, result)) return;
     FusedCall fused(kind, call, {Writes::after_all_reads, {}, &accumulation});
-    Workspace workspace(fused.backend());
-    const Stretch place = workspace.result(call.type.size);
-    launch_reduce(fused, call.size, workspace, {place, call.type});
-    read(place, result, 1, call.type.size);
+    on(fused.backend(), [&](Workspace& workspace, const Stretch& place) {
+        launch_reduce(fused, call.size, workspace, {place, call.type}, replay);
+    });
 }
 
 // The result is written after every element has been read, so it may lie among them.
 void run_reduce_into(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out) {
     if (out.size() != 1) throw_size_mismatch("reduce_into", 1, out.size());
+    const Replay replay(kind, call, &out, &accumulation);
+    if (Backend* device = replay.known_device()) {
+        Workspace workspace(*device);
+        launch_again(replay, workspace, out.columns.front().elements);
+        return;
+    }
     if (Spreader* mpi = spreader; mpi != nullptr && mpi->reduce_into(call, accumulation, out)) return;
     FusedCall fused(kind, call, {Writes::after_all_reads, {&out}, &accumulation});
     Workspace workspace(fused.backend());
-    launch_reduce(fused, call.size, workspace, out);
+    launch_reduce(fused, call.size, workspace, out, replay);
 }
 
 }  // namespace kiln::detail

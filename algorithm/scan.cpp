@@ -88,7 +88,12 @@ void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) 
     const DeviceInfo& device = fused.device();
     const Layout& type = fused.op().type();
     const bool is_one_launch = fused.groups_cooperate();
-    const Tuning tuning = tuning_for(is_one_launch ? Core::scan : Core::scan_in_passes, device);
+    const bool is_light = fused.is_light() && is_one_number(type) && request.plan.group_size == 0 &&
+                          request.plan.items_per_work_item == 0;
+    const Tuning tuning = tuning_for(!is_one_launch ? Core::scan_in_passes
+                                     : is_light     ? Core::light_scan
+                                                    : Core::scan,
+                                     device);
     const Tiling tiling = fused.tiling_for(tuning);
 
     const std::size_t words_per_group = AnyValue::piece_count(type);
@@ -103,6 +108,7 @@ void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) 
 
     const bool holds_tiles = device.architecture == Architecture::gpu;
     fused.specialise_on(is_one_launch, holds_tiles, kind);
+    if (is_one_launch && holds_tiles && is_light) record::ask_for_resident_groups(2);
     const ScanCall call{
         fused, kind, tiling, fused.writer(tiling), fused.parameter(request.size), fused.parameter(runs.length)};
     Workspace workspace(fused.backend());

@@ -11,16 +11,17 @@ constexpr std::size_t one_tile = 0, unlimited = ~std::size_t{0};
 constexpr std::size_t kilobyte = 1024;
 
 // By `Core`.
-using Tunings = std::array<Tuning, 12>;
+using Tunings = std::array<Tuning, 13>;
 
 // From sweeps over 2^24 and 2^28 elements of 4 and 8 bytes on an H100 and an H200. A scan gains from large tiles, which
 // look back less often: on the H100, 2^28 floats took 1.08, 0.87 and 0.81 ms with 64, 128 and 384 bytes. Its group of
 // 512 holds the assembler to 128 registers. With 256 it takes 140, which leaves a multiprocessor half as many
-// work-items.
+// work-items. A light scan fits 64 registers, so that one group loads while another looks back.
 constexpr Tunings gpu{{
     {1024, 16, one_tile, unlimited},
     {128, 16, one_tile, unlimited},
     {512, 64, one_tile, 8192},
+    {512, 160, one_tile, unlimited},
     {512, 384, one_tile, unlimited},
     {256, 64, one_tile, 512},
     {256, 80, 6 * kilobyte, unlimited},
@@ -38,6 +39,7 @@ constexpr Tunings simd_cpu{{
     {one_subgroup, 1, one_tile, unlimited},
     {one_subgroup, 32, 128 * kilobyte, 65536},
     {one_subgroup, 16, 128 * kilobyte, unlimited},
+    {one_subgroup, 16, 128 * kilobyte, unlimited},
     {one_subgroup, 16, 128 * kilobyte, 256},
     {one_subgroup, 8, 128 * kilobyte, unlimited},
     {one_subgroup, 8, 128 * kilobyte, unlimited},
@@ -53,6 +55,7 @@ constexpr Tunings opencl_cpu{{
     {256, 1, one_tile, unlimited},
     {256, 1, one_tile, unlimited},
     {1, 128, 32 * kilobyte, 65536},
+    {1, 32, 128 * kilobyte, unlimited},
     {1, 32, 128 * kilobyte, unlimited},
     {1, 32, 128 * kilobyte, 256},
     {1, 4, 128 * kilobyte, unlimited},

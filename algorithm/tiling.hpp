@@ -31,6 +31,8 @@ enum class Core : std::uint8_t {
     light_map,
     map,
     reduce,
+    /// Of single numbers, with as few operations as a light map.
+    light_scan,
     scan,
     scan_in_passes,
     compact,

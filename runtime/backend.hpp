@@ -110,6 +110,11 @@ struct OpenClSurvey {
 /// The first call loads the drivers, which a program on `host` so never does.
 OpenClSurvey survey_opencl();
 
+/// An address, or an offset into an allocation that has none. The stretch must have memory.
+inline std::uint64_t start_of(const Stretch& stretch) {
+    return std::bit_cast<std::uintptr_t>(stretch.memory->host_address()) + stretch.bits;
+}
+
 bool overlap(const Stretch& a, const Stretch& b);
 /// The same bytes, even if they were borrowed twice.
 bool coincide(const Stretch& a, const Stretch& b);

@@ -5,8 +5,6 @@
 
 #include <kiln/tree/error.hpp>
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <shared_mutex>
 #include <unordered_map>
@@ -47,6 +45,8 @@ public:
         return entry;
     }
 
+    std::uint64_t age() const { return additions_; }
+
     std::vector<std::shared_ptr<CacheEntry>> all() {
         const std::shared_lock lock(mutex_);
         if (has_evicted_)
@@ -80,7 +80,7 @@ private:
 
     std::shared_mutex mutex_;
     std::unordered_multimap<std::uint64_t, Slot> slots_;
-    std::uint64_t additions_ = 0;
+    std::atomic<std::uint64_t> additions_;
     bool has_evicted_ = false;
 };
 
@@ -97,8 +97,8 @@ std::shared_ptr<CacheEntry> find_entry(Builder& builder, TypeSignature signature
     builder.check_complete();
     const Tree& tree = builder.tree;
     const NodeId size = tree.size();
-    const std::uint64_t hash =
-        XXH3_64bits_withSeed(tree.nodes.data(), size * sizeof(Node), std::bit_cast<std::uintptr_t>(signature));
+    // A type seldom has several shapes of one size, and hashing the nodes would cost more than comparing them.
+    const std::uint64_t hash = std::bit_cast<std::uintptr_t>(signature) + (std::uint64_t{size} << 40);
     const auto fits = [&](const CacheEntry& known) { return known.has_shape(tree, size, signature, options, kind); };
     std::shared_ptr<CacheEntry> entry = cache().find(hash, fits);
     if (!entry) {
@@ -113,6 +113,8 @@ std::shared_ptr<CacheEntry> find_entry(Builder& builder, TypeSignature signature
         profile::add("trace", entry->name(), builder.started, profile::Clock::now() - builder.started);
     return entry;
 }
+
+std::uint64_t cache_age() { return cache().age(); }
 
 std::vector<std::shared_ptr<CacheEntry>> all_entries() { return cache().all(); }
 

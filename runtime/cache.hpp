@@ -10,6 +10,9 @@ namespace kiln::detail {
 std::shared_ptr<CacheEntry> find_entry(Builder& builder, TypeSignature signature, Options options, const char* kind,
                                        FunctionRef<void()> complete);
 
+/// Changes whenever an entry is added. Until it does, finding an entry again would not make it count as newer.
+std::uint64_t cache_age();
+
 /// Every entry that the process has had. Throws an `Error` if some have gone.
 std::vector<std::shared_ptr<CacheEntry>> all_entries();
 

@@ -84,6 +84,15 @@ std::size_t CacheEntry::weight() const {
 
 const CacheEntry::Version& CacheEntry::version_for(Backend& backend, const GroupShape& group,
                                                    std::span<const std::uint64_t> literals) {
+    const Version* version = last_used_;
+    if (version == nullptr || version->backend != &backend || version->group != group ||
+        !version->binding.accepts(literals))
+        last_used_ = version = &find_or_obtain(backend, group, literals);
+    return *version;
+}
+
+const CacheEntry::Version& CacheEntry::find_or_obtain(Backend& backend, const GroupShape& group,
+                                                      std::span<const std::uint64_t> literals) {
     // Held while compiling, so that threads which all make a kernel's first call share one compilation.
     const std::scoped_lock lock(mutex_);
     auto target =
@@ -161,7 +170,8 @@ KernelSource CacheEntry::source_for(const Target& target, const Binding& binding
 CacheEntry::Version CacheEntry::load(const Target& target, const StoredKernel& stored) const {
     const profile::Interval interval("load", name_);
     KernelSource kernel = source_for(target, stored.binding);
-    Version version{stored.binding, kernel.needs.shared_bytes, target.backend->load(std::move(kernel), stored.code)};
+    Version version{target.backend, target.group, stored.binding, kernel.needs.shared_bytes,
+                    target.backend->load(std::move(kernel), stored.code)};
     ++counters.disk_hits;
     return version;
 }
@@ -170,7 +180,8 @@ CacheEntry::Version CacheEntry::compile(const Target& target, StoredKernel& stor
     const profile::Interval interval("compile", name_);
     KernelSource kernel = source_for(target, stored.binding);
     if (const Compiler* compiler = target.backend->compiler()) stored.code = compiler->compile(kernel);
-    Version version{stored.binding, kernel.needs.shared_bytes, target.backend->load(std::move(kernel), stored.code)};
+    Version version{target.backend, target.group, stored.binding, kernel.needs.shared_bytes,
+                    target.backend->load(std::move(kernel), stored.code)};
     ++counters.compiles;
     return version;
 } catch (const BuildError& error) {

@@ -16,6 +16,8 @@ class CacheEntry {
 public:
     /// One compilation.
     struct Version {
+        Backend* backend;
+        GroupShape group;
         Binding binding;
         std::uint64_t static_shared_bytes = 0;
         std::unique_ptr<Program> program;
@@ -48,6 +50,7 @@ private:
         std::list<Version> versions;
     };
 
+    const Version& find_or_obtain(Backend& backend, const GroupShape& group, std::span<const std::uint64_t> literals);
     Version obtain(const Target& target, std::span<const std::uint64_t> literals) const;
     /// Drops from `known` what does not belong to this kernel, or does not load.
     std::optional<Version> load_any(const Target& target, const StoredKernel& wanted,
@@ -68,6 +71,7 @@ private:
     std::mutex mutex_;
     std::list<Target> targets_;
     std::atomic<std::size_t> version_count_;
+    std::atomic<const Version*> last_used_;
 };
 
 void check_shared_memory(const std::string& kernel, std::uint64_t bytes, const DeviceInfo& device);

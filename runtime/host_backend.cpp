@@ -33,7 +33,7 @@ public:
     void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
         const profile::Interval interval("launch", name_);
         Call call{.words{size.begin(), size.end()}, .shared_bytes = limits_.shared_bytes};
-        for (std::size_t d = 0; d < 3; ++d) call.groups[d] = divide_up(size[d], group_[d]);
+        for (std::size_t d = 0; d < 3; ++d) call.groups[d] = size[d] == 1 ? 1 : divide_up(size[d], group_[d]);
         for (std::size_t index = 0; index < arguments.size(); ++index) add_word(call, types_[index], arguments[index]);
 
         const std::uint64_t total = call.groups[0] * call.groups[1] * call.groups[2];

@@ -117,17 +117,15 @@ void TracedKernel::check_argument(std::size_t index, const ParameterType& given)
 void TracedKernel::launch(const Geometry& geometry, std::span<const ParameterType> types,
                           std::span<const Argument> leaves) const {
     Builder::expect_no_trace(geometry.where);
-    std::vector<Argument> arguments = arguments_;
-    auto next = arguments.begin();
+    BorrowedArguments arguments;
     for (std::size_t index = 0; index < types.size(); ++index) {
         const ParameterType& own = types_[index];
-        // The caller keeps the memory alive, so these count no references.
-        for (const Argument& leaf : leaves.first(own.is_pointer() ? 1 : own.leaves()))
-            *next++ = {{std::shared_ptr<Memory>(), leaf.memory.get()}, leaf.bits, leaf.bytes};
-        if (own.has_size) *next++ = {nullptr, leaves.front().bytes / own.layout->size, 0};
+        arguments.append(leaves.first(own.is_pointer() ? 1 : own.leaves()));
+        if (own.has_size) arguments.push_back({nullptr, leaves.front().bytes / own.layout->size, 0});
         leaves = leaves.subspan(types[index].leaves());
     }
-    launch_on_its_device(*entry_, geometry, arguments, literals_);
+    arguments.append(std::span(arguments_).subspan(arguments.size()));
+    launch_on_its_device(*entry_, geometry, {arguments.data(), arguments.size()}, literals_);
 }
 
 Backend& TracedKernel::backend_or_default(std::optional<Device> device) const {

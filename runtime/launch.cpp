@@ -18,8 +18,6 @@ namespace {
 
 constexpr const char* user_kernel = "kernel";
 
-std::array<std::size_t, 3> extents(const Range& range) { return {range.x, range.y, range.z}; }
-
 std::string to_text(const Range& range) { return fmt::format("{} x {} x {}", range.x, range.y, range.z); }
 
 std::uint64_t shared_bytes_of(std::span<const Type> types, std::span<const Argument> arguments) {
@@ -55,17 +53,15 @@ Backend& backend_for(std::span<const Argument> arguments, Backend* requested, co
 }
 
 void check_group(const Range& group, const DeviceInfo& device, const char* kind, Location where) {
-    const auto size = extents(group);
     const auto& limit = device.max_group_extent;
-    bool fits = true;
-    for (std::size_t d = 0; d < 3; ++d) fits &= size[d] >= 1 && size[d] <= limit[d];
+    const bool fits = group.x - 1 < limit[0] && group.y - 1 < limit[1] && group.z - 1 < limit[2];
     if (fits && group.x * group.y * group.z <= device.max_group_size) return;
     throw LaunchError(fmt::format(
         "kiln: {} ({}) asks for groups of {}; on \"{}\" a group has 1 to {} work-items, within {}.", kind,
         describe(where), to_text(group), device.name, device.max_group_size, to_text({limit[0], limit[1], limit[2]})));
 }
 
-void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry, std::vector<Argument>& arguments,
+void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry, std::span<const Argument> arguments,
                   std::span<const std::uint64_t> literals) {
     const std::optional<LaunchSize> size = count_work_items(geometry.grid, entry.name());
     if (!size) return;
@@ -74,39 +70,45 @@ void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry,
         entry.version_for(backend, geometry.has_groups ? shape_of(geometry.grid.group) : GroupShape{}, literals);
     check_shared_memory(entry.name(), version.static_shared_bytes + shared_bytes_of(entry.argument_types(), arguments),
                         backend.info);
-    for (std::size_t k = 0; k < literals.size(); ++k)
-        if (version.binding.is_argument[k]) arguments.push_back({nullptr, literals[k], 0});
+    BorrowedArguments longer;
+    for (std::size_t k = 0; k < literals.size(); ++k) {
+        if (!version.binding.is_argument[k]) continue;
+        if (longer.empty()) longer.append(arguments);
+        longer.push_back({nullptr, literals[k], 0});
+    }
+    if (!longer.empty()) arguments = {longer.data(), longer.size()};
     if (entry.log_use() == LogUse::none) {
         version.program->launch(*size, arguments);
     } else {
         backend.log.launch(entry.log_use(), [&](const Stretch& log) {
-            arguments[entry.log_argument()] = log;
-            version.program->launch(*size, arguments);
+            BorrowedArguments with_log(arguments);
+            with_log[entry.log_argument()] = log;
+            version.program->launch(*size, {with_log.data(), with_log.size()});
         });
     }
-    arguments.resize(entry.argument_types().size());
     counters.launches.fetch_add(1, std::memory_order_relaxed);
 }
 
 std::optional<LaunchSize> count_work_items(const Grid& grid, const std::string& name) {
     constexpr std::uint64_t most = std::uint64_t{1} << 62;
-    const auto groups = extents(grid.groups), group = extents(grid.group);
-    if (std::ranges::count(groups, 0) != 0) return std::nullopt;
-    LaunchSize size{};
+    if (grid.groups.x == 0 || grid.groups.y == 0 || grid.groups.z == 0) return std::nullopt;
     std::uint64_t total = 1;
-    for (std::size_t d = 0; d < 3; ++d)
-        if (__builtin_mul_overflow(groups[d], group[d], &size[d]) || __builtin_mul_overflow(total, size[d], &total) ||
-            total > most)
+    const auto along = [&](std::uint64_t groups, std::uint64_t group) {
+        std::uint64_t size = 0;
+        if (__builtin_mul_overflow(groups, group, &size) || __builtin_mul_overflow(total, size, &total) || total > most)
             throw LaunchError(
                 fmt::format("kiln: {}: a launch of {} has more than 2^62 work-items.", name, to_text(grid.groups)));
-    return size;
+        return size;
+    };
+    return LaunchSize{along(grid.groups.x, grid.group.x), along(grid.groups.y, grid.group.y),
+                      along(grid.groups.z, grid.group.z)};
 }
 
 std::shared_ptr<CacheEntry> entry_for(Trace& trace, TypeSignature signature, Options options) {
     return find_entry(trace.builder(), signature, options, user_kernel, [] {});
 }
 
-void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::vector<Argument>& arguments,
+void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::span<const Argument> arguments,
                           std::span<const std::uint64_t> literals) {
     Backend& backend = backend_for(arguments, nullptr, user_kernel, geometry.where);
     check_group(geometry.grid.group, backend.info, user_kernel, geometry.where);
@@ -114,10 +116,8 @@ void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::vect
 }
 
 GroupShape shape_of(const Range& group) {
-    GroupShape shape;
-    std::ranges::transform(extents(group), shape.size.begin(),
-                           [](std::size_t extent) { return static_cast<std::uint32_t>(extent); });
-    return shape;
+    return {{static_cast<std::uint32_t>(group.x), static_cast<std::uint32_t>(group.y),
+             static_cast<std::uint32_t>(group.z)}};
 }
 
 void launch_trace(Trace& trace, TypeSignature signature, const Geometry& geometry, Options options) {

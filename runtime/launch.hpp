@@ -2,7 +2,20 @@
 
 #include "runtime/cache.hpp"
 
+#include <boost/container/small_vector.hpp>
+
 namespace kiln::detail {
+
+/// Copies of arguments that count no references, for a launch during which the originals live.
+class BorrowedArguments : public boost::container::small_vector<Argument, 16> {
+public:
+    BorrowedArguments() = default;
+    explicit BorrowedArguments(std::span<const Argument> arguments) { append(arguments); }
+
+    void append(std::span<const Argument> arguments) {
+        for (const Argument& argument : arguments) push_back(argument.borrowed());
+    }
+};
 
 /// The device that the buffers among the arguments share. They must be on `requested`, or else on that of the current
 /// queue. Without any of those, the default device.
@@ -17,11 +30,11 @@ std::optional<LaunchSize> count_work_items(const Grid& grid, const std::string& 
 
 /// Of a user's kernel.
 std::shared_ptr<CacheEntry> entry_for(Trace& trace, TypeSignature signature, Options options);
-void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::vector<Argument>& arguments,
+void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::span<const Argument> arguments,
                           std::span<const std::uint64_t> literals);
 
-/// Launches the version that fits these literals. `arguments` is as it was when this returns.
-void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry, std::vector<Argument>& arguments,
+/// Launches the version that fits these literals.
+void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry, std::span<const Argument> arguments,
                   std::span<const std::uint64_t> literals);
 
 }  // namespace kiln::detail

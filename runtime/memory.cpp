@@ -12,11 +12,6 @@ void expect_size(const char* operation, const Stretch& stretch, std::size_t coun
     if (stretch.bytes / element_size != count) throw_size_mismatch(operation, stretch.bytes / element_size, count);
 }
 
-/// Where a stretch starts: an address, or an offset into an allocation that has none.
-std::uint64_t start_of(const Stretch& stretch) {
-    return std::bit_cast<std::uintptr_t>(stretch.memory->host_address()) + stretch.bits;
-}
-
 void move_between_devices(const Stretch& to, const Stretch& from) {
     if (const std::byte* source = from.memory->host_address()) {
         to.memory->write(to.bits, to.bytes, source + from.bits, Waits::yes);

@@ -6,7 +6,8 @@ namespace kiln {
 namespace detail {
 namespace {
 
-thread_local QueueState* current_queue = nullptr;
+// Each launch reads this, and the usual model would make that a call.
+[[gnu::tls_model("initial-exec")]] thread_local QueueState* current_queue = nullptr;
 
 }  // namespace
 

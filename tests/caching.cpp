@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <numeric>
+#include <random>
 #include <set>
 
 #include <unistd.h>
@@ -81,6 +83,69 @@ TEST_CASE("the same lambda finds its code for other buffers, and when two of the
         add(b, b);
         CHECK_SAME(c.to_vector(), {111, 222});
         CHECK_SAME(b.to_vector(), {20, 40});
+    });
+}
+
+TEST_CASE("operators on numbers are traced once, for any buffers and values") {
+    on_each_device([](Device device) {
+        Buffer<int> a({1, 2}, device), b({10, 20}, device), c({100, 200}, device), total(1, device);
+        const auto run = [&](Buffer<int>& out, int p, const Buffer<int>& x, int q, const Buffer<int>& y) {
+            out = p * x - q * y;
+            reduce_into(total, x * q, p);
+            return std::vector{total.get(0), reduce(y + p, q, maximum{})};
+        };
+        // The first calls add kernels, and after that each is looked up once more.
+        for (int k = 0; k < 2; ++k) run(c, 4, a, 5, b);
+        const Stats before = stats();
+        CHECK_SAME(run(c, 7, b, 3, a), {97, 9});
+        CHECK_SAME(c.to_vector(), {67, 134});
+        CHECK_SAME(run(a, 2, c, 30, b), {6032, 30});
+        CHECK_SAME(a.to_vector(), {-166, -332});
+        CHECK(stats().traces == before.traces);
+        CHECK(stats().launches == before.launches + 6);
+    });
+}
+
+TEST_CASE("a call that is not traced again still heeds equal, overlapping and unaligned operands") {
+    on_each_device([](Device device) {
+        std::mt19937 random(5);
+        const auto pick = [&](std::initializer_list<std::size_t> choices) {
+            return std::data(choices)[random() % choices.size()];
+        };
+        constexpr std::size_t room = 512;
+        std::vector<unsigned> expected(room);
+        std::ranges::generate(expected, std::ref(random));
+        Buffer<unsigned> all(expected, device);
+        for (int round = 0; round < 600; ++round) {
+            const std::size_t size = round % 100 < 90 ? 160 : 33, to = pick({0, 320}), first = pick({0, 160, 161}),
+                              second = pick({160, 4});
+            // Some equal the size, which is an argument too.
+            const auto p = static_cast<unsigned>(pick({3, 160})), q = static_cast<unsigned>(pick({3, 160, 7}));
+            const auto x = all.slice(first, size), y = all.slice(second, size);
+            std::vector<unsigned> results(size);
+            for (std::size_t i = 0; i < size; ++i) results[i] = p * expected[first + i] + (expected[second + i] ^ q);
+            CAPTURE(round);
+            REQUIRE(reduce(p * x + (y ^ q), q) == std::accumulate(results.begin(), results.end(), q));
+            all.slice(to, size) = p * x + (y ^ q);
+            std::ranges::copy(results, &expected[to]);
+            REQUIRE(all.to_vector() == expected);
+        }
+    });
+}
+
+TEST_CASE("a call that is not traced again still heeds its plan, its devices and an open trace") {
+    on_each_device([](Device device) {
+        Buffer<int> x(8, 1, device), y(8, device);
+        const Device other = device == evaluator_device() ? find_device("host") : evaluator_device();
+        const Buffer<int> elsewhere(8, 1, other);
+        for (int k = 0; k < 3; ++k) assign(y, -x);
+        CHECK_ERROR(LaunchError, "mixes two devices", assign(y, -elsewhere));
+        CHECK_ERROR(LaunchError, "mixes two devices", assign(y, -x, {.queue = other.queue()}));
+        CHECK_ERROR(LaunchError, "items per work-item", assign(y, -x, {.items_per_work_item = 257}));
+        CHECK_ERROR(LaunchError, "asks for groups", assign(y, -x, {.group_size = 1 << 20}));
+        CHECK_ERROR(TraceError, "while another is being traced", parallel_for(1, [&](Index) { assign(y, -x); }));
+        CHECK(compiles_in([&] { assign(y, -x, {.options = {.math = Math::fast}}); }) == 1);
+        CHECK(y.get(7) == -1);
     });
 }
 

@@ -20,6 +20,7 @@ void Registers::lower(NodeId id, Value* mask) {
         if (node.order == Order::relaxed) target_.issue_loads();
         else target_.fence(node.order, node.scope);
         break;
+    case Op::pause: target_.pause(node.data); break;
     case Op::barrier: target_.barrier(); break;
     default:
         if (node.op >= Op::load && node.op <= Op::atomic_compare_exchange) access_memory(id, mask);

@@ -26,6 +26,7 @@ public:
     virtual llvm::Value* saturated(llvm::Value* /*real*/, Type /*integer*/) { return nullptr; }
     /// Asks that the loads so far start before what follows.
     virtual void issue_loads() {}
+    virtual void pause(std::uint64_t /*nanoseconds*/) {}
     virtual void barrier() = 0;
     /// On a SIMD target `value` is a vector, and the result has the shape of `lane`.
     virtual llvm::Value* shuffle(llvm::Value* value, llvm::Value* lane) = 0;

@@ -58,6 +58,10 @@ public:
         assembly("{ .reg .b32 lanes; activemask.b32 lanes; bar.warp.sync lanes; }", "", emit().getVoidTy(), {});
     }
 
+    void pause(std::uint64_t nanoseconds) override {
+        assembly(fmt::format("nanosleep.u32 {};", nanoseconds), "", emit().getVoidTy(), {});
+    }
+
     // Its other conversions do not turn a NaN into 0. LLVM would fold the intrinsic into one that is undefined there.
     Value* saturated(Value* real, Type integer) override {
         if (!real->getType()->isFloatTy() || (integer != Type::i32 && integer != Type::u32)) return nullptr;

@@ -119,7 +119,7 @@ private:
 
     void visit(NodeId id) {
         const Node& node = tree_[id];
-        if (usage_.original[id] != id || node.op == Op::result ||
+        if (usage_.original[id] != id || node.op == Op::result || node.op == Op::pause ||
             (node.op == Op::fence && node.order == Order::relaxed))
             return;
         if (Usage::has_no_effect(node.op)) {

@@ -10,9 +10,6 @@
 namespace kiln::detail {
 namespace {
 
-// A trace reads this at each operation, and the usual model would make that a call.
-[[gnu::tls_model("initial-exec")]] thread_local Builder* active = nullptr;
-
 // A thread reuses one builder, so a warm trace allocates nothing. The pointer has no destructor, and so stays usable
 // when a global's destructor launches a kernel after this thread's other variables are gone.
 thread_local Builder* reusable = nullptr;
@@ -34,6 +31,8 @@ constexpr const char* unbalanced = "a block was left before its end. Do not catc
 
 }  // namespace
 
+constinit thread_local Builder* Builder::active_ = nullptr;
+
 Trace::Trace(Location where, bool checks_loops) {
     Builder::expect_no_trace(where);
     if (reusable == nullptr) {
@@ -44,30 +43,24 @@ Trace::Trace(Location where, bool checks_loops) {
     builder_->checks_loops = checks_loops;
     if (profile::is_on()) builder_->started = profile::Clock::now();
     builder_->start(where);
-    active = builder_;
+    Builder::active_ = builder_;
 }
 
 Trace::~Trace() {
-    active = nullptr;
+    Builder::active_ = nullptr;
     builder_->clear();
 }
 
 void Trace::declare(Type type, Argument value) { builder_->add_argument(type, std::move(value)); }
 
-Builder& Builder::current(Location where) {
-    Builder* builder = active;
-    if (builder == nullptr)
-        throw_trace_error("a Value, a Pointer or buffer[i] was used outside a kernel. On the host, read a buffer with "
-                          "get(i) or to_vector().",
-                          where);
-    if (where.file != nullptr) builder->location_ = where;
-    return *builder;
+void Builder::throw_outside_trace(Location where) {
+    throw_trace_error("a Value, a Pointer or buffer[i] was used outside a kernel. On the host, read a buffer with "
+                      "get(i) or to_vector().",
+                      where);
 }
 
-Builder* Builder::current_or_null() noexcept { return active; }
-
 void Builder::expect_no_trace(Location where) {
-    if (active != nullptr)
+    if (active_ != nullptr)
         throw_trace_error("a kernel cannot be built or launched while another is being traced.", where);
 }
 
@@ -128,13 +121,16 @@ NodeId Builder::use(Ref ref) {
     if (ref.node >= tree.size())
         refuse("a Value was kept from one trip of a traced loop to the next. Declare it before the loop.");
     const std::uint32_t region = region_of_node_[ref.node];
-    if (!is_open(region))
-        refuse(fmt::format("a Value made at {} was used outside the block that made it. Declare it before the block, "
-                           "and assign to it inside.",
-                           describe(tree.locations[ref.node]))
-                   .c_str());
+    if (!is_open(region)) refuse_use_outside_block(ref.node);
     note_use_of(region);
     return ref.node;
+}
+
+void Builder::refuse_use_outside_block(NodeId id) const {
+    refuse(fmt::format("a Value made at {} was used outside the block that made it. Declare it before the block, and "
+                       "assign to it inside.",
+                       describe(tree.locations[id]))
+               .c_str());
 }
 
 void Builder::note_use_of(std::uint32_t region) {

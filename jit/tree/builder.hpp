@@ -63,8 +63,13 @@ public:
     };
 
     /// The builder of this thread's open trace, with its line set to `where`.
-    static Builder& current(Location where = {});
-    static Builder* current_or_null() noexcept;
+    static Builder& current(Location where = {}) {
+        Builder* builder = active_;
+        if (builder == nullptr) throw_outside_trace(where);
+        if (where.file != nullptr) builder->location_ = {where.file, where.line};
+        return *builder;
+    }
+    static Builder* current_or_null() noexcept { return active_; }
     static void expect_no_trace(Location where);
 
     void start(Location where);
@@ -122,11 +127,17 @@ public:
     std::uint32_t serial() const { return serial_; }
 
 private:
+    friend Trace;
+
+    [[noreturn]] static void throw_outside_trace(Location where);
     [[noreturn]] void throw_noted_mistake() const;
+    [[noreturn, gnu::noinline]] void refuse_use_outside_block(NodeId id) const;
     NodeId read_chosen(NodeId place, Type type);
     NodeId is_index(NodeId index, std::size_t k);
     void enter(NodeId node, Role role);
 
+    // A trace reads this at each operation, and the usual model would make that a call.
+    [[gnu::tls_model("initial-exec")]] static constinit thread_local Builder* active_;
     std::uint32_t serial_ = 0;
     Location location_;
     const char* noted_mistake_ = nullptr;

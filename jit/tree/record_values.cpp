@@ -185,6 +185,8 @@ Ref match(Operand value, unsigned bits, Location where) {
 
 void ask_for_resident_groups(unsigned count) { Builder::current().add({.op = Op::resident_groups, .data = count}); }
 
+void pause(unsigned nanoseconds) { Builder::current().add({.op = Op::pause, .data = nanoseconds}); }
+
 bool set_literals_constant(bool are_constant) noexcept {
     Builder* builder = Builder::current_or_null();
     return builder != nullptr && std::exchange(builder->literals_are_constant, are_constant);

@@ -34,7 +34,7 @@ struct Node {
     bool is_obstacle() const { return op == Op::fence && data != 0; }
     friend bool operator==(const Node&, const Node&) = default;
 };
-static_assert(std::has_unique_object_representations_v<Node>, "shapes are hashed and compared as bytes");
+static_assert(std::has_unique_object_representations_v<Node>, "shapes are compared as bytes");
 
 // docs/limits.md lists these.
 inline constexpr std::size_t max_nodes = std::size_t{1} << 20;

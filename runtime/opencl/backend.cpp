@@ -23,6 +23,8 @@ public:
     }
 
     void read(std::size_t offset, std::size_t bytes, void* to, Waits waits) override {
+        const auto start = [&](void* pinned) { read(offset, bytes, pinned, Waits::no); };
+        if (waits == Waits::yes && device_.landing.read(to, bytes, start)) return;
         submit("read", "clEnqueueReadBuffer", {use(offset, bytes, false)}, waits,
                [&](cl_command_queue queue, cl_bool blocks, cl_event* event) {
                    return clEnqueueReadBuffer(queue, handle.get(), blocks, offset, bytes, to, 0, nullptr, event);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/backend.hpp"
-#include "runtime/opencl/queues.hpp"
+#include "runtime/opencl/landing.hpp"
 
 #include <atomic>
 #include <map>
@@ -47,6 +47,7 @@ public:
     void report_noted_failure();
 
     const Driver driver;
+    Landing landing{*this};
 
 private:
     /// Returns the first that is known with its handle.

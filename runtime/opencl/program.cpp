@@ -58,7 +58,7 @@ public:
     void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
         // A kernel's arguments are the one thing in OpenCL that threads cannot share.
         const std::scoped_lock lock(mutex_);
-        std::ranges::copy(size, words_.begin());
+        for (std::size_t d = 0; d < 3; ++d) words_[d] = size[d];
         set_arguments(arguments);
         MemoryHandle word_buffer;
         if (abi_.has_word_buffer()) {
@@ -66,14 +66,18 @@ public:
             word_buffer = backend_.create_buffer(rest.size_bytes(), rest.data());
             set_buffer(abi_.pointers + abi_.direct_words, word_buffer.get());
         }
-        enqueue_in_parts(size,
-                         group_.is_grid() ? Extent{group_.size[0], group_.size[1], group_.size[2]} : group_for(size));
+        const Extent group =
+            group_.is_grid() ? Extent{group_.size[0], group_.size[1], group_.size[2]} : group_for(size);
+        if (size[1] == 1 && size[2] == 1 && size[0] <= most_work_items / 4)
+            enqueue({}, {group_.is_grid() ? size[0] : (size[0] + group[0] - 1) & ~(group[0] - 1), 1, 1}, group);
+        else enqueue_in_parts(size, group);
     }
 
     const KernelHandle kernel;
 
 private:
     using Extent = std::array<std::size_t, 3>;
+    static constexpr std::size_t most_work_items = (std::size_t{1} << 32) - 1;
 
     void set_arguments(std::span<const Argument> arguments) {
         std::size_t pointer = 0, word = OpenClAbi::launch_words;
@@ -85,7 +89,7 @@ private:
                 continue;
             }
             if (is_buffer(types_[index])) set_buffer(pointer++, handle_of(argument));
-            if (argument.memory) uses_.push_back(use_of(argument, is_written_[index]));
+            if (argument.memory) uses_.emplace_back() = use_of(argument, is_written_[index]);
             words_[word++] = argument.bits;
         }
     }
@@ -106,12 +110,13 @@ private:
         }
     }
 
-    /// The group that a `Range` runs in. There are few of them, since PoCL compiles again for each.
+    /// The group that a `Range` runs in. There are few of them, since PoCL compiles again for each. For one
+    /// row it is a power of two.
     Extent group_for(const LaunchSize& size) const {
         constexpr std::size_t preferred = 256, row_of_a_tile = 32;
         const Extent& limit = backend_.info.max_group_extent;
         const std::size_t total = std::bit_floor(std::clamp<std::size_t>(limits_.max_size, 1, preferred));
-        if (size[1] == 1 && size[2] == 1) return {std::min(total, limit[0]), 1, 1};
+        if (size[1] == 1 && size[2] == 1) return {std::min(total, std::bit_floor(limit[0])), 1, 1};
         const std::size_t x = std::min({total, limit[0], row_of_a_tile, std::bit_ceil(size[0])});
         const std::size_t y = std::min({total / x, limit[1], std::bit_ceil(size[1])});
         return {x, y, size[2] == 1 ? 1 : std::min(total / x / y, limit[2])};
@@ -119,7 +124,7 @@ private:
 
     // NVIDIA's hardware counts at most 65,535 groups along y and z, and other drivers count work-items in 32 bits.
     void enqueue_in_parts(const LaunchSize& size, const Extent& group) {
-        constexpr std::size_t most_work_items = (std::size_t{1} << 32) - 1, most_rows = 65'535;
+        constexpr std::size_t most_rows = 65'535;
         Extent groups{}, part{};
         std::size_t room = std::min(most_work_items / (group[0] * group[1] * group[2]), most_work_items / 2);
         for (std::size_t d = 0; d < 3; ++d) {
@@ -139,7 +144,7 @@ private:
     }
 
     void enqueue(const Extent& first_group, const Extent& work_items, const Extent& group) {
-        std::ranges::copy(first_group, words_.begin() + OpenClAbi::first_group_word);
+        for (std::size_t d = 0; d < 3; ++d) words_[OpenClAbi::first_group_word + d] = first_group[d];
         set_changed_words();
         const auto launch = [&](cl_command_queue queue, cl_bool, cl_event* event) {
             const cl_int status = clEnqueueNDRangeKernel(queue, kernel.get(), 3, nullptr, work_items.data(),

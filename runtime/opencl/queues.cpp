@@ -20,7 +20,7 @@ struct Recording {
     Recording& operator=(const Recording&) = delete;
     ~Recording() { innermost = outer; }
 
-    static inline thread_local Recording* innermost = nullptr;
+    [[gnu::tls_model("initial-exec")]] static inline thread_local Recording* innermost = nullptr;
     const OpenClQueue& queue;
     Recording* outer;
     SharedEvent first, last;
@@ -98,9 +98,13 @@ void finish_before_thread_ends(OpenClQueue& queue) {
     if (is_ending) {
         queue.finish();
     } else {
+        // No other queue can get this address, since the set keeps the memory.
+        thread_local const OpenClQueue* added_last = nullptr;
+        if (added_last == &queue) return;
         thread_local Finisher finisher;
         if (finisher.used.insert(queue.weak_from_this()).second)
             std::erase_if(finisher.used, [](const auto& each) { return each.expired(); });
+        added_last = &queue;
     }
 }
 

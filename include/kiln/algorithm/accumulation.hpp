@@ -35,6 +35,13 @@ public:
     const Layout& type;
     const bool is_marked_commutative;
 
+    /// Of one that runs none of the user's code.
+    struct Seal {
+        TypeSignature types;
+        std::uint64_t initial_bits;
+    };
+    std::optional<Seal> seal;
+
 protected:
     ~Accumulation() = default;
 };
@@ -99,7 +106,11 @@ template <StorableType Accumulator, StorableType Out, class Init, class Op, clas
 class AccumulationOf final : public Accumulation {
 public:
     AccumulationOf(const Init& init, const Op& op)
-        : Accumulation(layout_of<Accumulator>, detail::is_marked_commutative<Op>), init_(init), op_(op) {}
+        : Accumulation(layout_of<Accumulator>, detail::is_marked_commutative<Op>), init_(init), op_(op) {
+        if constexpr (ScalarType<Init> && ScalarType<Accumulator> && ScalarType<Out> && is_built_in<Op> &&
+                      std::same_as<Finish, Unchanged>)
+            seal = {type_signature<AccumulationOf>(), to_bits(init)};
+    }
 
     template <ArrayLike X>
     static auto call(const X& x, const Plan& plan, Location where) {

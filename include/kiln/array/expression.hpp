@@ -51,11 +51,20 @@ Destination destination(const Out& out) {
 }
 
 /// The call of an algorithm on the elements of `X`, as `T`s. `Others` are the other types that it works on.
+/// `X` may be a reference.
 template <StorableType T, ArrayExpression X, class... Others>
 class CallOn : public AlgorithmCall {
 public:
-    CallOn(const X& x, std::size_t count, const Plan& layout, Location line)
-        : AlgorithmCall{type_signature<T, X, Others...>(), count, layout_of<T>, *this, layout, line}, x_(x) {}
+    CallOn(X x, std::size_t count, const Plan& layout, Location line)
+        : AlgorithmCall{type_signature<T, X, Others...>(), count, layout_of<T>, *this, layout, line},
+          x_(std::forward<X>(x)) {
+        if constexpr (is_sealed) {
+            static constinit ReplaySlot own_slot;
+            slot = &own_slot;
+            x_.list_operands(operands_.data());
+            operands = operands_;
+        }
+    }
     CallOn(const CallOn&) = delete;
     CallOn& operator=(const CallOn&) = delete;
     ~CallOn() = default;
@@ -63,21 +72,29 @@ public:
     void operator()(const Cursor& cursor) const { cursor.yield(operands_of(Value<T>(x_.at(cursor), {}))); }
 
 private:
+    static constexpr std::size_t operand_count = std::remove_cvref_t<X>::sealed_operands;
+    static constexpr bool is_sealed = operand_count != 0 && ScalarType<T>;
+
     X x_;
+    std::array<Argument, operand_count> operands_;
 };
 
 template <StorableType Out, ArrayExpression X>
 void write_elements(const X& x, const Destination& out, const Plan& plan, Location where) {
-    run_map(CallOn<Out, X>(x, x.extent().value_or(out.size()), plan, where), &out);
+    run_map(CallOn<Out, const X&>(x, x.extent().value_or(out.size()), plan, where), &out);
 }
 
 /// `Derived` has `extent()`, `home()`, which is the device of its first buffer, and `at(cursor)`. One that `is_shaped`
 /// has `own_shape()` too.
+///
+/// A *sealed* expression runs none of the user's code, so its type says what it would trace. It counts its buffers and
+/// numbers in `sealed_operands`, and `list_operands` writes them out and returns their end.
 template <class Derived, StorableType T>
 class ExpressionBase : public ExpressionTag {
 public:
     using value_type = T;
     static constexpr bool is_shaped = false, is_writable = false;
+    static constexpr std::size_t sealed_operands = 0;
 
     /// Throws a `LaunchError` if the operands' sizes differ.
     std::size_t size() const { return self().extent().value_or(1); }
@@ -107,8 +124,14 @@ private:
 template <StorableType T>
 class Elements : public ExpressionBase<Elements<T>, T> {
 public:
+    static constexpr std::size_t sealed_operands = ScalarType<T> ? 1 : 0;
+
     explicit Elements(Stretch elements) : elements_(std::move(elements)) {}
 
+    Argument* list_operands(Argument* next) const {
+        *next = elements_.borrowed();
+        return next + 1;
+    }
     const Stretch& stretch() const { return elements_; }
     Extent extent() const { return elements_.bytes / sizeof(T); }
     std::optional<Device> home() const { return elements_.memory ? std::optional(device_of(elements_)) : std::nullopt; }
@@ -123,8 +146,14 @@ private:
 template <StorableType T>
 class Repeated : public ExpressionBase<Repeated<T>, T> {
 public:
+    static constexpr std::size_t sealed_operands = ScalarType<T> ? 1 : 0;
+
     Repeated(const T& value, Extent count) : value_(value), count_(count) {}
 
+    Argument* list_operands(Argument* next) const {
+        next->bits = to_bits(value_);
+        return next + 1;
+    }
     Extent extent() const { return count_; }
     std::optional<Device> home() const { return {}; }
     Value<T> at(const Cursor& /*cursor*/) const { return as_argument(value_); }

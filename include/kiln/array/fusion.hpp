@@ -7,6 +7,8 @@
 #include <kiln/runtime/span.hpp>
 #include <kiln/runtime/traced_kernel.hpp>
 
+#include <atomic>
+
 namespace kiln::detail {
 
 /// A buffer of an expression's or of an output.
@@ -17,7 +19,9 @@ struct Column {
 
 /// Where elements are written. Each column takes as many of their leaves as its own type has.
 struct Destination {
-    Destination(const Stretch& elements, const Layout& element) : type(&element), columns{{elements, &element}} {}
+    Destination(const Stretch& elements, const Layout& element) : type(&element) {
+        columns.push_back({elements, &element});
+    }
     /// Throws a `LaunchError` unless the parts have one size.
     Destination(const Layout& element, std::initializer_list<Destination> parts);
 
@@ -100,6 +104,14 @@ Index shifted_index(const Shape& shape, const Shift& shift, Boundary rule, const
 /// Throws a `LaunchError` beyond 2^62, so that no sum of two lengths overflows.
 std::size_t checked_length(std::size_t length);
 
+class Replays;
+
+/// Where the launches of one sealed type of call are remembered.
+struct ReplaySlot {
+    std::atomic_flag is_taken;
+    Replays* replays = nullptr;
+};
+
 /// One call of an algorithm.
 struct AlgorithmCall {
     /// Covers every type that the call works on.
@@ -110,6 +122,10 @@ struct AlgorithmCall {
     FunctionRef<void(const Cursor&)> element;
     const Plan& plan;
     Location where;
+    /// Null unless the expression is sealed.
+    ReplaySlot* slot = nullptr;
+    /// Of a sealed expression: its buffers and numbers.
+    std::span<const Argument> operands = {};
 };
 
 /// Without an output, the elements are computed only for what they do on the way.

@@ -26,8 +26,17 @@ template <class F, ArrayExpression... Operands>
 class Mapped : public ExpressionBase<Mapped<F, Operands...>, ResultOf<F, ElementOf<Operands>...>> {
 public:
     static constexpr bool is_shaped = (Operands::is_shaped || ...);
+    static constexpr std::size_t sealed_operands =
+        is_built_in<F> && ScalarType<ResultOf<F, ElementOf<Operands>...>> && ((Operands::sealed_operands != 0) && ...)
+            ? (Operands::sealed_operands + ...)
+            : 0;
 
     Mapped(F f, Operands... operands) : f_(std::move(f)), operands_(std::move(operands)...) {}
+
+    Argument* list_operands(Argument* next) const {
+        boost::hana::unpack(operands_, [&](const Operands&... each) { ((next = each.list_operands(next)), ...); });
+        return next;
+    }
 
     Extent extent() const {
         if constexpr (is_shaped) return own_shape().size();

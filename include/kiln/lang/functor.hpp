@@ -24,6 +24,22 @@ inline constexpr bool is_marked_commutative = false;
 template <class Op>
 inline constexpr bool is_marked_commutative<Commutative<Op>> = true;
 
+/// Marks a lambda of kiln's own.
+template <class F>
+struct BuiltIn : F {};
+template <class F>
+BuiltIn(F) -> BuiltIn<F>;
+
+/// Whether the functor's type says what it does with numbers. A user's may read captures or globals.
+template <class F>
+inline constexpr bool is_built_in = false;
+template <class F>
+inline constexpr bool is_built_in<BuiltIn<F>> = true;
+template <class T>
+inline constexpr bool is_built_in<std::plus<T>> = ScalarType<T> || std::is_void_v<T>;
+template <class T>
+inline constexpr bool is_built_in<std::multiplies<T>> = is_built_in<std::plus<T>>;
+
 /// Calls a functor as `std::invoke` would, and returns its result as a new `Value`.
 template <class F>
 struct Call {
@@ -117,5 +133,10 @@ struct maximum {
         return kiln::max(a, b);
     }
 };
+
+template <>
+inline constexpr bool detail::is_built_in<minimum> = true;
+template <>
+inline constexpr bool detail::is_built_in<maximum> = true;
 
 }  // namespace kiln

@@ -150,11 +150,11 @@ To convert_exactly(Given given, [[maybe_unused]] std::size_t index, [[maybe_unus
 }
 
 /// Writes an `Argument` for each of the parameter's leaves.
-template <class Parameter, class Given>
+template <class Parameter, bool owns, class Given>
 void put_argument(Argument*& next, const Given& given, [[maybe_unused]] std::size_t index,
                   [[maybe_unused]] Location where) {
     if constexpr (BufferOrSpan<Given>) {
-        *next++ = Storage::of(given);
+        *next++ = owns ? Storage::of(given) : Storage::of(given).borrowed();
         if constexpr (leaf_count<Parameter> > 1) (next++)->bits = given.size();
     } else if constexpr (is_shared_size<Given>) {
         *next++ = shared_argument(given.count, sizeof(typename Given::value_type));
@@ -165,12 +165,13 @@ void put_argument(Argument*& next, const Given& given, [[maybe_unused]] std::siz
     }
 }
 
-template <class... Parameters, class... Given>
+/// Unless the result `owns` its buffers, none of the user's code may run while it is in use.
+template <bool owns = true, class... Parameters, class... Given>
 auto to_arguments(void (* /*signature*/)(Parameters...), [[maybe_unused]] Location where, const Given&... given) {
     std::array<Argument, leaf_count<Parameters...>> arguments;
     [[maybe_unused]] Argument* next = arguments.data();
     [[maybe_unused]] std::size_t index = 0;
-    (put_argument<Parameters>(next, given, index++, where), ...);
+    (put_argument<Parameters, owns>(next, given, index++, where), ...);
     return arguments;
 }
 

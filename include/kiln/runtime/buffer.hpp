@@ -115,7 +115,7 @@ private:
     template <class Source>
     void assign(const Source& source) {
         if (detail::Storage::of(span_).memory != nullptr) {
-            slice(0, size()) = source;
+            static_cast<const Span<T>&&>(span_) = source;
         } else {
             Buffer filled(source.size(), uninitialized, source.device());
             filled.slice(0, filled.size()) = source;

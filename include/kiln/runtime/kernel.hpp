@@ -143,7 +143,7 @@ private:
         constexpr void (*signature)(Parameters...) = nullptr;
         if constexpr (detail::arguments_fit<Arguments...>(signature))
             kept_->launch(geometry, detail::parameter_types<Parameters...>,
-                          detail::to_arguments(signature, geometry.where, arguments...));
+                          detail::to_arguments<false>(signature, geometry.where, arguments...));
     }
 
     std::shared_ptr<const detail::KeptKernel> kept_;

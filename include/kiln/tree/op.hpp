@@ -60,6 +60,7 @@
     X(atomic_add, 2) X(atomic_min, 2) X(atomic_max, 2) X(atomic_and, 2) X(atomic_or, 2) X(atomic_xor, 2) \
     X(atomic_compare_exchange, 3)  /* Stores `b` if it finds `c`. */ \
     X(fence, 0)             /* A relaxed one only keeps a GPU's assembler from putting loads off. */ \
+    X(pause, 0)             /* Lets a GPU's work-item sleep for about `data` nanoseconds. */ \
     X(barrier, 0)           /* Waits for the group, and orders its accesses to shared and global memory. */ \
     X(shuffle, 2)           /* `a` as lane `b`, modulo the subgroup's size, has it. */ \
     X(ballot, 1)            /* Bit k is lane k's `a`. */ \

@@ -53,6 +53,9 @@ struct Argument {
     std::uint64_t bits = 0;  ///< The number, or the stretch's offset in bytes.
     std::uint64_t bytes = 0;
 
+    /// A copy that does not keep the memory alive, and so costs no atomic operation.
+    Argument borrowed() const { return {{std::shared_ptr<Memory>(), memory.get()}, bits, bytes}; }
+
     friend bool operator==(const Argument&, const Argument&) = default;
 };
 
@@ -120,6 +123,7 @@ Ref shuffle(Operand value, Operand lane, Location where);
 Ref ballot(Operand condition, Location where);
 Ref match(Operand value, unsigned bits, Location where);
 void ask_for_resident_groups(unsigned count);
+void pause(unsigned nanoseconds);
 
 // Control flow.
 NodeId size();
