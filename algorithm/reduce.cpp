@@ -72,12 +72,9 @@ void launch_again(const Replay& replay, Workspace& workspace, const Stretch& res
 void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, const Destination& result,
                    const Replay& replay) {
     const DeviceInfo& device = fused.device();
-    const Tuning tuning = tuning_for(Core::reduce, device);
-    // Items that commute are combined as they come, so wide ones need not leave a GPU with fewer loads in flight.
-    const std::size_t bytes_per_item = device.architecture == Architecture::gpu && fused.op().commutes
-                                           ? std::bit_floor(std::max(fused.input_size(), fused.widest_element() / 2))
-                                           : 0;
-    const Tiling tiling = fused.tiling_for(tuning, {.bytes_per_item = bytes_per_item, .writes_packs = false});
+    const bool has_several_totals = fused.op().commutes && fused.op().type().leaves.size() > 1;
+    const Tuning tuning = tuning_for(has_several_totals ? Core::several_totals : Core::reduce, device);
+    const Tiling tiling = fused.tiling_for(tuning, {.writes_packs = false});
     const std::size_t most_groups =
         std::min(groups_for(std::min(size, std::size_t{1} << 40) * fused.input_size(), tuning, device),
                  fused.most_groups_within_budget(fused.op().type().size));

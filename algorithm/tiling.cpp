@@ -11,7 +11,7 @@ constexpr std::size_t one_tile = 0, unlimited = ~std::size_t{0};
 constexpr std::size_t kilobyte = 1024;
 
 // By `Core`.
-using Tunings = std::array<Tuning, 13>;
+using Tunings = std::array<Tuning, 14>;
 
 // From sweeps over 2^24 and 2^28 elements of 4 and 8 bytes on an H100 and an H200. A scan gains from large tiles, which
 // look back less often: on the H100, 2^28 floats took 1.08, 0.87 and 0.81 ms with 64, 128 and 384 bytes. Its group of
@@ -21,6 +21,7 @@ constexpr Tunings gpu{{
     {1024, 16, one_tile, unlimited},
     {128, 16, one_tile, unlimited},
     {512, 64, one_tile, 8192},
+    {256, 256, one_tile, 8192},
     {512, 160, one_tile, unlimited},
     {512, 384, one_tile, unlimited},
     {256, 64, one_tile, 512},
@@ -38,6 +39,7 @@ constexpr Tunings simd_cpu{{
     {one_subgroup, 1, one_tile, unlimited},
     {one_subgroup, 1, one_tile, unlimited},
     {one_subgroup, 32, 128 * kilobyte, 65536},
+    {one_subgroup, 32, 128 * kilobyte, 65536},
     {one_subgroup, 16, 128 * kilobyte, unlimited},
     {one_subgroup, 16, 128 * kilobyte, unlimited},
     {one_subgroup, 16, 128 * kilobyte, 256},
@@ -54,6 +56,7 @@ constexpr Tunings simd_cpu{{
 constexpr Tunings opencl_cpu{{
     {256, 1, one_tile, unlimited},
     {256, 1, one_tile, unlimited},
+    {1, 128, 32 * kilobyte, 65536},
     {1, 128, 32 * kilobyte, 65536},
     {1, 32, 128 * kilobyte, unlimited},
     {1, 32, 128 * kilobyte, unlimited},

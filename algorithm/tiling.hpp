@@ -31,6 +31,8 @@ enum class Core : std::uint8_t {
     light_map,
     map,
     reduce,
+    /// A reduce of several numbers side by side, such as a minimum and a sum.
+    several_totals,
     /// Of single numbers, with as few operations as a light map.
     light_scan,
     scan,
