@@ -25,7 +25,7 @@ namespace {
 
 /// Raise this when stored code would be called wrongly, or a tree's numbers come to mean something else. Bundles from
 /// before then still open, and their kernels are passed over.
-constexpr int convention = 1;
+constexpr int convention = 2;
 
 }  // namespace
 
@@ -49,7 +49,7 @@ std::string OpenClCompiler::target() const {
 }
 
 Code OpenClCompiler::compile(const KernelSource& kernel) const {
-    const OpenClAbi abi(kernel, max_parameters_);
+    const OpenClAbi abi(kernel, route_, max_parameters_);
     if (route_ == Route::ptx) return {compile_to_ptx(kernel, abi, compute_capability_)};
     if (route_ == Route::source) return {compile_to_source(kernel, abi, driver_)};
     return {compile_to_spirv(kernel, abi, driver_)};

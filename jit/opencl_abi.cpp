@@ -8,7 +8,8 @@
 
 namespace kiln::detail {
 
-OpenClAbi::OpenClAbi(const KernelSource& kernel, std::size_t max_parameters) {
+OpenClAbi::OpenClAbi(const KernelSource& kernel, Route route, std::size_t max_parameters)
+    : joins_words(route == Route::ptx) {
     const std::vector<Type>& types = kernel.tree.arguments;
     pointers = static_cast<std::size_t>(std::ranges::count_if(types, is_pointer));
     words = launch_words + types.size() - static_cast<std::size_t>(std::ranges::count(types, Type::shared_pointer));

@@ -2,6 +2,8 @@
 
 #include "jit/tree/needs.hpp"
 
+#include <kiln/tree/route.hpp>
+
 namespace kiln::detail {
 
 /// How `Math::strict` gets a correctly rounded `float` quotient or square root, which OpenCL does not promise.
@@ -23,11 +25,14 @@ struct OpenClAbi {
     static constexpr std::size_t first_group_word = 3, launch_words = 6;
 
     /// `max_parameters` counts 8 bytes for each. Throws a `LaunchError` if the pointers alone are too many.
-    OpenClAbi(const KernelSource& kernel, std::size_t max_parameters);
+    OpenClAbi(const KernelSource& kernel, Route route, std::size_t max_parameters);
 
     bool has_word_buffer() const { return direct_words < words; }
+    std::size_t word_buffer_parameter() const { return pointers + (joins_words ? 1 : direct_words); }
 
     std::size_t pointers, words, direct_words;
+    /// The direct words are one parameter, an array. NVIDIA's driver takes up to 0.1 µs for each at each launch.
+    bool joins_words;
 };
 
 }  // namespace kiln::detail

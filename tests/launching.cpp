@@ -129,7 +129,7 @@ TEST_CASE("a float kernel asks for no double, and a double kernel needs a device
         const detail::Compiler* compiler() const override { return nullptr; }
 
         std::unique_ptr<detail::Program> load(detail::KernelSource kernel, const detail::Code& code) override {
-            module = compile_to_spirv(kernel, detail::OpenClAbi(kernel, 128), {});
+            module = compile_to_spirv(kernel, detail::OpenClAbi(kernel, Route::spirv, 128), {});
             return backend_of(evaluator_device()).load(std::move(kernel), code);
         }
 

@@ -25,7 +25,7 @@ public:
     std::unique_ptr<detail::Program> load(detail::KernelSource kernel, const detail::Code& code) override {
         constexpr std::size_t max_parameters = 512;
         constexpr unsigned hopper = 90;
-        const std::string ptx = compile_to_ptx(kernel, detail::OpenClAbi(kernel, max_parameters), hopper);
+        const std::string ptx = compile_to_ptx(kernel, detail::OpenClAbi(kernel, Route::ptx, max_parameters), hopper);
         if (ptx.find(".entry kiln_kernel") == std::string::npos) throw BuildError("the PTX has no kernel");
         return EvaluatorBackend::load(std::move(kernel), code);
     }

@@ -20,7 +20,9 @@ llvm::Function& declare_kernel(llvm::Module& module, const Tree& tree, const Ope
     std::vector<llvm::Type*> parameters;
     for (const Type type : tree.arguments)
         if (is_pointer(type)) parameters.push_back(pointer(type));
-    parameters.insert(parameters.end(), abi.direct_words, llvm::Type::getInt64Ty(context));
+    llvm::Type* word = llvm::Type::getInt64Ty(context);
+    if (abi.joins_words) parameters.push_back(llvm::ArrayType::get(word, abi.direct_words));
+    else parameters.insert(parameters.end(), abi.direct_words, word);
     if (abi.has_word_buffer()) parameters.push_back(pointer(Type::global_pointer));
 
     auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(context), parameters, false);
@@ -67,8 +69,11 @@ void OpenClTarget::read_parameters() {
 }
 
 Value* OpenClTarget::word(std::size_t index) {
-    if (index < abi_.direct_words) return function_.getArg(static_cast<unsigned>(abi_.pointers + index));
-    Value* buffer = function_.getArg(static_cast<unsigned>(abi_.pointers + abi_.direct_words));
+    const auto parameter = [&](std::size_t number) { return function_.getArg(static_cast<unsigned>(number)); };
+    if (index < abi_.direct_words)
+        return abi_.joins_words ? emit_.CreateExtractValue(parameter(abi_.pointers), static_cast<unsigned>(index))
+                                : parameter(abi_.pointers + index);
+    Value* buffer = parameter(abi_.word_buffer_parameter());
     Value* address = emit_.advance(buffer, emit_.getInt64(index - abi_.direct_words), sizeof(std::uint64_t));
     return emit_.CreateLoad(emit_.getInt64Ty(), emit_.pointer_to(emit_.getInt64Ty(), address));
 }

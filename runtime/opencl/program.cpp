@@ -29,8 +29,9 @@ public:
     OpenClProgram(OpenClBackend& backend, const KernelSource& source, const Code& code)
         : kernel(build(backend, code, source.options.math)), backend_(backend), name_(source.name),
           types_(source.tree.arguments), is_written_(written_arguments(source.tree)), group_(source.group),
-          abi_(source, backend.driver.max_parameters), limits_(group_info_of(kernel.get(), backend.driver.device)),
-          words_(abi_.words), words_in_driver_(abi_.direct_words) {
+          abi_(source, backend.info.route, backend.driver.max_parameters),
+          limits_(group_info_of(kernel.get(), backend.driver.device)), words_(abi_.words),
+          words_in_driver_(abi_.direct_words) {
         // A CPU's driver keeps a whole group's private arrays on one thread's stack, and crashes if they do not fit.
         constexpr std::size_t room_on_a_stack = std::size_t{1} << 20;
         if (backend.info.is_gpu || source.needs.private_bytes == 0) return;
@@ -64,7 +65,7 @@ public:
         if (abi_.has_word_buffer()) {
             const std::span rest = std::span(words_).subspan(abi_.direct_words);
             word_buffer = backend_.create_buffer(rest.size_bytes(), rest.data());
-            set_buffer(abi_.pointers + abi_.direct_words, word_buffer.get());
+            set_buffer(abi_.word_buffer_parameter(), word_buffer.get());
         }
         const Extent group =
             group_.is_grid() ? Extent{group_.size[0], group_.size[1], group_.size[2]} : group_for(size);
@@ -102,7 +103,11 @@ private:
         set(parameter, sizeof(cl_mem), static_cast<const void*>(&buffer));
     }
 
-    void set_changed_words() {
+    void set_words() {
+        if (abi_.joins_words) {
+            set(abi_.pointers, abi_.direct_words * sizeof(std::uint64_t), words_.data());
+            return;
+        }
         for (std::size_t k = 0; k < abi_.direct_words; ++k) {
             if (words_in_driver_[k] == words_[k]) continue;
             set(abi_.pointers + k, sizeof(std::uint64_t), &words_[k]);
@@ -145,7 +150,7 @@ private:
 
     void enqueue(const Extent& first_group, const Extent& work_items, const Extent& group) {
         for (std::size_t d = 0; d < 3; ++d) words_[OpenClAbi::first_group_word + d] = first_group[d];
-        set_changed_words();
+        set_words();
         const auto launch = [&](cl_command_queue queue, cl_bool, cl_event* event) {
             const cl_int status = clEnqueueNDRangeKernel(queue, kernel.get(), 3, nullptr, work_items.data(),
                                                          group.data(), 0, nullptr, event);
