@@ -28,11 +28,13 @@ struct OpenClAbi {
     OpenClAbi(const KernelSource& kernel, Route route, std::size_t max_parameters);
 
     bool has_word_buffer() const { return direct_words < words; }
-    std::size_t word_buffer_parameter() const { return pointers + (joins_words ? 1 : direct_words); }
+    std::size_t word_buffer_parameter() const { return pointers + divide_up(direct_words, words_per_parameter); }
 
     std::size_t pointers, words, direct_words;
-    /// The direct words are one parameter, an array. NVIDIA's driver takes up to 0.1 µs for each at each launch.
-    bool joins_words;
+    /// A driver takes about 0.1 µs for each parameter at each launch. So on `ptx` the direct words are one array, and
+    /// on `spirv` they are vectors, if there is room for their padding.
+    std::size_t words_per_parameter = 1;
+    bool are_vectors = false;
 };
 
 }  // namespace kiln::detail

@@ -20,9 +20,10 @@ llvm::Function& declare_kernel(llvm::Module& module, const Tree& tree, const Ope
     std::vector<llvm::Type*> parameters;
     for (const Type type : tree.arguments)
         if (is_pointer(type)) parameters.push_back(pointer(type));
-    llvm::Type* word = llvm::Type::getInt64Ty(context);
-    if (abi.joins_words) parameters.push_back(llvm::ArrayType::get(word, abi.direct_words));
-    else parameters.insert(parameters.end(), abi.direct_words, word);
+    llvm::Type* words = llvm::Type::getInt64Ty(context);
+    if (abi.are_vectors) words = llvm::FixedVectorType::get(words, static_cast<unsigned>(abi.words_per_parameter));
+    else if (abi.words_per_parameter > 1) words = llvm::ArrayType::get(words, abi.words_per_parameter);
+    parameters.resize(abi.word_buffer_parameter(), words);
     if (abi.has_word_buffer()) parameters.push_back(pointer(Type::global_pointer));
 
     auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(context), parameters, false);
@@ -70,9 +71,13 @@ void OpenClTarget::read_parameters() {
 
 Value* OpenClTarget::word(std::size_t index) {
     const auto parameter = [&](std::size_t number) { return function_.getArg(static_cast<unsigned>(number)); };
-    if (index < abi_.direct_words)
-        return abi_.joins_words ? emit_.CreateExtractValue(parameter(abi_.pointers), static_cast<unsigned>(index))
-                                : parameter(abi_.pointers + index);
+    if (index < abi_.direct_words) {
+        Value* words = parameter(abi_.pointers + index / abi_.words_per_parameter);
+        const auto place = static_cast<unsigned>(index % abi_.words_per_parameter);
+        if (abi_.words_per_parameter == 1) return words;
+        return abi_.are_vectors ? emit_.CreateExtractElement(words, emit_.getInt32(place))
+                                : emit_.CreateExtractValue(words, place);
+    }
     Value* buffer = parameter(abi_.word_buffer_parameter());
     Value* address = emit_.advance(buffer, emit_.getInt64(index - abi_.direct_words), sizeof(std::uint64_t));
     return emit_.CreateLoad(emit_.getInt64Ty(), emit_.pointer_to(emit_.getInt64Ty(), address));

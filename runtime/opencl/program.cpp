@@ -30,8 +30,9 @@ public:
         : kernel(build(backend, code, source.options.math)), backend_(backend), name_(source.name),
           types_(source.tree.arguments), is_written_(written_arguments(source.tree)), group_(source.group),
           abi_(source, backend.info.route, backend.driver.max_parameters),
-          limits_(group_info_of(kernel.get(), backend.driver.device)), words_(abi_.words),
-          words_in_driver_(abi_.direct_words) {
+          limits_(group_info_of(kernel.get(), backend.driver.device)),
+          words_(round_up(abi_.words, abi_.are_vectors ? abi_.words_per_parameter : 1)),
+          words_in_driver_(words_.size()) {
         // A CPU's driver keeps a whole group's private arrays on one thread's stack, and crashes if they do not fit.
         constexpr std::size_t room_on_a_stack = std::size_t{1} << 20;
         if (backend.info.is_gpu || source.needs.private_bytes == 0) return;
@@ -103,16 +104,16 @@ private:
         set(parameter, sizeof(cl_mem), static_cast<const void*>(&buffer));
     }
 
-    void set_words() {
-        if (abi_.joins_words) {
-            set(abi_.pointers, abi_.direct_words * sizeof(std::uint64_t), words_.data());
-            return;
+    void set_changed_words() {
+        const std::size_t count = abi_.words_per_parameter;
+        for (std::size_t first = 0, parameter = abi_.pointers; first < abi_.direct_words; first += count, ++parameter) {
+            const std::span words = std::span(words_).subspan(first, count);
+            if (driver_has_words_ && std::ranges::equal(words, std::span(words_in_driver_).subspan(first, count)))
+                continue;
+            set(parameter, words.size_bytes(), words.data());
+            std::ranges::copy(words, &words_in_driver_[first]);
         }
-        for (std::size_t k = 0; k < abi_.direct_words; ++k) {
-            if (words_in_driver_[k] == words_[k]) continue;
-            set(abi_.pointers + k, sizeof(std::uint64_t), &words_[k]);
-            words_in_driver_[k] = words_[k];
-        }
+        driver_has_words_ = true;
     }
 
     /// The group that a `Range` runs in. There are few of them, since PoCL compiles again for each. For one
@@ -150,7 +151,7 @@ private:
 
     void enqueue(const Extent& first_group, const Extent& work_items, const Extent& group) {
         for (std::size_t d = 0; d < 3; ++d) words_[OpenClAbi::first_group_word + d] = first_group[d];
-        set_words();
+        set_changed_words();
         const auto launch = [&](cl_command_queue queue, cl_bool, cl_event* event) {
             const cl_int status = clEnqueueNDRangeKernel(queue, kernel.get(), 3, nullptr, work_items.data(),
                                                          group.data(), 0, nullptr, event);
@@ -172,8 +173,8 @@ private:
     WorkGroupInfo limits_;
     std::mutex mutex_;
     std::vector<Use> uses_;
-    std::vector<std::uint64_t> words_;
-    std::vector<std::optional<std::uint64_t>> words_in_driver_;
+    std::vector<std::uint64_t> words_, words_in_driver_;
+    bool driver_has_words_ = false;
 };
 
 }  // namespace
