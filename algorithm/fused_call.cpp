@@ -166,6 +166,15 @@ Tiling FusedCall::tiling_for(const Tuning& tuning, const TilingNeeds& needs) {
     return tiling;
 }
 
+Tiling FusedCall::widened(Tiling tiling) {
+    if (device().architecture != Architecture::simd_cpu || call_.plan.group_size != 0 ||
+        !gains_from_wide_subgroups(trace_.builder().tree))
+        return tiling;
+    trace_.builder().add({.op = Op::wide_subgroups});
+    tiling.group_size = tiling.width *= 2;
+    return tiling;
+}
+
 std::optional<Op> FusedCall::sole_operation() const {
     return detail::sole_operation(trace_.builder().tree, op_.routine);
 }

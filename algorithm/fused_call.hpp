@@ -66,6 +66,9 @@ public:
     bool is_in_place() const;
 
     Tiling tiling_for(const Tuning& tuning, const TilingNeeds& needs = {});
+    /// For a core whose lanes never meet: the same with a CPU's subgroup of two registers, if the functors gain from
+    /// one.
+    Tiling widened(Tiling tiling);
     /// The operation that the accumulation's operator consists of, if it is one that commutes.
     std::optional<Op> sole_operation() const;
 

@@ -47,10 +47,11 @@ void run_map(const AlgorithmCall& call, const Destination* out) {
     }
     if (Spreader* mpi = spreader; mpi != nullptr && mpi->map(call, out)) return;
     FusedCall fused(kind, call, {Writes::in_step, {out}});
+    const bool is_light = out != nullptr && fused.is_light();
     // Without an output it is the functor that accesses memory, and there neighbouring lanes should be neighbours.
     const Tiling tiling =
-        fused.tiling_for(tuning_for(out != nullptr && fused.is_light() ? Core::light_map : Core::map, fused.device()),
-                         {.run_alignment = out != nullptr ? 0U : 1U});
+        fused.widened(fused.tiling_for(tuning_for(is_light ? Core::light_map : Core::map, fused.device()),
+                                       {.run_alignment = out != nullptr ? 0U : 1U}));
     const auto writer = out != nullptr ? std::optional(fused.writer(tiling)) : std::nullopt;
     launch_map(fused, tiling, call.size, [&](const Team& team, auto firsts, const Items& items, bool are_packs) {
         if (!writer) return;

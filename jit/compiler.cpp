@@ -35,7 +35,9 @@ std::string HostCompiler::target() const {
                        XXH3_64bits(features.data(), features.size()));
 }
 
-Code HostCompiler::compile(const KernelSource& kernel) const { return compile_for_host(kernel, lanes_); }
+Code HostCompiler::compile(const KernelSource& kernel) const {
+    return compile_for_host(kernel, lanes_for(kernel, lanes_));
+}
 
 const OpenClCompiler& OpenClCompiler::for_any_nvidia_gpu() {
     static const auto* const compiler = new OpenClCompiler(Route::ptx, ptx_max_parameters, oldest_compute_capability);

@@ -108,7 +108,8 @@ public:
     const Compiler* compiler() const override { return &compiler_; }
 
     std::unique_ptr<Program> load(KernelSource kernel, const Code& code) override {
-        return std::make_unique<HostProgram>(kernel, code, info.subgroup_size, group_info_of(kernel));
+        return std::make_unique<HostProgram>(kernel, code, lanes_for(kernel, info.subgroup_size),
+                                             group_info_of(kernel));
     }
 
 private:

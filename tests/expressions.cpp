@@ -120,5 +120,37 @@ TEST_CASE("operands that do not fit are a LaunchError, and nothing is written") 
     });
 }
 
+TEST_CASE("long chains of arithmetic, which a CPU runs two registers at a time, reach every element and no other") {
+    const auto chain = [](auto value) {
+        auto total = value;
+        for (int k = 0; k < 24; ++k) total = total * 0.75F + value;
+        return total;
+    };
+    constexpr Options strict{.math = Math::strict};
+    for (const Device device : test_devices_and_widths()) {
+        INFO("device: ", device.selector());
+        for (const std::size_t size : {1U, 15U, 17U, 31U, 32U, 33U, 100U, 5000U}) {
+            std::vector<float> expected(size + 40, -1), halvings = expected;
+            for (std::size_t i = 0; i < size; ++i) {
+                expected[i] = chain(float(i));
+                halvings[i] = float(std::bit_width(i));
+            }
+            Buffer<float> x(expected.size(), -1, device);
+            assign(x.slice(0, size), map(chain, iota<float>(size)), {.options = strict});
+            CHECK_SAME(x.to_vector(), expected);
+            parallel_for(size, [&](Index i) {
+                Value<float> rest = cast<float>(i), count;
+                while_([&] { return rest >= 1.0F; },
+                       [&] {
+                           rest *= 0.5F;
+                           count += 1.0F;
+                       });
+                x[i] = count;
+            });
+            CHECK_SAME(x.to_vector(), halvings);
+        }
+    }
+}
+
 }  // namespace
 }  // namespace kiln::test

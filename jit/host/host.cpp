@@ -107,6 +107,11 @@ const HostCpu& host_cpu() {
     return *cpu;
 }
 
+unsigned lanes_for(const KernelSource& kernel, unsigned lanes) {
+    const bool is_wide = kernel.group.is_grid() ? kernel.needs.wide_subgroups : gains_from_wide_subgroups(kernel.tree);
+    return is_wide ? 2 * lanes : lanes;
+}
+
 Code compile_for_host(KernelSource kernel, unsigned lanes) {
     const Dump dump("host");
     kernel.tree = flatten(kernel.tree);

@@ -11,6 +11,25 @@ bool needs_groups(const Node& node) {
 
 }  // namespace
 
+// 64-bit numbers fill two registers already. A loop that accesses memory waits for that instead.
+bool gains_from_wide_subgroups(const Tree& tree) {
+    constexpr std::size_t longest_tree = 1000, shortest_chain = 40, in_exp_or_log = 20;
+    if (tree.size() > longest_tree) return false;
+    std::size_t operations = 0, open_in_loop = 0;
+    bool has_loop = false;
+    for (const Node& node : tree.nodes) {
+        if (needs_groups(node) || is_atomic(node.op) || node.op == Op::private_array || node.type == Type::f64)
+            return false;
+        has_loop |= node.op == Op::loop;
+        if (open_in_loop > 0 ? opens_block(node.op) : node.op == Op::loop) ++open_in_loop;
+        else if (open_in_loop > 0 && node.op == Op::end) --open_in_loop;
+        if (open_in_loop > 0 && node.op >= Op::load && node.op <= Op::store_pack) return false;
+        if (node.type != Type::f32 || !is_pure(node.op) || node.op < Op::select) continue;
+        operations += node.op == Op::exp || node.op == Op::log ? in_exp_or_log : 1;
+    }
+    return operations >= shortest_chain || (has_loop && operations > 0);
+}
+
 Needs::Needs(const Tree& tree, std::uint32_t subgroups) {
     for (NodeId id = 0; id < tree.size(); ++id) {
         const Node& node = tree[id];
@@ -21,6 +40,7 @@ Needs::Needs(const Tree& tree, std::uint32_t subgroups) {
         barriers |= node.op == Op::barrier;
         loops |= node.op == Op::loop;
         streaming_stores |= node.op == Op::store_pack && node.is_streaming();
+        wide_subgroups |= node.op == Op::wide_subgroups;
         if (node.op == Op::resident_groups) resident_groups = static_cast<unsigned>(node.data);
         if (node.op == Op::private_array) private_bytes += node.data;
         if (node.op == Op::shared_array) {

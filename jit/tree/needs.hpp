@@ -42,7 +42,12 @@ struct Needs {
     unsigned resident_groups = 0;    ///< 0 leaves it to the compiler.
     bool order_between_groups = false;
     bool doubles = false, wide_atomics = false, barriers = false, loops = false, streaming_stores = false;
+    bool wide_subgroups = false;
 };
+
+/// Whether the tree's arithmetic mostly waits for itself, and no work-item can tell how wide its subgroup is. A CPU
+/// then does two registers of lanes in little more than the time of one.
+bool gains_from_wide_subgroups(const Tree& tree);
 
 /// A kernel as a route receives it. Its tree has no `literal` nodes.
 struct KernelSource {

@@ -24,6 +24,7 @@ private:
             Node node = source_[id];
             switch (node.op) {
             case Op::nothing:
+            case Op::wide_subgroups:
             case Op::resident_groups: continue;
             case Op::function: id = outline_.end[id]; continue;
             case Op::call: id += expand(id); continue;
