@@ -56,8 +56,8 @@ constexpr Tunings simd_cpu{{
 constexpr Tunings opencl_cpu{{
     {256, 1, one_tile, unlimited},
     {256, 1, one_tile, unlimited},
-    {1, 128, 32 * kilobyte, 65536},
-    {1, 128, 32 * kilobyte, 65536},
+    {1, 128, 128 * kilobyte, 65536},
+    {1, 128, 128 * kilobyte, 65536},
     {1, 32, 128 * kilobyte, unlimited},
     {1, 32, 128 * kilobyte, unlimited},
     {1, 32, 128 * kilobyte, 256},
