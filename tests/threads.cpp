@@ -71,6 +71,23 @@ TEST_CASE("threads share const objects, and write separate elements of one buffe
     });
 }
 
+TEST_CASE("threads repeat one type of expression, each on its own operands") {
+    on_each_device([](Device device) {
+        constexpr int rounds = 100;
+        const auto totals = on_threads([&](int id) {
+            Buffer<int> x(static_cast<std::size_t>(40 + id % 2), device);
+            std::int64_t total = 0;
+            for (int round = 0; round < rounds; ++round) {
+                x += id;
+                total += sum(x);
+            }
+            return total;
+        });
+        CHECK_SAME(totals,
+                   tabulate(threads, [](std::int64_t id) { return (40 + id % 2) * id * rounds * (rounds + 1) / 2; }));
+    });
+}
+
 TEST_CASE("one of the threads that check is told of a failure") {
     on_each_device([](Device device) {
         const Kernel is_not_three{[](GlobalPointer<int> p) { check(*p != 3, "three"); }};

@@ -121,6 +121,15 @@ TEST_CASE("a selection in place holds a small part of a share, whatever it keeps
     CHECK(sum(x != select(indices < size / 2, indices * 2U + 1U, indices * 2U - size)) == 0);
 }
 
+TEST_CASE("a selection in pieces is refused if its predicate changes between the passes") {
+    if (is_too_slow() || rank_count() == 1) return;
+    const std::size_t size = share * std::size_t(rank_count());
+    Words out(size);
+    std::uint64_t traces = 0;
+    const auto fickle = [&](auto value) { return value % ++traces == 0; };
+    CHECK_ERROR(LaunchError, "gave other answers", copy_if(iota<std::uint64_t>(size), out, fickle));
+}
+
 TEST_CASE("a schedule overwrites nothing unread, and keeps 1,000 ranks busy with few results waiting") {
     constexpr std::size_t ranks = 1000, each = 64, most_waiting = 8;
     const std::array keeps_of_1000{10U, 500U, 900U, 990U, 999U};
