@@ -42,12 +42,14 @@ std::optional<std::size_t> place_of(const Argument& argument, std::span<const Ar
 
 Replay::Replay(const char* kind, const AlgorithmCall& call, const Destination* out, const Accumulation* accumulation)
     : call_(call), queue_(call.plan.queue) {
-    if (call.slot == nullptr || call.size == 0 || (accumulation != nullptr && !accumulation->seal)) return;
+    if (call.slot == nullptr || call.size == 0) return;
     Builder::expect_no_trace(call.where);
     operands_.append(call.operands);
     if (accumulation != nullptr) {
-        operands_.push_back({nullptr, accumulation->seal->initial_bits, 0});
-        key_.accumulation = accumulation->seal->types;
+        const auto& seal = accumulation->seal;
+        if (!seal) return;
+        operands_.push_back({nullptr, seal->initial_bits, 0});
+        key_.accumulation = seal->types;
     }
     if (!describe_operands(out) || call.slot->is_taken.test_and_set(std::memory_order_acquire)) return;
     slot_ = call.slot;

@@ -54,8 +54,8 @@ Value* share_of_a_turn(Real x) {
 }
 
 /// The nearest whole number of quadrants in the upper half, and the bits of the rest of the angle in the lower.
-Value* quadrants_and_rest(Emitter& e, llvm::ArrayRef<Value*> angle) {
-    const Real x{&e, angle.front()};
+Value* quadrants_and_rest(Real x) {
+    Emitter& e = *x.emit;
     Value* turns = share_of_a_turn(x);
     Value* quadrants = e.CreateLShr(e.CreateAdd(turns, e.getInt64(std::uint64_t{1} << 61)), 62);
     const Real wide = x.with(e.CreateSIToFP(e.CreateShl(turns, 2), e.getDoubleTy())) * (pi * 0x1p-65);
@@ -107,7 +107,9 @@ Real sin_or_cos_in_line(Op op, Real x) {
     };
     // It is long and seldom runs, so a kernel has one copy, which is quicker to compile.
     const auto of_large_angle = [&] {
-        Value* both = e.call_shared("kiln_large_angle", e.getInt64Ty(), x.value, &quadrants_and_rest);
+        Value* both = e.call_shared(
+            "kiln_large_angle", e.getInt64Ty(), x.value,
+            [](Emitter& inside, llvm::ArrayRef<Value*> angle) { return quadrants_and_rest({&inside, angle.front()}); });
         e.CreateStore(e.CreateTrunc(e.CreateLShr(both, 32), e.getInt32Ty()), quadrants);
         return with_bits(x, e.CreateTrunc(both, e.getInt32Ty())).value;
     };

@@ -31,7 +31,7 @@ constexpr const char* unbalanced = "a block was left before its end. Do not catc
 
 }  // namespace
 
-constinit thread_local Builder* Builder::active_ = nullptr;
+constinit thread_local Builder* Builder::active = nullptr;
 
 Trace::Trace(Location where, bool checks_loops) {
     Builder::expect_no_trace(where);
@@ -43,11 +43,11 @@ Trace::Trace(Location where, bool checks_loops) {
     builder_->checks_loops = checks_loops;
     if (profile::is_on()) builder_->started = profile::Clock::now();
     builder_->start(where);
-    Builder::active_ = builder_;
+    Builder::active = builder_;
 }
 
 Trace::~Trace() {
-    Builder::active_ = nullptr;
+    Builder::active = nullptr;
     builder_->clear();
 }
 
@@ -60,7 +60,7 @@ void Builder::throw_outside_trace(Location where) {
 }
 
 void Builder::expect_no_trace(Location where) {
-    if (active_ != nullptr)
+    if (active != nullptr)
         throw_trace_error("a kernel cannot be built or launched while another is being traced.", where);
 }
 

@@ -64,12 +64,12 @@ public:
 
     /// The builder of this thread's open trace, with its line set to `where`.
     static Builder& current(Location where = {}) {
-        Builder* builder = active_;
+        Builder* builder = active;
         if (builder == nullptr) throw_outside_trace(where);
         if (where.file != nullptr) builder->location_ = {where.file, where.line};
         return *builder;
     }
-    static Builder* current_or_null() noexcept { return active_; }
+    static Builder* current_or_null() noexcept { return active; }
     static void expect_no_trace(Location where);
 
     void start(Location where);
@@ -137,7 +137,7 @@ private:
     void enter(NodeId node, Role role);
 
     // A trace reads this at each operation, and the usual model would make that a call.
-    [[gnu::tls_model("initial-exec")]] static constinit thread_local Builder* active_;
+    [[gnu::tls_model("initial-exec")]] static constinit thread_local Builder* active;
     std::uint32_t serial_ = 0;
     Location location_;
     const char* noted_mistake_ = nullptr;
