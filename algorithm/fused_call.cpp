@@ -149,7 +149,8 @@ Tiling FusedCall::tiling_for(const Tuning& tuning, const TilingNeeds& needs) {
     auto pack = static_cast<unsigned>(std::gcd(needs.run_alignment, pack_bytes));
     const auto narrow_for = [&](const Column& column) {
         const std::size_t size = column.type->size;
-        pack = is_one_number(*column.type) ? std::min(pack, pack_bytes / static_cast<unsigned>(size)) : 1;
+        pack = size < pack_bytes && is_packable(*column.type) ? std::min(pack, pack_bytes / static_cast<unsigned>(size))
+                                                              : 1;
         while (pack > 1 && !is_aligned(column.elements, pack * size)) pack /= 2;
     };
     std::ranges::for_each(streams_.read, narrow_for);

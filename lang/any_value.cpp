@@ -1,5 +1,8 @@
 #include "lang/any_value.hpp"
 
+#include <algorithm>
+#include <bit>
+
 namespace kiln::detail {
 namespace {
 
@@ -7,6 +10,15 @@ using Piece = Value<std::uint32_t>;
 constexpr int piece_bits = 32;
 
 }  // namespace
+
+bool is_packable(const Layout& type) {
+    std::size_t end = 0;
+    for (const Leaf& leaf : type.leaves) {
+        if (leaf.type != type.leaves.front().type || leaf.offset != end) return false;
+        end += size_of(leaf.type);
+    }
+    return end == type.size && std::has_single_bit(end);
+}
 
 const Layout& layout_of_number(Type type) {
     static constexpr std::array layouts{&layout_of<bool>,          &layout_of<std::int8_t>,   &layout_of<std::uint8_t>,
@@ -108,19 +120,24 @@ std::vector<AnyValue> AnyPointer::load_pack(Subscript index, unsigned count) con
         return pack;
     }
     const Type type = element_->leaves[0].type;
-    const Ref first = record::load_pack(moved_by(index), type, count, {});
-    for (unsigned k = 0; k < count; ++k)
-        pack.emplace_back(*element_, std::vector{Operand({first.node + k, first.trace}, type)});
+    const auto leaf_count = static_cast<unsigned>(element_->leaves.size());
+    Ref next = record::load_pack(moved_by(index), type, count * leaf_count, {});
+    for (unsigned k = 0; k < count; ++k) {
+        std::vector<Operand> leaves;
+        for (; leaves.size() < leaf_count; ++next.node) leaves.emplace_back(next, type);
+        pack.emplace_back(*element_, std::move(leaves));
+    }
     return pack;
 }
 
 void AnyPointer::store_pack(Subscript index, std::span<const AnyValue> pack, bool streaming) const {
-    if (!is_one_number(*element_)) {
+    // A struct alone may be aligned to less than its size.
+    if (pack.size() == 1 && !is_one_number(*element_)) {
         (*this)[index] = pack.front();
         return;
     }
     std::vector<Operand> numbers;
-    for (const AnyValue& value : pack) numbers.push_back(value.leaves().front());
+    for (const AnyValue& value : pack) std::ranges::copy(value.leaves(), std::back_inserter(numbers));
     record::store_pack(moved_by(index), numbers, streaming, {});
 }
 

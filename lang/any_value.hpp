@@ -8,10 +8,12 @@
 
 namespace kiln::detail {
 
-/// Whether neighbouring elements can move in one access.
 inline bool is_one_number(const Layout& type) {
     return type.leaves.size() == 1 && type.size == size_of(type.leaves[0].type);
 }
+
+/// Whether neighbouring elements can move in one access: each is 2^k numbers of one type, without gaps.
+bool is_packable(const Layout& type);
 
 const Layout& layout_of_number(Type type);
 
@@ -78,7 +80,7 @@ public:
     /// The element itself, which can be assigned to.
     AnyValue operator[](Subscript index) const;
     AnyValue load(Subscript index) const;
-    /// `count` is 1 unless the elements are single numbers.
+    /// `count` is 1 unless the elements are packable.
     std::vector<AnyValue> load_pack(Subscript index, unsigned count) const;
     void store_pack(Subscript index, std::span<const AnyValue> pack, bool streaming) const;
 

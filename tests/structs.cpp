@@ -1,4 +1,4 @@
-#include "support.hpp"
+#include "inputs.hpp"
 
 #include <numeric>
 
@@ -181,6 +181,41 @@ TEST_CASE("collectives take any type") {
         CHECK(x.to_vector() == scanned);
         CHECK(totals.to_vector() == std::vector(size, scanned.back()));
         CHECK(firsts.get(size - 1) == input[size - device.subgroup_size()]);
+    });
+}
+
+TEST_CASE_TEMPLATE("small structs of one type move in packs, where their slice allows", T, std::uint8_t,
+                   std::uint32_t) {
+    using Pair = Interval<T>;
+    constexpr std::size_t size = 9001;
+    const auto compose = [](auto first, auto second) {
+        first.low = first.low * second.high + second.low;
+        first.high = first.high * second.high;
+        return first;
+    };
+    const auto plainly_compose = [](Pair a, Pair b) { return Pair{T(a.low * b.high + b.low), T(a.high * b.high)}; };
+    const std::vector<Pair> values = tabulate(size, [](std::int64_t i) { return Pair{T(i * 7), T(i * 22 + 1)}; });
+    const Pair untouched{5, 6};
+    on_each_device([&](Device device) {
+        for (const auto& [from, to] : {std::pair(0U, 0U), {1, 0}, {8, 2}}) {
+            Buffer<Pair> around_x(from + size, untouched, device), around_out(to + size + 1, untouched, device);
+            const auto x = around_x.slice(from, size), out = around_out.slice(to, size);
+            x.write(values);
+
+            std::vector<Pair> expected(size);
+            std::ranges::transform(values, values, expected.begin(), plainly_compose);
+            out = map([&](auto pair) { return compose(pair, pair); }, x);
+            CHECK(out.to_vector() == expected);
+            std::inclusive_scan(values.begin(), values.end(), expected.begin(), plainly_compose);
+            inclusive_scan(x, out, compose);
+            CHECK(out.to_vector() == expected);
+            CHECK(reduce(x, Pair{0, 1}, compose) == expected.back());
+            expected.clear();
+            std::ranges::copy_if(values, std::back_inserter(expected), [](Pair pair) { return pair.low % 3 == 0; });
+            CHECK(out.slice(0, copy_if(x, out, [](auto pair) { return pair.low % 3 == 0; })).to_vector() == expected);
+            CHECK(around_out.get(to + size) == untouched);
+            if (to != 0) CHECK(around_out.get(to - 1) == untouched);
+        }
     });
 }
 
