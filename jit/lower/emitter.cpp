@@ -1,5 +1,6 @@
 #include "jit/lower/emitter.hpp"
 
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 namespace kiln::detail {
@@ -109,6 +110,16 @@ llvm::Value* Emitter::either(llvm::Value* condition, FunctionRef<llvm::Value*()>
     merged->addIncoming(first, first_end);
     merged->addIncoming(second, second_end);
     return merged;
+}
+
+llvm::Value* Emitter::usually(llvm::Value* condition, FunctionRef<llvm::Value*()> yes, FunctionRef<llvm::Value*()> no) {
+    llvm::BasicBlock* test = GetInsertBlock();
+    llvm::Value* result = either(condition, yes, no);
+    constexpr unsigned odds = 1000;
+    if (!llvm::isa<llvm::ConstantInt>(condition))
+        test->getTerminator()->setMetadata(llvm::LLVMContext::MD_prof,
+                                           llvm::MDBuilder(getContext()).createBranchWeights(odds, 1));
+    return result;
 }
 
 void Emitter::repeat(llvm::Value* begin, llvm::Value* end, FunctionRef<void(llvm::Value*)> body) {

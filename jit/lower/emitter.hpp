@@ -65,6 +65,8 @@ public:
     void when(llvm::Value* condition, FunctionRef<void()> body);
     /// Both sides return a value of one type, or both null.
     llvm::Value* either(llvm::Value* condition, FunctionRef<llvm::Value*()> yes, FunctionRef<llvm::Value*()> no);
+    /// The same, but the code of `no` is kept out of the way, and spills what it needs.
+    llvm::Value* usually(llvm::Value* condition, FunctionRef<llvm::Value*()> yes, FunctionRef<llvm::Value*()> no);
     /// Counts from `begin` up to `end`, unsigned.
     void repeat(llvm::Value* begin, llvm::Value* end, FunctionRef<void(llvm::Value*)> body);
 

@@ -93,7 +93,7 @@ MemoryAccess::Values MemoryAccess::load_by_lane() {
         // Before AVX-512, x86 has no masked load of narrow elements, and LLVM spells one out lane by lane.
         return size_.value() < 4 ? emit_.either(emit_.all(mask_), whole, masked) : masked();
     };
-    Value* row = emit_.either(is_one_row(), load_row, [&] {
+    Value* row = emit_.usually(is_one_row(), load_row, [&] {
         Values columns;
         for (unsigned k = 0; k < count_; ++k) columns.push_back(gather(k));
         return interleave(columns);
@@ -120,7 +120,7 @@ void MemoryAccess::store_by_lane(const Values& values, bool streaming) {
                 return nullptr;
             });
     };
-    emit_.either(is_one_row(), store_row, [&]() -> Value* {
+    emit_.usually(is_one_row(), store_row, [&]() -> Value* {
         for (unsigned k = 0; k < count_; ++k) scatter(values[k], k);
         return nullptr;
     });
