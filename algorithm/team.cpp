@@ -12,6 +12,22 @@ AnyValue combine_all(std::span<const AnyValue> values, const Combiner& op) {
     return op(left, combine_all(values.subspan(values.size() / 2), op));
 }
 
+// A CPU's driver can combine a whole register of columns at once.
+std::size_t columns_of(const Tiling& tiling) {
+    constexpr unsigned widest_register = 16;
+    return tiling.width == 1 ? std::gcd(tiling.pack * tiling.rows, widest_register) : tiling.pack;
+}
+
+Items combine_columns(const Items& items, std::size_t width, const Combiner& op) {
+    Items columns;
+    for (std::size_t first = 0; first < width; ++first) {
+        Items column;
+        for (std::size_t k = first; k < items.size(); k += width) column.push_back(items[k]);
+        columns.push_back(combine_all(column, op));
+    }
+    return columns;
+}
+
 AnyValue chosen(const Value<bool>& condition, const AnyValue& yes, const AnyValue& no) {
     std::vector<Operand> leaves;
     for (std::size_t k = 0; k < yes.leaves().size(); ++k) {
@@ -146,22 +162,35 @@ AnyValue Team::combine_rows(Items rows, const Combiner& op) const {
     return total;
 }
 
+// A CPU's driver holds the columns' totals in a few wide registers, if no branch in the loop asks whether they exist.
+Index Team::fold_by_columns(Total& total, const Reader& reader, const Combiner& op, const Index& begin,
+                            const Index& end) const {
+    Index first = begin;
+    const auto has_tile = [&] { return first + tiling.tile() <= end; };
+    const auto next_tile = [&] {
+        Items columns = combine_columns(reader(packs_of_tile(first), tiling.pack), columns_of(tiling), op);
+        first += tiling.tile();
+        return columns;
+    };
+    if_(has_tile(), [&] {
+        Items totals = next_tile();
+        while_(has_tile, [&] {
+            const Items columns = next_tile();
+            for (std::size_t k = 0; k < totals.size(); ++k) totals[k] = op(totals[k], columns[k]);
+        });
+        while (totals.size() > 1) totals = combine_columns(totals, totals.size() / 2, op);
+        total.append(totals.front());
+    });
+    return first;
+}
+
 // Where the operator commutes, each lane keeps its own total and the lanes meet once. Otherwise they meet at each tile.
 Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
     Total tiles(op), rest(op);
     const auto whole_tile = [&](const Index& first) {
         const Items items = reader(packs_of_tile(first), tiling.pack);
         if (op.commutes) {
-            // Columns first, which a CPU's driver can do for a whole register at once.
-            constexpr std::size_t widest_register = 16;
-            const std::size_t width = tiling.width == 1 ? std::gcd(items.size(), widest_register) : tiling.pack;
-            Items columns;
-            for (std::size_t first = 0; first < width; ++first) {
-                Items column;
-                for (std::size_t k = first; k < items.size(); k += width) column.push_back(items[k]);
-                columns.push_back(combine_all(column, op));
-            }
-            tiles.append(combine_all(columns, op));
+            tiles.append(combine_all(combine_columns(items, columns_of(tiling), op), op));
             return;
         }
         Items rows;
@@ -169,9 +198,12 @@ Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, c
             rows.push_back(combine_all(std::span(items).subspan(k, tiling.pack), op));
         tiles.append(combine_rows(std::move(rows), op));
     };
-    walk(begin, end, whole_tile, [&](const Index& first, const Lanes& lanes) {
+    const auto short_row = [&](const Index& first, const Lanes& lanes) {
         rest.append(combine_lanes(read_row(reader, op.type(), first, lanes), op, lanes));
-    });
+    };
+    if (op.commutes && tiling.group_size == 1)
+        walk_rows(fold_by_columns(tiles, reader, op, begin, end), end, short_row);
+    else walk(begin, end, whole_tile, short_row);
     if_(tiles.exists,
         [&] { rest.prepend(op.commutes ? combine_lanes(tiles.value, op, all_lanes()) : AnyValue(tiles.value)); });
     return rest;

@@ -80,6 +80,11 @@ public:
     Value<int> id, lane;
     /// More than 1 where a walk leaves the tiles in between to other teams.
     std::int64_t tiles_per_step = 1;
+
+private:
+    /// Appends the whole tiles to `total`, and returns where they end.
+    Index fold_by_columns(Total& total, const Reader& reader, const Combiner& op, const Index& begin,
+                          const Index& end) const;
 };
 
 /// The runs of the group's teams from `first` on, as far as `size`, combined. Only the first team gets the result.
