@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 namespace kiln::detail {
 namespace {
@@ -14,10 +15,16 @@ bool is_mask(const Value* value) { return value->getType()->isVectorTy() && valu
 class MaskWidener {
 public:
     explicit MaskWidener(llvm::Function& function) : emit_(function.getContext()) {
+        llvm::EliminateUnreachableBlocks(function);
         std::vector<Instruction*> masks;
         for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal<llvm::Function*>(&function))
             for (Instruction& instruction : *block)
                 if (is_mask(&instruction)) masks.push_back(&instruction);
+
+        // The pieces of a long kernel take masks as arguments.
+        emit_.SetInsertPoint(&*function.getEntryBlock().getFirstInsertionPt());
+        for (llvm::Argument& argument : function.args())
+            if (is_mask(&argument)) wide_[&argument] = emit_.CreateSExt(&argument, wide_type(&argument));
 
         std::vector<Instruction*> replaced;
         for (Instruction* mask : masks) {
@@ -37,7 +44,7 @@ private:
     llvm::Type* wide_type(const Value* mask) { return mask->getType()->getWithNewType(emit_.getInt32Ty()); }
 
     Value* wide(Value* mask) {
-        return llvm::isa<Instruction>(mask) ? wide_.lookup(mask) : emit_.CreateSExt(mask, wide_type(mask));
+        return llvm::isa<llvm::Constant>(mask) ? emit_.CreateSExt(mask, wide_type(mask)) : wide_.lookup(mask);
     }
 
     /// Null for an instruction that makes a mask from something else, such as a comparison.

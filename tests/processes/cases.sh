@@ -69,6 +69,7 @@ case_narrower_instructions_give_the_same_results() {
     for KILN_SIMD in avx2 sse; do
         export KILN_SIMD
         KILN_TEST_DEVICES=host KILN_TEST_SEEDS=10 "$tests" --source-file='*/every_core.cpp,*/math.cpp,*/random_kernels.cpp'
+        KILN_TEST_DEVICES=host "$tests" --test-case='a long kernel*,no functor meets*,elements of more than*'
     done
     KILN_DEVICE=none prints '*host:*4 lanes*' "$built/with_a_locale"
     KILN_SIMD=neon prints '*KILN_SIMD is "neon"*' "$built/long_run" scan
