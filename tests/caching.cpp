@@ -63,7 +63,8 @@ TEST_CASE("sizes, offsets, init values and an expression's numbers are arguments
         CHECK(compiles_in([&] {
                   for (int k = 1; k <= 1000; ++k) {
                       const auto size = static_cast<std::size_t>(k);
-                      y.slice(size % 16 * 4, size) = x.slice(0, size) + k;
+                      // Of a type that no other suite has compiled.
+                      y.slice(size % 16 * 4, size) = (x.slice(0, size) | 1) + k;
                   }
               }) == 1);
         CHECK(y.get(1000) == 1001);
