@@ -216,6 +216,18 @@ TEST_CASE("an exception from a lambda passes through a trace, and leaves nothing
             }
         };
         CHECK_ERROR(TraceError, "Do not catch an exception", parallel_for(3, catches_inside_a_block));
+        const Function<void()> throws{[] { throw Mine{}; }};
+        const Function<Value<int>(Value<int>)> catches_inside_a_function{[&](Value<int> a) {
+            try {
+                throws();
+            } catch (const Mine&) {
+                a = 0;
+            }
+            return a;
+        }};
+        CHECK_ERROR(TraceError, "Do not catch an exception", sum(map(catches_inside_a_function, x)));
+        CHECK_ERROR(TraceError, "Do not catch an exception",
+                    parallel_for(3, [&](Index i) { x[i] = catches_inside_a_function(x[i]); }));
     });
 }
 

@@ -27,7 +27,7 @@ struct FreeAtThreadExit {
 }
 
 constexpr const char* unbalanced = "a block was left before its end. Do not catch an exception from inside if_, "
-                                   "while_ or range within the kernel.";
+                                   "while_, range or a Function within the kernel.";
 
 }  // namespace
 
@@ -212,6 +212,11 @@ void Builder::close(Role role) {
     if (open_blocks.size() == 1 || open_blocks.back().role != role) refuse(unbalanced);
     region_is_open_[open_blocks.back().region] = 0;
     open_blocks.pop_back();
+}
+
+void Builder::close_function(NodeId function) {
+    if (open_blocks.back().node != function) refuse(unbalanced);
+    close(Role::function);
 }
 
 void Builder::reopen_as_else(NodeId end, unsigned depth) {

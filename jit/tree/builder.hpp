@@ -99,6 +99,7 @@ public:
 
     NodeId open(const Node& node, Role role);
     void close(Role role);
+    void close_function(NodeId function);
     void reopen_as_else(NodeId end, unsigned depth);
     bool is_open(std::uint32_t region) const { return region_is_open_[region] != 0; }
     void note_use_of(std::uint32_t region);

@@ -25,7 +25,7 @@ Builder::Definition trace_function(Builder& builder, std::uint64_t identity, Fun
     const NodeId node = builder.open({.op = Op::function}, Role::function);
     builder.being_defined.push_back({.identity = identity, .region = builder.open_blocks.back().region});
     body();
-    builder.close(Role::function);
+    builder.close_function(node);
     Builder::Definition definition = builder.being_defined.back();
     builder.being_defined.pop_back();
     definition.routine = {node};
