@@ -1,6 +1,7 @@
 #include "algorithm/fused_call.hpp"
 
 #include "jit/tree/builder.hpp"
+#include "jit/tree/needs.hpp"
 #include "runtime/launch.hpp"
 
 #include <kiln/tree/error.hpp>
@@ -19,12 +20,6 @@ constexpr std::size_t most_items_per_work_item = 256;
 
 /// An output this large would not stay in a CPU's caches anyway.
 constexpr std::size_t streaming_bytes = std::size_t{32} << 20;
-
-std::size_t estimated_nodes(const Tree& tree) {
-    constexpr std::size_t in_library_function = 100;
-    const auto calls = std::ranges::count_if(tree.nodes, is_library_math, &Node::op);
-    return tree.size() + in_library_function * static_cast<std::size_t>(calls);
-}
 
 /// The outputs' columns, after those that the expression stores.
 auto written_columns(const Streams& streams, const CallParts& parts) {

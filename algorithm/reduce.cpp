@@ -26,6 +26,12 @@ std::size_t groups_for(std::size_t bytes, const Tuning& tuning, const DeviceInfo
     return std::min(round_up(bytes / bytes_per_group + 1, resident), tuning.most_groups);
 }
 
+// A lane adds tile after tile, so their number bounds a floating sum's error. A long functor makes the tiles short.
+std::size_t shortest_run(const Tuning& tuning, const Tiling& tiling, std::size_t element_size) {
+    constexpr std::size_t most_tiles = 1024;
+    return std::min(tuning.run_bytes / element_size, most_tiles * static_cast<std::size_t>(tiling.tile()));
+}
+
 struct ReduceKernel {
     void operator()() const {
         const Team team(tiling);
@@ -78,7 +84,7 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
     const std::size_t most_groups =
         std::min(groups_for(std::min(size, std::size_t{1} << 40) * fused.input_size(), tuning, device),
                  fused.most_groups_within_budget(fused.op().type().size));
-    const Runs runs = divide_into_runs(size, tiling, tuning.run_bytes / fused.widest_element(), most_groups);
+    const Runs runs = divide_into_runs(size, tiling, shortest_run(tuning, tiling, fused.widest_element()), most_groups);
     const std::size_t partial_count = runs.groups > 1 ? runs.groups : 0;
     const Layout& type = fused.op().type();
     fused.specialise_on(device.groups_can_cooperate);

@@ -13,7 +13,7 @@ AnyValue combine_all(std::span<const AnyValue> values, const Combiner& op) {
 }
 
 // A CPU's driver can combine a whole register of columns at once.
-std::size_t columns_of(const Tiling& tiling) {
+std::size_t column_count(const Tiling& tiling) {
     constexpr unsigned widest_register = 16;
     return tiling.width == 1 ? std::gcd(tiling.pack * tiling.rows, widest_register) : tiling.pack;
 }
@@ -168,7 +168,7 @@ Index Team::fold_by_columns(Total& total, const Reader& reader, const Combiner& 
     Index first = begin;
     const auto has_tile = [&] { return first + tiling.tile() <= end; };
     const auto next_tile = [&] {
-        Items columns = combine_columns(reader(packs_of_tile(first), tiling.pack), columns_of(tiling), op);
+        Items columns = combine_columns(reader(packs_of_tile(first), tiling.pack), column_count(tiling), op);
         first += tiling.tile();
         return columns;
     };
@@ -190,7 +190,7 @@ Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, c
     const auto whole_tile = [&](const Index& first) {
         const Items items = reader(packs_of_tile(first), tiling.pack);
         if (op.commutes) {
-            tiles.append(combine_all(combine_columns(items, columns_of(tiling), op), op));
+            tiles.append(combine_all(combine_columns(items, column_count(tiling), op), op));
             return;
         }
         Items rows;

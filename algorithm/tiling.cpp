@@ -1,6 +1,7 @@
 #include "algorithm/tiling.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 namespace kiln::detail {
@@ -78,6 +79,14 @@ unsigned default_items(const Tuning& tuning, const Workload& work, unsigned pack
     return std::max(static_cast<unsigned>(items) / pack, 1U) * pack;
 }
 
+// PoCL takes half a minute over 16 copies of 400 operations, so a long functor gets less than a pack. In a map one
+// copy is also several times faster, since the driver then vectorises it across the work-items.
+unsigned most_items_on_opencl_cpu(const Tuning& tuning, const Workload& work) {
+    constexpr std::size_t longest_map_in_packs = 64, most_inlined_nodes = 2048;
+    if (tuning.group_size > 1 && work.nodes_per_item > longest_map_in_packs) return 1;
+    return std::bit_floor(std::max(static_cast<unsigned>(most_inlined_nodes / work.nodes_per_item), 1U));
+}
+
 }  // namespace
 
 Tuning tuning_for(Core core, const DeviceInfo& device) {
@@ -96,8 +105,10 @@ Tiling choose_tiling(const Tuning& tuning, const Plan& plan, const DeviceInfo& d
 
     // On a CPU the lanes' neighbouring elements make one access already.
     const unsigned widest_pack = device.architecture == Architecture::simd_cpu ? 1 : work.widest_pack;
-    const unsigned items = plan.items_per_work_item != 0 ? static_cast<unsigned>(plan.items_per_work_item)
-                                                         : default_items(tuning, work, widest_pack);
+    unsigned items = default_items(tuning, work, widest_pack);
+    if (device.architecture == Architecture::opencl_cpu)
+        items = std::min(items, most_items_on_opencl_cpu(tuning, work));
+    if (plan.items_per_work_item != 0) items = static_cast<unsigned>(plan.items_per_work_item);
     tiling.pack = std::gcd(items, widest_pack);
     tiling.rows = items / tiling.pack;
     return tiling;

@@ -126,6 +126,17 @@ TEST_CASE("a floating sum has the same bits at each run") {
     });
 }
 
+TEST_CASE("a floating sum stays accurate when a long functor makes the tiles short") {
+    const auto long_way_round = [](Value<float> a) {
+        for (int k = 0; k < 600; ++k) a = -a;
+        return a;
+    };
+    on_each_device([&](Device device) {
+        const Buffer<float> x(40'000, 0.1F, device);
+        CHECK(sum(map(long_way_round, x)) == doctest::Approx(4'000).epsilon(2e-5));
+    });
+}
+
 TEST_CASE("an operator is known to commute only when it does") {
     const auto commutes = [](const auto& op) {
         const detail::Trace trace(detail::here(), false);

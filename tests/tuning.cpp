@@ -1,5 +1,9 @@
 #include "inputs.hpp"
 
+#include "algorithm/tiling.hpp"
+#include "jit/tree/builder.hpp"
+#include "jit/tree/needs.hpp"
+
 #include <numeric>
 #include <set>
 #include <thread>
@@ -9,6 +13,37 @@ namespace {
 
 const TuneOptions quiet{
     .group_sizes = {1, 2, 4}, .items_per_work_item = {1, 3}, .shows_progress = false, .again = true};
+
+TEST_CASE("a function's size counts at each call") {
+    const auto nodes_with = [](unsigned calls) {
+        const detail::Trace trace(detail::here(), false);
+        const Function sines{[](Value<float> a) { return sin(sin(a)); }};
+        detail::define_functor<float, float>([&](Value<float> a) {
+            for (unsigned k = 0; k < calls; ++k) a = sines(a);
+            return a;
+        });
+        return detail::estimated_nodes(trace.builder().tree);
+    };
+    const std::size_t one_call = nodes_with(1) - nodes_with(0);
+    CHECK(one_call > 200);
+    CHECK(nodes_with(30) - nodes_with(0) == 30 * one_call);
+}
+
+TEST_CASE("an OpenCL CPU gets few copies of a long functor, however wide a pack could be") {
+    using namespace detail;
+    DeviceInfo device = backend_of(find_device("host")).info;
+    device.architecture = Architecture::opencl_cpu;
+    const auto copies = [&](Core core, std::size_t nodes, const Plan& plan = {}) {
+        const Tiling tiling = choose_tiling(tuning_for(core, device), plan, device, {1, nodes, 16});
+        return tiling.pack * tiling.rows;
+    };
+    CHECK(copies(Core::reduce, 10) == 32);
+    CHECK(copies(Core::reduce, 400) == 4);
+    CHECK(copies(Core::scan_in_passes, 5000) == 1);
+    CHECK(copies(Core::map, 10) == 16);
+    CHECK(copies(Core::map, 100) == 1);
+    CHECK(copies(Core::map, 100, {.items_per_work_item = 8}) == 8);
+}
 
 TEST_CASE("tune returns the plan whose work is far the shortest") {
     const auto work = [](std::size_t group_size, std::size_t items) {

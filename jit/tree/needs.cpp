@@ -1,5 +1,7 @@
 #include "jit/tree/needs.hpp"
 
+#include <boost/container/small_vector.hpp>
+
 namespace kiln::detail {
 namespace {
 
@@ -10,6 +12,34 @@ bool needs_groups(const Node& node) {
 }
 
 }  // namespace
+
+std::size_t estimated_nodes(const Tree& tree) {
+    constexpr std::size_t in_library_function = 100;
+    struct Block {
+        NodeId start = 0;
+        std::size_t nodes = 0;
+        bool is_called = false;
+    };
+    boost::container::small_vector<Block, 8> open(1), functions;
+    for (NodeId id = 0; id < tree.size(); ++id) {
+        const Node& node = tree[id];
+        if (opens_block(node.op)) open.push_back({id});
+        open.back().nodes += 1 + (is_library_math(node.op) ? in_library_function : 0);
+        if (node.op == Op::call) {
+            Block& callee = *std::ranges::find(functions, node.a, &Block::start);
+            callee.is_called = true;
+            open.back().nodes += std::min<std::size_t>(callee.nodes, max_nodes);
+        } else if (node.op == Op::end) {
+            const Block closed = open.back();
+            open.pop_back();
+            if (tree[closed.start].op == Op::function) functions.push_back(closed);
+            else open.back().nodes += closed.nodes;
+        }
+    }
+    std::size_t nodes = open.front().nodes;
+    for (const Block& function : functions) nodes += function.is_called ? 0 : function.nodes;
+    return nodes;
+}
 
 // 64-bit numbers fill two registers already. A loop that accesses memory waits for that instead.
 bool gains_from_wide_subgroups(const Tree& tree) {

@@ -49,6 +49,9 @@ struct Needs {
 /// then does two registers of lanes in little more than the time of one.
 bool gains_from_wide_subgroups(const Tree& tree);
 
+/// Roughly how much code the tree is once its calls are inlined. A function that nothing calls yet counts once.
+std::size_t estimated_nodes(const Tree& tree);
+
 /// A kernel as a route receives it. Its tree has no `literal` nodes.
 struct KernelSource {
     std::string name;  ///< For messages: "kernel (blur.cpp:41)".
