@@ -62,6 +62,10 @@ Value<I> shortcut(const Value<bool>& condition, const Value<I>& guess, const Val
     return hinted<I>(Op::select, 1, condition, guess, index);
 }
 
+Index shift_shortcut(const Value<bool>& stays_inside, const Index& guess, const Index& index) {
+    return hinted<std::int64_t>(Op::select, 3, stays_inside, guess, index);
+}
+
 /// `flat` as a row and a column. The lanes of a CPU mostly lie in one row, and then all the arithmetic is scalar.
 template <class I>
 std::pair<Operand, Operand> row_and_column(const Value<I>& flat, std::size_t row_length) {
@@ -154,8 +158,8 @@ Index shifted_index(const Shape& shape, const Shift& shift, Boundary rule, const
             stays_inside &= is_surely_inside(beside, argument<I>(length));
             flat_distance += static_cast<std::uint64_t>(distance) * static_cast<std::uint64_t>(strides.steps[axis]);
         }
-        return shortcut<std::int64_t>(stays_inside, cursor.index() + argument<std::int64_t>(flat_distance),
-                                      stepped<I>(strides, moved));
+        return shift_shortcut(stays_inside, cursor.index() + argument<std::int64_t>(flat_distance),
+                              stepped<I>(strides, moved));
     });
 }
 

@@ -11,10 +11,10 @@ MemoryAccess::MemoryAccess(Emitter& emit, Spread pointer, Type pointer_type, Typ
       is_bool_(element == Type::boolean), element_(emit.stored_type_of(element)), size_(size_of(element)),
       count_(count), mask_(mask) {}
 
-MemoryAccess::Values MemoryAccess::load() {
+MemoryAccess::Values MemoryAccess::load(bool prefetches) {
     Values values;
     if (is_interleaved_) values = load_private();
-    else values = pointer_.variation.is_uniform() ? load_shared_by_lanes() : load_by_lane();
+    else values = pointer_.variation.is_uniform() ? load_shared_by_lanes() : load_by_lane(prefetches);
     if (is_bool_)
         for (Value*& value : values) value = emit_.CreateIsNotNull(value);
     return values;
@@ -82,10 +82,11 @@ void MemoryAccess::store_private(const Values& values) {
     }
 }
 
-MemoryAccess::Values MemoryAccess::load_by_lane() {
+MemoryAccess::Values MemoryAccess::load_by_lane(bool prefetches) {
     llvm::Type* row_type = llvm::FixedVectorType::get(element_, count_ * emit_.lanes());
     const auto load_row = [&] {
         Value* address = emit_.pointer_to(row_type, pointer_.first);
+        if (prefetches) prefetch_next_page();
         const auto whole = [&] { return emit_.CreateAlignedLoad(row_type, address, size_); };
         const auto masked = [&] {
             return emit_.CreateMaskedLoad(row_type, address, size_, row_mask(), llvm::Constant::getNullValue(row_type));
@@ -103,6 +104,15 @@ MemoryAccess::Values MemoryAccess::load_by_lane() {
     for (unsigned k = 0; k < count_; ++k)
         values.push_back(emit_.CreateShuffleVector(row, llvm::createStrideMask(k, count_, emit_.lanes())));
     return values;
+}
+
+// A prefetch cannot fault, so the address may lie beyond the array.
+void MemoryAccess::prefetch_next_page() {
+    constexpr unsigned page_bytes = 4096, for_reading = 0, into_second_level = 2, of_data = 1;
+    Value* ahead = emit_.CreateGEP(emit_.getInt8Ty(), pointer_.first, emit_.getInt64(page_bytes));
+    emit_.CreateIntrinsic(
+        llvm::Intrinsic::prefetch, {ahead->getType()},
+        {ahead, emit_.getInt32(for_reading), emit_.getInt32(into_second_level), emit_.getInt32(of_data)});
 }
 
 void MemoryAccess::store_by_lane(const Values& values, bool streaming) {

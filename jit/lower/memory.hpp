@@ -12,8 +12,8 @@ class MemoryAccess {
 public:
     MemoryAccess(Emitter& emit, Spread pointer, Type pointer_type, Type element, unsigned count, llvm::Value* mask);
 
-    /// Scalars if all lanes read the same, else vectors.
-    llvm::SmallVector<llvm::Value*, 4> load();
+    /// Scalars if all lanes read the same, else vectors. A row can also ask the cache for what lies a page ahead.
+    llvm::SmallVector<llvm::Value*, 4> load(bool prefetches);
     void store(llvm::ArrayRef<Spread> values, bool streaming);
     /// A scalar if `variation` is uniform, else a vector.
     llvm::Value* atomic(Target& target, const Node& node, Variation variation, const Spread& value,
@@ -24,7 +24,8 @@ private:
 
     Values load_shared_by_lanes();
     Values load_private();
-    Values load_by_lane();
+    Values load_by_lane(bool prefetches);
+    void prefetch_next_page();
     void store_shared_by_lanes(const Values& values);
     void store_private(const Values& values);
     void store_by_lane(const Values& values, bool streaming);

@@ -8,8 +8,8 @@ namespace kiln::detail {
 using llvm::Value;
 
 Registers::Registers(const Tree& tree, const Divergence& divergence, Emitter& emit, Target& target)
-    : tree_(tree), divergence_(divergence), emit_(emit), target_(target), values_(tree.size()),
-      variables_(tree.size()) {}
+    : tree_(tree), divergence_(divergence), emit_(emit), target_(target), values_(tree.size()), variables_(tree.size()),
+      is_stencil_(std::ranges::any_of(tree.nodes, &Node::is_shift)) {}
 
 void Registers::lower(NodeId id, Value* mask) {
     const Node& node = tree_[id];
@@ -66,7 +66,9 @@ void Registers::access_memory(NodeId id, Value* mask) {
     };
     if (node.op == Op::load || node.op == Op::load_pack) {
         NodeId result = node.op == Op::load ? id : id + 1;
-        for (Value* value : access(node.type).load()) define(result++, spread(value));
+        // The CPU's own prefetcher falls behind on a stencil's several rows.
+        const bool prefetches = is_stencil_ && divergence_.variation(node.a).is_likely_linear();
+        for (Value* value : access(node.type).load(prefetches)) define(result++, spread(value));
     } else if (node.op == Op::store || node.op == Op::store_pack) {
         const NodeId first = node.op == Op::store ? node.b : id - count;
         llvm::SmallVector<Spread, 4> values;

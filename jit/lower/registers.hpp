@@ -34,6 +34,7 @@ private:
     std::vector<Spread> values_;
     std::vector<llvm::AllocaInst*> variables_;
     llvm::DenseMap<NodeId, llvm::AllocaInst*> private_arrays_;
+    bool is_stencil_;
 };
 
 }  // namespace kiln::detail

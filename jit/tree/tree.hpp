@@ -24,7 +24,9 @@ struct Node {
     /// A `likely_consecutive` that may give any lane's value in place of this one's. It serves as a guess.
     bool is_any_lanes() const { return op == Op::likely_consecutive && data == 2; }
     /// A `select` whose second operand, where it is chosen, equals the third, and is mostly chosen.
-    bool is_shortcut() const { return op == Op::select && data == 1; }
+    bool is_shortcut() const { return op == Op::select && (data == 1 || is_shift()); }
+    /// The shortcut that gives a shifted view's index.
+    bool is_shift() const { return op == Op::select && data == 3; }
     /// A `less` of an unsigned index and a length. It may be false where it should hold, so that a CPU can answer for
     /// all its lanes at once.
     bool is_quick_test() const { return op == Op::less && data != 0; }
