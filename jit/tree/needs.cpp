@@ -2,6 +2,8 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 
