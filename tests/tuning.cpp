@@ -22,7 +22,9 @@ TEST_CASE("a function's size counts at each call") {
             for (unsigned k = 0; k < calls; ++k) a = sines(a);
             return a;
         });
-        return detail::estimated_nodes(trace.builder().tree);
+        const detail::Tree& tree = trace.builder().tree;
+        if (calls == 0) CHECK(detail::estimated_nodes(tree) == tree.size());
+        return detail::estimated_nodes(tree);
     };
     const std::size_t one_call = nodes_with(1) - nodes_with(0);
     CHECK(one_call > 200);

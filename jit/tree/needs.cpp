@@ -38,7 +38,8 @@ std::size_t estimated_nodes(const Tree& tree) {
             else open.back().nodes += closed.nodes;
         }
     }
-    std::size_t nodes = open.front().nodes;
+    std::size_t nodes = 0;
+    for (const Block& block : open) nodes += block.nodes;
     for (const Block& function : functions) nodes += function.is_called ? 0 : function.nodes;
     return nodes;
 }
