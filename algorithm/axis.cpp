@@ -141,15 +141,15 @@ struct AxisKernel {
     FusedCall::Parameter length, inner, chunk_length, chunks_in_line, chunk_count;
 };
 
-void launch_chunks(const AlgorithmCall& call, const Accumulation& accumulation, const Lines& lines,
-                   const Chunks& chunks, std::optional<ScanKind> scan, const Destination* earlier_chunks,
-                   const Destination& out) {
+void try_chunks(const AlgorithmCall& call, const Accumulation& accumulation, const Lines& lines, const Chunks& chunks,
+                std::optional<ScanKind> scan, const Destination* earlier_chunks, const Destination& out) {
     // A reduction's output has another size, so none of its elements is written in step.
     FusedCall fused(scan ? "scan along an axis" : "reduce along an axis", call,
                     {scan ? Writes::in_step_after_rereading : Writes::anywhere, {&out}, &accumulation});
     const Tiling tiling =
         fused.tiling_for(tuning_for(Core::axis, fused.device()),
                          {.run_alignment = chunks.by_teams ? lines.length : 1, .writes_packs = scan.has_value()});
+    if (chunks.by_teams) fused.set_run_length(tiling, chunks.length);
     const std::size_t count = lines.outer * chunks.in_line * lines.inner;
     // A chunk with a tile for each team goes to a whole group, which ends the launch more evenly.
     const bool by_groups =
@@ -172,6 +172,12 @@ void launch_chunks(const AlgorithmCall& call, const Accumulation& accumulation, 
                             fused.parameter(count)};
     fused.launch(by_groups ? count : divide_up(count, chunks.by_teams ? tiling.teams() : tiling.group_size), tiling,
                  kernel);
+}
+
+void launch_chunks(const AlgorithmCall& call, const Accumulation& accumulation, const Lines& lines,
+                   const Chunks& chunks, std::optional<ScanKind> scan, const Destination* earlier_chunks,
+                   const Destination& out) {
+    with_groups_that_fit(call.plan, [&] { try_chunks(call, accumulation, lines, chunks, scan, earlier_chunks, out); });
 }
 
 void along_lines(const AlgorithmCall& call, const Accumulation& accumulation, const Lines& lines,

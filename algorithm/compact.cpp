@@ -53,7 +53,7 @@ public:
             sum[0] = {record::compute(Op::add, sum[0].type, {}, left.leaves()[0], sum[0]), sum[0].type};
             record::yield(sum);
         });
-        return {routine, &layout};
+        return {routine, &layout, false, on_totals != nullptr && on_totals->needs_blocks};
     }
 
     Layout layout{};
@@ -95,6 +95,7 @@ public:
           slots_(job.run + (packs_in_registers_ ? job.tiling.width : 0)),
           first_slot_(team.id * static_cast<int>(slots_)), kept_(shared_slots(job.kept.type())),
           second_(shared_slots(job.has_totals() ? job.fused.op().type() : job.second.array.type())), own_(op) {
+        if (op.needs_blocks) rows_.emplace(op);
         const std::size_t written =
             job.kept.type().leaves.size() + (job.has_rejects() ? second_.type().leaves.size() : 0);
         const std::size_t last = job.has_totals() ? job.fused.op().type().leaves.size() : 0;
@@ -221,7 +222,13 @@ private:
                               seen_ - row_rank),
                     second_, items[k].part(kept_.type().leaves.size(), second_.type()));
         }
-        own_.append(team_.from_lane(through, lanes.count - 1));
+        const AnyValue row = team_.from_lane(through, lanes.count - 1);
+        if (rows_) {
+            rows_->append(row);
+            own_ = rows_->total();
+        } else {
+            own_.append(row);
+        }
         seen_ += lanes.count * pack;
     }
 
@@ -259,6 +266,7 @@ private:
     std::size_t first_test_leaf_ = 0;
     Layout test_type_{};
     Total own_;
+    std::optional<LongTotal> rows_;
     Value<int> seen_ = 0;
     /// In lane 0.
     Value<bool> keeps_first_ = false;
@@ -289,7 +297,7 @@ void compaction_kernel(const Job& job) {
                         job.is_in_place ? Order::release : Order::relaxed);
     };
     const auto before_group = [&](const AnyValue& of_group) {
-        if (job.is_one_launch) return look_back().exchange(group, of_group, Total(op)).value;
+        if (job.is_one_launch) return look_back().exchange(group, of_group, Total(op));
         AnyValue earlier(op.type());
         if_(is_pass(Pass::tally_groups) & (team.lane == 0), [&] { job.exchange[group] = of_group; });
         if_(is_pass(Pass::write) & (group > 0), [&] { earlier = job.exchange[group - 1]; });
@@ -309,12 +317,7 @@ void compaction_kernel(const Job& job) {
     });
 }
 
-}  // namespace
-
-std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request) {
-    if (call.size == 0) return 0;
-    if (Spreader* mpi = spreader; mpi != nullptr)
-        if (const std::optional<std::size_t> count = mpi->compact(call, request)) return *count;
+std::size_t launch_compaction(const AlgorithmCall& call, const Compaction& request) {
     // A group cannot wait for a later one, so the neighbour that this compares with must never be written by an earlier
     // one.
     const Writes writes = !request.define_equality || request.only_moves ? Writes::behind_look_back : Writes::anywhere;
@@ -336,11 +339,14 @@ std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request)
 
     const Tally tally(call.size, request.accumulation);
     const bool is_one_launch = fused.groups_cooperate(), is_in_place = is_one_launch && fused.is_in_place();
+    // One team scans all the groups' tallies.
+    fused.set_run_length(tiling.with_one_row(), is_one_launch ? run : SIZE_MAX);
     fused.specialise_on(run, is_one_launch, is_in_place, request.only_moves, tally.layout.leaves[0].type);
     Workspace workspace(fused.backend());
-    const Workspace::Tagged exchange = is_one_launch
-                                           ? workspace.tagged_words(groups * AnyValue::piece_count(tally.layout))
-                                           : Workspace::Tagged{workspace.partials(groups * tally.layout.size)};
+    const Workspace::Tagged exchange =
+        is_one_launch
+            ? workspace.tagged_words(groups * LookBack::most_words_per_group(tally.layout, fused.operator_rounds()))
+            : Workspace::Tagged{workspace.partials(groups * tally.layout.size)};
     const Stretch result = workspace.result(sizeof(std::int64_t));
     const Job job{fused,
                   request,
@@ -372,6 +378,15 @@ std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request)
     if (request.second != nullptr)
         expect_room(request.kind, job.has_totals() ? count : call.size - count, request.second->size(), call.where);
     return count;
+}
+
+}  // namespace
+
+std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request) {
+    if (call.size == 0) return 0;
+    if (Spreader* mpi = spreader; mpi != nullptr)
+        if (const std::optional<std::size_t> count = mpi->compact(call, request)) return *count;
+    return with_groups_that_fit(call.plan, [&] { return launch_compaction(call, request); });
 }
 
 }  // namespace kiln::detail

@@ -45,14 +45,14 @@ Shape shape_of_product(const Shape& a, const Shape& b) {
     return {a[0], b[1]};
 }
 
-void expect_bins(bool is_in_order, std::uint64_t whole_width, std::size_t bins) {
-    if (!is_in_order)
-        throw LaunchError("kiln: histogram: the bounds must be finite, and the low one below the high one.");
-    if (bins > std::numeric_limits<int>::max() || __builtin_mul_overflow(whole_width, bins, &whole_width))
-        throw LaunchError(
-            fmt::format("kiln: histogram: {} bins are too many for these bounds: there must be fewer than "
-                        "2^31, and their number times the integers' range must fit 64 bits.",
-                        bins));
+void expect_bins(bool are_bounds_sound, std::size_t bins, Location where) {
+    if (!are_bounds_sound)
+        throw LaunchError(fmt::format("kiln: histogram ({}): the bounds must be finite, and the low one below the high "
+                                      "one by a distance that their type can hold.",
+                                      describe(where)));
+    if (bins > std::numeric_limits<int>::max())
+        throw LaunchError(fmt::format("kiln: histogram ({}): {} bins are too many: there must be fewer than 2^31.",
+                                      describe(where), bins));
 }
 
 }  // namespace kiln::detail

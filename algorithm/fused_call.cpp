@@ -33,39 +33,55 @@ auto written_columns(const Streams& streams, const CallParts& parts) {
 }  // namespace
 
 FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const CallParts& parts)
-    : kind_(kind), call_(call), parts_(parts), queue_(call.plan.queue), trace_(call.where, checks_loops()),
-      streams_{checked_length(call.size)} {
-    element_ = record::define([&] {
-        const auto index = from_operands<Index>(function_parameters<Index>().data());
-        call.element(Cursor(index, streams_));
-    });
+    : kind_(kind), call_(call), parts_(parts), queue_(call.plan.queue), trace_(call.where) {
+    trace_user_code(trace_, call.signature, [&] { functors_ = trace_functors(); });
     if (const Accumulation* accumulation = parts.accumulation) {
-        const Routine op = accumulation->define_operator();
-        op_ = {op, &accumulation->type,
-               accumulation->is_marked_commutative || is_known_to_commute(trace_.builder().tree, op)};
-        initial_ = accumulation->define_initial();
-        conversion_ = accumulation->define_conversion();
-        specialise_on(op_.commutes);
+        op_ = {functors_.op, &accumulation->type, functors_.commutes};
+        rounds_ = has_rounding(trace_.builder().tree, functors_.op);
     }
-    if (parts.define_helper) helper_ = (*parts.define_helper)();
     functor_arguments_ = trace_.builder().arguments.size();
     choose_backend();
     copy_endangered_inputs();
-    for (const Column& stream : streams_.read) read_pointers_.push_back(pointer_to(stream.elements, *stream.type));
-    for (const Column& stream : streams_.stored) stored_pointers_.push_back(pointer_to(stream.elements, *stream.type));
+    for (const Column& stream : functors_.streams.read)
+        read_pointers_.push_back(pointer_to(stream.elements, *stream.type));
+    for (const Column& stream : functors_.streams.stored)
+        stored_pointers_.push_back(pointer_to(stream.elements, *stream.type));
+}
+
+FusedCall::Functors FusedCall::trace_functors() const {
+    Functors made{{checked_length(call_.size)}};
+    made.element = record::define([&] {
+        const auto index = from_operands<Index>(function_parameters<Index>().data());
+        call_.element(Cursor(index, made.streams));
+    });
+    if (const Accumulation* accumulation = parts_.accumulation) {
+        made.op = accumulation->define_operator();
+        made.initial = accumulation->define_initial();
+        made.conversion = accumulation->define_conversion();
+        const Tree& tree = Builder::current().tree;
+        if (is_known_not_to_associate(tree, made.op))
+            record::refuse("this operator is not associative, so its result would depend on how the elements are "
+                           "grouped. Transform the elements first, as in reduce(x * x, 0.0f) or init - sum(x).",
+                           call_.where);
+        made.commutes = accumulation->is_marked_commutative || is_known_to_commute(tree, made.op);
+        add_to_shape(made.commutes ? 1 : 0);
+    }
+    if (parts_.define_helper) made.helper = (*parts_.define_helper)();
+    return made;
 }
 
 void FusedCall::choose_backend() {
     const auto include = [&](const Stretch& stretch) {
         if (stretch.memory) backend_ = &backend_for({&stretch, 1}, backend_, kind_, call_.where);
     };
-    for (const Column* column : written_columns(streams_, parts_)) include(column->elements);
-    for (const Column& stream : streams_.read) include(stream.elements);
+    for (const Column* column : written_columns(functors_.streams, parts_)) include(column->elements);
+    for (const Column& stream : functors_.streams.read) include(stream.elements);
     backend_ = &backend_for(trace_.builder().arguments, backend_, kind_, call_.where);
+    device_ = parts_.device != nullptr ? parts_.device : &backend_->info_for_algorithms();
 }
 
 void FusedCall::copy_endangered_inputs() {
-    const auto written = written_columns(streams_, parts_);
+    const auto written = written_columns(functors_.streams, parts_);
     for (std::size_t k = 0; k < written.size(); ++k)
         for (std::size_t j = 0; j < k; ++j)
             if (overlap(written[j]->elements, written[k]->elements))
@@ -75,7 +91,7 @@ void FusedCall::copy_endangered_inputs() {
     const Writes loosest_in_place = groups_cooperate() ? Writes::behind_look_back : Writes::in_step_after_rereading;
     const auto is_endangered = [&](const Stretch& input, bool is_stream) {
         for (std::size_t k = 0; k < written.size(); ++k) {
-            const bool is_output = k >= streams_.stored.size();
+            const bool is_output = k >= functors_.streams.stored.size();
             if (!overlap(input, written[k]->elements) || (is_output && writes == Writes::after_all_reads)) continue;
             const bool follows_reads = writes <= (is_output ? loosest_in_place : Writes::in_step);
             if (!is_stream || !follows_reads || !coincide(input, written[k]->elements)) return true;
@@ -93,7 +109,7 @@ void FusedCall::copy_endangered_inputs() {
         input = known->second;
     };
     for (Argument& captured : trace_.builder().arguments) protect(captured, false);
-    for (Column& stream : streams_.read) protect(stream.elements, true);
+    for (Column& stream : functors_.streams.read) protect(stream.elements, true);
 }
 
 bool FusedCall::is_light() const {
@@ -109,23 +125,26 @@ bool FusedCall::functors_read(const Destination& array) const {
 }
 
 bool FusedCall::is_in_place() const {
-    return std::ranges::any_of(written_columns(streams_, parts_), [&](const Column* out) { return reads(*out); });
+    return std::ranges::any_of(written_columns(functors_.streams, parts_),
+                               [&](const Column* out) { return reads(*out); });
 }
 
 bool FusedCall::reads(const Column& column) const {
-    return std::ranges::any_of(streams_.read, [&](const Column& s) { return overlap(s.elements, column.elements); });
+    return std::ranges::any_of(functors_.streams.read,
+                               [&](const Column& s) { return overlap(s.elements, column.elements); });
 }
 
 std::size_t FusedCall::input_size() const {
     std::size_t bytes = 0;
-    for (const Column& stream : streams_.read) bytes += stream.type->size;
+    for (const Column& stream : functors_.streams.read) bytes += stream.type->size;
     return std::max(bytes, std::size_t{1});
 }
 
 std::size_t FusedCall::widest_element() const {
     std::size_t widest = call_.type.size;
-    for (const Column& stream : streams_.read) widest = std::max(widest, stream.type->size);
-    for (const Column* column : written_columns(streams_, parts_)) widest = std::max(widest, column->type->size);
+    for (const Column& stream : functors_.streams.read) widest = std::max(widest, stream.type->size);
+    for (const Column* column : written_columns(functors_.streams, parts_))
+        widest = std::max(widest, column->type->size);
     return widest;
 }
 
@@ -136,7 +155,7 @@ std::size_t FusedCall::most_groups_within_budget(std::size_t bytes_per_group) co
 
 Tiling FusedCall::tiling_for(const Tuning& tuning, const TilingNeeds& needs) {
     const Plan& plan = call_.plan;
-    if (plan.group_size != 0) check_group(plan.group_size, device(), kind_, call_.where);
+    if (plan.group_size != 0) check_group(plan.group_size, backend_->info, kind_, call_.where);
     if (plan.items_per_work_item > most_items_per_work_item)
         throw LaunchError(fmt::format("kiln: {} ({}): the plan asks for {} items per work-item; the limit is {}.",
                                       kind_, describe(call_.where), plan.items_per_work_item,
@@ -148,8 +167,8 @@ Tiling FusedCall::tiling_for(const Tuning& tuning, const TilingNeeds& needs) {
                                                               : 1;
         while (pack > 1 && !is_aligned(column.elements, pack * size)) pack /= 2;
     };
-    std::ranges::for_each(streams_.read, narrow_for);
-    for (const Column* column : written_columns(streams_, needs.writes_packs ? parts_ : CallParts{}))
+    std::ranges::for_each(functors_.streams.read, narrow_for);
+    for (const Column* column : written_columns(functors_.streams, needs.writes_packs ? parts_ : CallParts{}))
         narrow_for(*column);
 
     const std::size_t bytes =
@@ -171,6 +190,14 @@ Tiling FusedCall::widened(Tiling tiling) {
     return tiling;
 }
 
+// Narrow teams are many, so their totals make a long row too.
+void FusedCall::set_run_length(const Tiling& tiling, std::size_t length) {
+    constexpr unsigned warp = 32;
+    op_.needs_blocks =
+        rounds_ && (tiling.width < warp || length / static_cast<std::size_t>(tiling.tile()) > longest_chain);
+    if (op_.needs_blocks) specialise_on(true);
+}
+
 std::optional<Op> FusedCall::sole_operation() const {
     return detail::sole_operation(trace_.builder().tree, op_.routine);
 }
@@ -186,10 +213,10 @@ Writer FusedCall::writer(const Tiling& tiling) {
     const bool is_streaming =
         device().architecture == Architecture::simd_cpu && std::ranges::all_of(out.columns, can_stream);
     specialise_on(is_streaming);
-    return {columns_of(out), is_streaming, conversion_};
+    return {columns_of(out), is_streaming, functors_.conversion};
 }
 
-void FusedCall::add_to_shape(std::uint64_t choice) { trace_.builder().add({.op = Op::nothing, .data = choice}); }
+void FusedCall::add_to_shape(std::uint64_t choice) { Builder::current().add({.op = Op::nothing, .data = choice}); }
 
 FusedCall::Parameter FusedCall::parameter(std::size_t value) {
     return {trace_.builder().arguments.size(), as_index(value)};
@@ -228,7 +255,7 @@ Items FusedCall::read(std::span<const Index> firsts, unsigned count, bool stores
     for (const AnyPointer& stream : read_pointers_) loaded.push_back(reader_of(stream)(firsts, count));
     if (firsts.size() > 1 && loads_ahead_) trace_.builder().add({.op = Op::fence});
     std::vector<Leaf> result_leaves(call_.type.leaves.begin(), call_.type.leaves.end());
-    for (const Column& stream : streams_.stored)
+    for (const Column& stream : functors_.streams.stored)
         std::ranges::copy(stream.type->leaves, std::back_inserter(result_leaves));
     const Layout results{result_leaves, 0}, stored_type{results.leaves.subspan(call_.type.leaves.size()), 0};
 
@@ -239,7 +266,8 @@ Items FusedCall::read(std::span<const Index> firsts, unsigned count, bool stores
             std::vector<Operand> arguments{Access::operand(first + k)};
             for (const Items& stream : loaded)
                 std::ranges::copy(stream[items.size()].leaves(), std::back_inserter(arguments));
-            items.push_back(pack.emplace_back(AnyValue::result_of(element_, arguments, results)).part(0, call_.type));
+            items.push_back(
+                pack.emplace_back(AnyValue::result_of(functors_.element, arguments, results)).part(0, call_.type));
         }
         if (!stores) continue;
         Items stored;
@@ -250,13 +278,13 @@ Items FusedCall::read(std::span<const Index> firsts, unsigned count, bool stores
 }
 
 Value<bool> FusedCall::holds(const AnyValue& a, const AnyValue& b) const {
-    return Combiner{helper_, &layout_of<bool>}(a, b).as<bool>();
+    return Combiner{functors_.helper, &layout_of<bool>}(a, b).as<bool>();
 }
 
 Total FusedCall::initial() const {
     Total total(op_);
-    if (initial_) {
-        total.value = AnyValue::result_of(*initial_, {}, op_.type());
+    if (functors_.initial) {
+        total.value = AnyValue::result_of(*functors_.initial, {}, op_.type());
         total.exists = true;
     }
     return total;
@@ -264,7 +292,10 @@ Total FusedCall::initial() const {
 
 void FusedCall::launch(std::size_t groups, const Tiling& tiling, FunctionRef<void()> body) {
     Builder& builder = trace_.builder();
-    if (entry_ == nullptr) entry_ = find_entry(builder, call_.signature, call_.plan.options, kind_, body);
+    if (entry_ == nullptr) {
+        entry_ = find_entry(builder, call_.signature, call_.plan.options, kind_, body);
+        expect_sound_trace(builder, *entry_, [&] { trace_functors(); });
+    }
     grid_ = {.groups = groups, .group = tiling.group_size};
     launch_entry(*entry_, *backend_, {grid_, call_.where}, builder.arguments, builder.tree.literals);
 }

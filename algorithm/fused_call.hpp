@@ -26,6 +26,8 @@ struct CallParts {
     const Accumulation* accumulation = nullptr;
     /// One more functor, such as a comparison.
     std::optional<FunctionRef<Routine()>> define_helper = {};
+    /// For passes that must agree on their tiles.
+    const DeviceInfo* device = nullptr;
 };
 
 /// What a core asks of its tiling, beyond its tuning.
@@ -48,7 +50,7 @@ public:
     FusedCall(const char* kind, const AlgorithmCall& call, const CallParts& parts);
 
     Backend& backend() const { return *backend_; }
-    const DeviceInfo& device() const { return backend_->info; }
+    const DeviceInfo& device() const { return *device_; }
     /// Whether groups may wait for each other. Their order of meeting differs from run to run.
     bool groups_cooperate() const { return device().groups_can_cooperate && !call_.plan.deterministic; }
     /// The bytes of input for each element, taking an element that is only computed as one.
@@ -69,6 +71,9 @@ public:
     /// For a core whose lanes never meet: the same with a CPU's subgroup of two registers, if the functors gain from
     /// one.
     Tiling widened(Tiling tiling);
+    bool operator_rounds() const { return rounds_; }
+    /// Tells how long a team's run is, so that the operator gets its terms in blocks if it needs that.
+    void set_run_length(const Tiling& tiling, std::size_t length);
     /// The operation that the accumulation's operator consists of, if it is one that commutes.
     std::optional<Op> sole_operation() const;
 
@@ -90,7 +95,7 @@ public:
     /// For the first output, a tile at a time.
     Writer writer(const Tiling& tiling);
     /// For totals, which it converts to the output's type.
-    Writer writer_of(const Destination& out) { return {columns_of(out), false, conversion_}; }
+    Writer writer_of(const Destination& out) { return {columns_of(out), false, functors_.conversion}; }
 
     template <ScalarType T>
     GlobalPointer<T> pointer_to(const Stretch& elements) {
@@ -102,10 +107,10 @@ public:
     /// Reads an element that is another team's, without the stores of its expression.
     AnyValue peek(const Index& index) const;
     const Combiner& op() const { return op_; }
-    Routine helper() const { return helper_; }
+    Routine helper() const { return functors_.helper; }
     /// The helper's answer for two values.
     Value<bool> holds(const AnyValue& a, const AnyValue& b) const;
-    bool has_initial() const { return initial_.has_value(); }
+    bool has_initial() const { return functors_.initial.has_value(); }
     /// `init`, or nothing.
     Total initial() const;
 
@@ -115,7 +120,16 @@ public:
     Replay::Launch launched() const;
 
 private:
-    void add_to_shape(std::uint64_t choice);
+    /// What the user's code records.
+    struct Functors {
+        Streams streams;
+        Routine element = {}, op = {}, helper = {};
+        std::optional<Routine> initial = {}, conversion = {};
+        bool commutes = false;
+    };
+
+    Functors trace_functors() const;
+    static void add_to_shape(std::uint64_t choice);
     void choose_backend();
     void copy_endangered_inputs();
     bool reads(const Column& column) const;
@@ -126,17 +140,31 @@ private:
     CallParts parts_;
     QueueScope queue_;
     Trace trace_;
-    Streams streams_;
-    Routine element_, helper_;
-    std::optional<Routine> initial_, conversion_;
+    Functors functors_{};
     Combiner op_;
     std::vector<AnyPointer> read_pointers_, stored_pointers_;
     std::size_t functor_arguments_ = 0;
-    bool loads_ahead_ = true;
+    bool loads_ahead_ = true, rounds_ = false;
     Backend* backend_ = nullptr;
+    const DeviceInfo* device_ = nullptr;
     std::shared_ptr<CacheEntry> entry_;
     Grid grid_;
 };
+
+/// Calls the core, and again with smaller groups if the driver refuses its kernel's. So the core must not spoil its
+/// input before it has launched each of its kernels once.
+template <std::invocable Core>
+auto with_groups_that_fit(const Plan& plan, const Core& core) {
+    for (std::size_t last_limit = SIZE_MAX;;) {
+        try {
+            return core();
+        } catch (const GroupRefused& refusal) {
+            if (plan.group_size != 0 || refusal.largest_group == 0 || refusal.largest_group >= last_limit) throw;
+            last_limit = std::bit_floor(refusal.largest_group);
+            refusal.backend->limit_algorithms_to(last_limit);
+        }
+    }
+}
 
 /// A call on stored elements, for the steps that the cores take on arrays of their own.
 class StoredCall : public AlgorithmCall {

@@ -49,7 +49,7 @@ struct HistogramKernel {
         if_(clears.value != 0, [&] { clear_out(global_id(), global_size()); });
         if (copies == 0) {
             for_each_entry(team, [&](const Index& bin, const Value<bool>& counts, const AnyValue& value) {
-                if_(counts, [&] { combine_into(out[bin], value, Scope::device); });
+                if_(counts, [&] { combine_into_out(bin, value); });
             });
             return;
         }
@@ -79,7 +79,7 @@ struct HistogramKernel {
             // Each lane starts at another copy, and so in another bank.
             for (std::int64_t copy = 0; copy < copies; ++copy)
                 total = fused.op()(total, own[copies == 1 ? bin : bin * copies + ((copy + team.lane) & (copies - 1))]);
-            if_(total.to_bits() != identity().to_bits(), [&] { combine_into(out[bin], total, Scope::device); });
+            if_(total.to_bits() != identity().to_bits(), [&] { combine_into_out(bin, total); });
         }
     }
 
@@ -132,6 +132,16 @@ struct HistogramKernel {
         record::atomic(atomic, place.leaves().front(), value.leaves().front(), {}, Order::relaxed, scope, {});
     }
 
+    void combine_into_out(const Index& bin, const AnyValue& value) const {
+        if (!counts_in_halves) {
+            combine_into(out[bin], value, Scope::device);
+            return;
+        }
+        const auto halves = out.as_pointer<AddrSpace::Global, std::uint32_t>() + 2 * bin;
+        const auto count = value.as<std::uint32_t>();
+        if_(atomic_add(halves[0], count) + count < count, [&] { atomic_add(halves[1], 1U); });
+    }
+
     AnyValue identity() const {
         const Type type = fused.op().type().leaves[0].type;
         return {fused.op().type(), {{record::constant(type, identity_bits(atomic, type)), type}}};
@@ -141,6 +151,8 @@ struct HistogramKernel {
     const Layout& element;
     Tiling tiling;
     Op atomic;
+    /// The output has 64 bits, and the device no atomic operations for those.
+    bool counts_in_halves;
     /// Each copy of the group's bins serves some of the lanes. Without any, they go straight to the output.
     std::int64_t capacity, copies;
     AnyPointer out;
@@ -148,16 +160,17 @@ struct HistogramKernel {
     std::optional<Signal> first_clears;
 };
 
-}  // namespace
-
-bool run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out,
-                   bool clears_out) {
-    if (out.size() == 0) return true;
-    if (Spreader* mpi = spreader; mpi != nullptr && clears_out && mpi->count_bins(call, accumulation, out)) return true;
+Binning launch_histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out,
+                         bool clears_out) {
     FusedCall fused("histogram", call, {Writes::anywhere, {&out}, &accumulation});
     const DeviceInfo& device = fused.device();
     const std::optional<Op> atomic = atomic_form(fused.sole_operation(), accumulation.type, call.plan);
-    if (!atomic || out.columns.size() > 1) return false;
+    if (!atomic || out.columns.size() > 1) return Binning::needs_sort;
+    if (accumulation.type.size == sizeof(std::uint64_t) && !device.has_wide_atomics) return Binning::needs_sort;
+    if (accumulation.type.leaves[0].type == Type::f32)
+        return device.has_doubles && device.has_wide_atomics ? Binning::needs_doubles : Binning::needs_sort;
+    const bool counts_in_halves = out.type->size == sizeof(std::uint64_t) && !device.has_wide_atomics;
+    if (counts_in_halves) fused.specialise_on(true);
 
     const Tuning tuning = tuning_for(Core::histogram, device);
     const Tiling tiling = fused.tiling_for(tuning, {.bytes_per_item = fused.input_size(), .writes_packs = false});
@@ -183,6 +196,7 @@ bool run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, 
                                  call.type,
                                  tiling,
                                  *atomic,
+                                 counts_in_halves,
                                  static_cast<std::int64_t>(capacity),
                                  static_cast<std::int64_t>(copies),
                                  fused.pointer_to(out.columns.front().elements, *out.type),
@@ -196,7 +210,17 @@ bool run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, 
                      kernel);
     fused.set(kernel.clears, 0);
     fused.launch(runs.groups, tiling, kernel);
-    return true;
+    return Binning::done;
+}
+
+}  // namespace
+
+Binning run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out,
+                      bool clears_out) {
+    if (out.size() == 0) return Binning::done;
+    if (Spreader* mpi = spreader; mpi != nullptr && clears_out && mpi->count_bins(call, accumulation, out))
+        return Binning::done;
+    return with_groups_that_fit(call.plan, [&] { return launch_histogram(call, accumulation, out, clears_out); });
 }
 
 }  // namespace kiln::detail

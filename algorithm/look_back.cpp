@@ -1,5 +1,7 @@
 #include "algorithm/look_back.hpp"
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 
@@ -13,19 +15,30 @@ constexpr unsigned before_first_look = 600, before_each_look = 350;
 
 LookBack::LookBack(const Team& team, const Combiner& op, const GlobalPointer<std::uint64_t>& words, const Index& epoch,
                    Order order)
-    : team_(team), op_(op), words_(words), own_tag_(2 * epoch),
-      pieces_(static_cast<std::int64_t>(AnyValue::piece_count(op.type()))), order_(order) {}
+    : team_(team), wide_(op), words_(words), own_tag_(2 * epoch),
+      pieces_(static_cast<std::int64_t>(AnyValue::piece_count(op_.type()))), order_(order) {}
 
-Total LookBack::exchange(const Index& group, const AnyValue& own_total, const Total& initial) const {
-    Total before = initial;
-    if_(group > 0, [&] {
-        publish(group, own_total, false);
-        before = total_before(group);
-    });
-    Total through = before;
-    through.append(own_total);
-    publish(group, through.value, true);
-    return before;
+std::size_t LookBack::most_words_per_group(const Layout& type, bool operator_rounds) {
+    const auto floats = static_cast<std::size_t>(std::ranges::count(type.leaves, Type::f32, &Leaf::type));
+    return AnyValue::piece_count(type) + (operator_rounds ? floats : 0);
+}
+
+AnyValue LookBack::exchange(const Index& group, const AnyValue& own_total, const Total& initial) const {
+    const auto look_back = [&](const AnyValue& own, Total before) {
+        if_(group > 0, [&] {
+            publish(group, own, false);
+            before = total_before(group);
+        });
+        Total through = before;
+        through.append(own);
+        publish(group, through.value, true);
+        return std::move(before.value);
+    };
+    if (!wide_.is_wider()) return look_back(own_total, initial);
+    Total wide_initial(op_);
+    wide_initial.value = wide_.widened(initial.value);
+    wide_initial.exists = initial.exists;
+    return wide_.narrowed(look_back(wide_.widened(own_total), wide_initial));
 }
 
 void LookBack::wait_for(const Index& group) const {

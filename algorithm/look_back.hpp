@@ -1,6 +1,7 @@
 #pragma once
 
 #include "algorithm/team.hpp"
+#include "algorithm/wide_operator.hpp"
 
 namespace kiln::detail {
 
@@ -8,6 +9,7 @@ namespace kiln::detail {
 ///
 /// A group publishes its own total before it looks back, so no chain of waits can form a cycle. A value travels in
 /// 32-bit pieces, each in one atomic word with a tag that says what it is. So no fence is needed, for any type.
+/// Each group adds to the total of the one before, so `float`s travel as `double`s, which do not drift.
 class LookBack {
 public:
     /// Each group has a word for each piece. `epoch` is that of `Workspace::tagged_words`. A group publishes with
@@ -15,8 +17,10 @@ public:
     LookBack(const Team& team, const Combiner& op, const GlobalPointer<std::uint64_t>& words, const Index& epoch,
              Order order = Order::relaxed);
 
+    static std::size_t most_words_per_group(const Layout& type, bool operator_rounds);
+
     /// Returns `initial` combined with the totals of the groups before `group`. One team of each group calls it.
-    Total exchange(const Index& group, const AnyValue& own_total, const Total& initial) const;
+    AnyValue exchange(const Index& group, const AnyValue& own_total, const Total& initial) const;
 
     /// Waits until an earlier group has published. If that was a release, this acquires it.
     void wait_for(const Index& group) const;
@@ -33,7 +37,8 @@ private:
     Total total_before(const Index& group) const;
 
     const Team& team_;
-    const Combiner& op_;
+    WideOperator wide_;
+    const Combiner& op_ = wide_.op();
     GlobalPointer<std::uint64_t> words_;
     Value<std::uint64_t> own_tag_;
     std::int64_t pieces_;

@@ -34,18 +34,7 @@ void launch_map(FusedCall& fused, const Tiling& tiling, std::size_t count, Consu
     fused.launch(groups, tiling, [&] { map_kernel(fused, tiling, size.value, consume); });
 }
 
-}  // namespace
-
-void run_map(const AlgorithmCall& call, const Destination* out) {
-    const char* const kind = out != nullptr ? "array assignment" : "for_each";
-    if (out != nullptr) out->expect_size(kind, call.size);
-    if (call.size == 0) return;
-    const Replay replay(kind, call, out);
-    if (replay.known_device() != nullptr) {
-        replay.launch();
-        return;
-    }
-    if (Spreader* mpi = spreader; mpi != nullptr && mpi->map(call, out)) return;
+void trace_map(const char* kind, const AlgorithmCall& call, const Destination* out, const Replay& replay) {
     FusedCall fused(kind, call, {Writes::in_step, {out}});
     const bool is_light = out != nullptr && fused.is_light();
     // Without an output it is the functor that accesses memory, and there neighbouring lanes should be neighbours.
@@ -61,8 +50,7 @@ void run_map(const AlgorithmCall& call, const Destination* out) {
     replay.remember(fused.launched());
 }
 
-void run_scatter(const AlgorithmCall& call, const Destination& out) {
-    if (call.size == 0) return;
+void trace_scatter(const AlgorithmCall& call, const Destination& out) {
     FusedCall fused("scatter", call, {Writes::anywhere, {&out}});
     const Tiling tiling = fused.tiling_for(tuning_for(Core::map, fused.device()), {.run_alignment = 1});
     const Columns array = fused.columns_of(out);
@@ -73,6 +61,25 @@ void run_scatter(const AlgorithmCall& call, const Destination& out) {
             if_(is_below(place, size.value), [&] { array.store(place, item.part(1, array.type())); });
         }
     });
+}
+
+}  // namespace
+
+void run_map(const AlgorithmCall& call, const Destination* out) {
+    const char* const kind = out != nullptr ? "array assignment" : "for_each";
+    if (out != nullptr) out->expect_size(kind, call.size);
+    if (call.size == 0) return;
+    const Replay replay(kind, call, out);
+    if (replay.known_device() != nullptr) {
+        replay.launch();
+        return;
+    }
+    if (Spreader* mpi = spreader; mpi != nullptr && mpi->map(call, out)) return;
+    with_groups_that_fit(call.plan, [&] { trace_map(kind, call, out, replay); });
+}
+
+void run_scatter(const AlgorithmCall& call, const Destination& out) {
+    if (call.size != 0) with_groups_that_fit(call.plan, [&] { trace_scatter(call, out); });
 }
 
 }  // namespace kiln::detail

@@ -105,7 +105,8 @@ template <std::floating_point T>
 void run_matmul(const Product<T>& product) {
     if (product.out.size() == 0) return;
     const QueueScope queue(product.plan.queue);
-    const DeviceInfo& device = backend_of(product.out.device()).info;
+    const Backend& backend = backend_of(product.out.device());
+    const DeviceInfo& device = backend.info;
     const bool is_for_gpu = device.architecture == Architecture::gpu;
     const Blocking blocking = is_for_gpu ? GpuProduct<T>::blocking() : CpuProduct<T>::blocking(device.subgroup_size);
     const Shape &a = product.a.shape, &b = product.b.shape;
@@ -117,8 +118,11 @@ void run_matmul(const Product<T>& product) {
     const bool is_thin =
         std::min(a[0], b[1]) < thinnest_side || a[1] == 0 ||
         (a_padding.size() + b_padding.size()) / most_scratch_per_element > a.size() + b.size() + product.out.size();
-    if (is_thin || blocking.group_size > device.max_group_size) multiply_by_reduction(product);
-    else multiply_in_blocks(product, blocking, is_for_gpu, a_padding, b_padding);
+    with_groups_that_fit({}, [&] {
+        if (is_thin || blocking.group_size > backend.info_for_algorithms().max_group_size)
+            multiply_by_reduction(product);
+        else multiply_in_blocks(product, blocking, is_for_gpu, a_padding, b_padding);
+    });
 }
 
 template void run_matmul(const Product<float>&);

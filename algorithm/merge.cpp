@@ -176,23 +176,14 @@ std::size_t run_pass(FusedCall& fused, const AlgorithmCall& call, const CallPart
     return tile;
 }
 
-}  // namespace
-
-void run_merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routine()> define_less,
-               const Destination& out) {
-    out.expect_size("merge", call.size);
-    if (call.size == 0) return;
-    const CallParts parts{Writes::anywhere, {&out}, nullptr, define_less};
-    FusedCall fused("merge", call, parts);
-    run_pass(fused, call, parts, {call.size, first_size});
-}
-
-void merge_sort(const Sorting& sorting) {
+void sort_in_passes(const Sorting& sorting) {
     const SortedArrays own(sorting);
+    const DeviceInfo& device = backend_of(own.keys.device()).info_for_algorithms();
     SortedArrays from = own, to = own.scratch();
     for (std::size_t length = 0; length < own.keys.size();) {
         CallParts parts = to.as_outputs();
         parts.define_helper = sorting.define_less;
+        parts.device = &device;
         const StoredCall call(from.keys, sorting.signature, sorting.plan, sorting.where);
         FusedCall fused("merge sort", call, parts);
         const std::size_t tile =
@@ -204,6 +195,23 @@ void merge_sort(const Sorting& sorting) {
         length = std::max(tile, 2 * length);
     }
     own.copy_from(from);
+}
+
+}  // namespace
+
+void run_merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routine()> define_less,
+               const Destination& out) {
+    out.expect_size("merge", call.size);
+    if (call.size == 0) return;
+    const CallParts parts{Writes::anywhere, {&out}, nullptr, define_less};
+    with_groups_that_fit(call.plan, [&] {
+        FusedCall fused("merge", call, parts);
+        run_pass(fused, call, parts, {call.size, first_size});
+    });
+}
+
+void merge_sort(const Sorting& sorting) {
+    with_groups_that_fit(sorting.plan, [&] { sort_in_passes(sorting); });
 }
 
 }  // namespace kiln::detail

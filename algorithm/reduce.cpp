@@ -9,8 +9,7 @@ namespace {
 
 constexpr const char* kind = "reduce";
 
-// The totals are few, so each team should get some. But a team of one lane adds tile after tile, and there long tiles
-// bound a floating sum's error.
+// The totals are few, so each team should get some. But a team of one lane is faster with long tiles.
 Tiling for_partials(const Tiling& tiling) {
     constexpr unsigned fewest_rows = 4;
     return {tiling.group_size, tiling.width, 1,
@@ -24,12 +23,6 @@ std::size_t groups_for(std::size_t bytes, const Tuning& tuning, const DeviceInfo
     constexpr std::size_t bytes_per_group = std::size_t{256} << 10;
     const std::size_t resident = std::size_t{device.compute_units} * 2048 / tuning.group_size;
     return std::min(round_up(bytes / bytes_per_group + 1, resident), tuning.most_groups);
-}
-
-// A lane adds tile after tile, so their number bounds a floating sum's error. A long functor makes the tiles short.
-std::size_t shortest_run(const Tuning& tuning, const Tiling& tiling, std::size_t element_size) {
-    constexpr std::size_t most_tiles = 1024;
-    return std::min(tuning.run_bytes / element_size, most_tiles * static_cast<std::size_t>(tiling.tile()));
 }
 
 struct ReduceKernel {
@@ -84,7 +77,8 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
     const std::size_t most_groups =
         std::min(groups_for(std::min(size, std::size_t{1} << 40) * fused.input_size(), tuning, device),
                  fused.most_groups_within_budget(fused.op().type().size));
-    const Runs runs = divide_into_runs(size, tiling, shortest_run(tuning, tiling, fused.widest_element()), most_groups);
+    const Runs runs = divide_into_runs(size, tiling, tuning.run_bytes / fused.widest_element(), most_groups);
+    fused.set_run_length(tiling, runs.length);
     const std::size_t partial_count = runs.groups > 1 ? runs.groups : 0;
     const Layout& type = fused.op().type();
     fused.specialise_on(device.groups_can_cooperate);
@@ -125,9 +119,11 @@ void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, voi
         return;
     }
     if (Spreader* mpi = spreader; mpi != nullptr && mpi->reduce(call, accumulation, result)) return;
-    FusedCall fused(kind, call, {Writes::after_all_reads, {}, &accumulation});
-    on(fused.backend(), [&](Workspace& workspace, const Stretch& place) {
-        launch_reduce(fused, call.size, workspace, {place, call.type}, replay);
+    with_groups_that_fit(call.plan, [&] {
+        FusedCall fused(kind, call, {Writes::after_all_reads, {}, &accumulation});
+        on(fused.backend(), [&](Workspace& workspace, const Stretch& place) {
+            launch_reduce(fused, call.size, workspace, {place, call.type}, replay);
+        });
     });
 }
 
@@ -141,9 +137,11 @@ void run_reduce_into(const AlgorithmCall& call, const Accumulation& accumulation
         return;
     }
     if (Spreader* mpi = spreader; mpi != nullptr && mpi->reduce_into(call, accumulation, out)) return;
-    FusedCall fused(kind, call, {Writes::after_all_reads, {&out}, &accumulation});
-    Workspace workspace(fused.backend());
-    launch_reduce(fused, call.size, workspace, out, replay);
+    with_groups_that_fit(call.plan, [&] {
+        FusedCall fused(kind, call, {Writes::after_all_reads, {&out}, &accumulation});
+        Workspace workspace(fused.backend());
+        launch_reduce(fused, call.size, workspace, out, replay);
+    });
 }
 
 }  // namespace kiln::detail

@@ -48,7 +48,7 @@ struct OneLaunchKernel {
                               team.busy_teams(group * std::int64_t{call.tiling.teams()} * call.run.value,
                                               call.size.value, call.run.value),
                               (group > 0) | call.fused.has_initial(), [&](const AnyValue& of_group) {
-                                  return look_back.exchange(group, of_group, call.fused.initial()).value;
+                                  return look_back.exchange(group, of_group, call.fused.initial());
                               });
         if (holds_tiles) if_(is_held, [&] { scan.finish_tile(begin, held, before); });
         if_(!is_held, [&] { TeamScan(looping, op, call.kind, call.writer).scan_run(reader, begin, end, before); });
@@ -96,7 +96,7 @@ void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) 
                                      device);
     const Tiling tiling = fused.tiling_for(tuning);
 
-    const std::size_t words_per_group = AnyValue::piece_count(type);
+    const std::size_t words_per_group = LookBack::most_words_per_group(type, fused.operator_rounds());
     const std::size_t bytes_per_group =
         is_one_launch ? words_per_group * sizeof(std::uint64_t) : std::size_t{tiling.teams()} * type.size;
     // In the second pass each team combines the totals of all teams before it.
@@ -106,6 +106,7 @@ void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) 
                   is_one_launch ? tuning.most_groups : divide_up(most_teams_in_passes, tiling.teams())});
     const Runs runs = divide_into_runs(request.size, tiling, tuning.run_bytes / fused.widest_element(), most_groups);
 
+    fused.set_run_length(tiling, runs.length);
     const bool holds_tiles = device.architecture == Architecture::gpu;
     fused.specialise_on(is_one_launch, holds_tiles, kind);
     if (is_one_launch && holds_tiles && is_light) record::ask_for_resident_groups(2);
@@ -132,8 +133,10 @@ void run_scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanK
     out.expect_size(kind_name, call.size);
     if (call.size == 0) return;
     if (Spreader* mpi = spreader; mpi != nullptr && mpi->scan(call, accumulation, kind, out)) return;
-    FusedCall fused(kind_name, call, {Writes::in_step_after_rereading, {&out}, &accumulation});
-    launch_scan(fused, call, kind);
+    with_groups_that_fit(call.plan, [&] {
+        FusedCall fused(kind_name, call, {Writes::in_step_after_rereading, {&out}, &accumulation});
+        launch_scan(fused, call, kind);
+    });
 }
 
 }  // namespace kiln::detail

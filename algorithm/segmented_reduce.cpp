@@ -13,6 +13,7 @@ enum class Pass : std::uint8_t { find_tiles, fold_tiles, join_tiles };
 Total fold_ranges(const Team& team, const Reader& reader, const Combiner& op, const Index& begin, const Index& end) {
     const int longest_alone = 2 * static_cast<int>(team.tiling.width);
     const Value<bool> is_long = team.tiling.width > 1 ? end - begin > longest_alone : Value<bool>(false);
+    if (team.tiling.width == 1 && op.needs_blocks) return team.fold(reader, op, begin, end);
     Total total(op);
     if_((begin < end) & !is_long, [&] {
         total.append(reader(std::array{begin}, 1).front());
@@ -134,7 +135,10 @@ struct SegmentsKernel {
                 has_last_part = whole.end > tile.elements.begin;
             });
         });
-        Total total = fold_ranges(Team(tiling), open_ends.reader(), fused.op(), first_tile, number);
+        // A segment may cross any number of tiles.
+        Combiner op = fused.op();
+        op.needs_blocks = fused.operator_rounds();
+        Total total = fold_ranges(Team(tiling), open_ends.reader(), op, first_tile, number);
         if_(total.exists, [&] {
             if_(has_last_part, [&] { total.append(open_starts.load(number)); });
             finish(segment, total);
@@ -157,11 +161,8 @@ struct SegmentsKernel {
     FusedCall::Parameter size, segment_count, tile_count, pass;
 };
 
-}  // namespace
-
-void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation,
-                          FunctionRef<Routine()> define_bounds, const Destination& out) {
-    if (out.size() == 0) return;
+void launch_segments(const AlgorithmCall& call, const Accumulation& accumulation, FunctionRef<Routine()> define_bounds,
+                     const Destination& out) {
     FusedCall fused("segmented_reduce", call, {Writes::anywhere, {&out}, &accumulation, define_bounds});
     const DeviceInfo& device = fused.device();
     const std::size_t slot_bytes = Columns::shared_size(call.type);
@@ -169,6 +170,7 @@ void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumul
     const Tiling tiling = fused.tiling_for(tuning, {.bytes_per_item = slot_bytes, .run_alignment = 1});
     const std::size_t tile_length = run_in_shared_memory(tuning, call.plan, tiling, slot_bytes, device);
     const std::size_t tiles = divide_up(call.size + out.size(), tile_length);
+    fused.set_run_length(tiling.with_one_row(), tile_length);
     fused.specialise_on(tile_length);
 
     const auto for_each_tile = [&](const Layout& type) { return allocate_scratch(out.device(), tiles + 1, type.size); };
@@ -188,6 +190,14 @@ void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumul
         fused.launch(divide_up(tiles + 1, pass == Pass::fold_tiles ? tiling.teams() : tiling.group_size), tiling,
                      kernel);
     }
+}
+
+}  // namespace
+
+void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation,
+                          FunctionRef<Routine()> define_bounds, const Destination& out) {
+    if (out.size() != 0)
+        with_groups_that_fit(call.plan, [&] { launch_segments(call, accumulation, define_bounds, out); });
 }
 
 }  // namespace kiln::detail

@@ -1,4 +1,5 @@
 #include "algorithm/sort.hpp"
+#include "jit/tree/builder.hpp"
 #include "runtime/spreader.hpp"
 
 #include <kiln/tree/error.hpp>
@@ -36,6 +37,7 @@ void SortedArrays::copy_from(const SortedArrays& other) const {
 }
 
 void run_sort(const Sorting& sorting) {
+    Builder::expect_no_trace(sorting.where);
     if (sorting.values != nullptr) expect_fitting_payloads(sorting);
     if (sorting.keys.size() < 2) return;
     if (Spreader* mpi = spreader; mpi != nullptr && mpi->sort(sorting)) return;

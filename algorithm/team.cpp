@@ -54,6 +54,33 @@ void Total::prepend(const AnyValue& left) {
     exists = true;
 }
 
+LongTotal::LongTotal(const Combiner& op) : recent_(op) {
+    if (op.needs_blocks) blocks_.emplace(op);
+}
+
+void LongTotal::append(const AnyValue& right) {
+    recent_.append(right);
+    if (!blocks_) return;
+    constexpr unsigned in_a_block = 32;
+    const auto pass_on = [](Total& from, Total& to) {
+        to.append(from.value);
+        from.exists = false;
+    };
+    if_(++blocks_->terms % in_a_block == 0U, [&] {
+        pass_on(recent_, blocks_->earlier);
+        if_(blocks_->terms % (in_a_block * in_a_block) == 0U, [&] { pass_on(blocks_->earlier, blocks_->earliest); });
+        blocks_->both = blocks_->earliest;
+        blocks_->both.append(blocks_->earlier);
+    });
+}
+
+Total LongTotal::total() const& {
+    if (!blocks_) return recent_;
+    Total all = blocks_->both;
+    all.append(recent_);
+    return all;
+}
+
 Reader reader_of(const AnyPointer& array) {
     return [array](std::span<const Index> firsts, unsigned count) {
         Items items;
@@ -124,6 +151,12 @@ void Team::walk_rows(const Index& begin, const Index& end, FunctionRef<void(cons
     for (const Index first : range(begin, end, width)) row(first, first_lanes(cast<int>(min(end - first, width))));
 }
 
+void Team::for_each_block(const Index& begin, const Index& end,
+                          FunctionRef<void(const Index&, const Index&)> block) const {
+    const std::int64_t length = longest_chain * tiling.tile() * tiles_per_step;
+    for (const Index first : range(begin, end, length)) block(first, min(first + length, end));
+}
+
 AnyValue Team::read_row(const Reader& reader, const Layout& type, const Index& first, const Lanes& lanes) const {
     AnyValue item(type);
     if_(lane < lanes.count, [&] { item = reader(std::array{first + lane}, 1).front(); });
@@ -184,8 +217,17 @@ Index Team::fold_by_columns(Total& total, const Reader& reader, const Combiner& 
     return first;
 }
 
-// Where the operator commutes, each lane keeps its own total and the lanes meet once. Otherwise they meet at each tile.
 Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
+    if (!op.needs_blocks) return fold_block(reader, op, begin, end);
+    LongTotal all(op);
+    for_each_block(begin, end, [&](const Index& first, const Index& last) {
+        all.append(fold_block(reader, op, first, last).value);
+    });
+    return all.total();
+}
+
+// Where the operator commutes, each lane keeps its own total and the lanes meet once. Otherwise they meet at each tile.
+Total Team::fold_block(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
     Total tiles(op), rest(op);
     const auto whole_tile = [&](const Index& first) {
         const Items items = reader(packs_of_tile(first), tiling.pack);
@@ -210,11 +252,11 @@ Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, c
 }
 
 Total Team::fold_rows(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
-    Total total(op);
+    LongTotal all(op);
     walk_rows(begin, end, [&](const Index& first, const Lanes& lanes) {
-        total.append(combine_lanes(read_row(reader, op.type(), first, lanes), op, lanes));
+        all.append(combine_lanes(read_row(reader, op.type(), first, lanes), op, lanes));
     });
-    return total;
+    return std::move(all).total();
 }
 
 // A GPU's memory is faster for a few wide streams than for thousands of narrow ones. So where the operator commutes,

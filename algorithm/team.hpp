@@ -24,6 +24,30 @@ private:
     Combiner op_;
 };
 
+/// A total of many terms. Where the operator needs blocks, no term goes through more than a few dozen steps.
+class LongTotal {
+public:
+    explicit LongTotal(const Combiner& op);
+
+    void append(const AnyValue& right);
+    Total total() const&;
+    Total total() && { return blocks_ ? total() : std::move(recent_); }
+
+private:
+    struct Blocks {
+        explicit Blocks(const Combiner& op) : earliest(op), earlier(op), both(op) {}
+
+        Total earliest, earlier, both;
+        Value<unsigned> terms = 0;
+    };
+
+    Total recent_;
+    std::optional<Blocks> blocks_;
+};
+
+/// A total of so many terms in a row is off by at most 4e-6 in `float`.
+inline constexpr std::int64_t longest_chain = 64;
+
 /// Gives `count` neighbouring elements from each of `firsts`, in that order.
 using Reader = std::function<Items(std::span<const Index> firsts, unsigned count)>;
 
@@ -64,6 +88,9 @@ public:
               FunctionRef<void(const Index& first, const Lanes& lanes)> short_row) const;
     void walk_rows(const Index& begin, const Index& end,
                    FunctionRef<void(const Index& first, const Lanes& lanes)> row) const;
+    /// Cuts a walk into ones of `longest_chain` tiles.
+    void for_each_block(const Index& begin, const Index& end,
+                        FunctionRef<void(const Index& begin, const Index& end)> block) const;
     /// This lane's element of a short row, or zero.
     AnyValue read_row(const Reader& reader, const Layout& type, const Index& first, const Lanes& lanes) const;
 
@@ -82,6 +109,7 @@ public:
     std::int64_t tiles_per_step = 1;
 
 private:
+    Total fold_block(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const;
     /// Appends the whole tiles to `total`, and returns where they end.
     Index fold_by_columns(Total& total, const Reader& reader, const Combiner& op, const Index& begin,
                           const Index& end) const;

@@ -46,8 +46,20 @@ void TeamScan::shift_right(Items& items, unsigned pack, const AnyValue& before) 
     }
 }
 
-// The run's own total stays apart from `before`: added to a large floating total one by one, small terms would vanish.
 Total TeamScan::scan_run(const Reader& reader, const Index& begin, const Index& end, const Total& before) const {
+    if (!op_.needs_blocks) return scan_block(reader, begin, end, before);
+    LongTotal own(op_);
+    team_.for_each_block(begin, end, [&](const Index& first, const Index& last) {
+        Total earlier = before;
+        earlier.append(own.total());
+        own.append(scan_block(reader, first, last, earlier).value);
+    });
+    return own.total();
+}
+
+// The block's own total stays apart from `before`: added to a large floating total one by one, small terms would
+// vanish.
+Total TeamScan::scan_block(const Reader& reader, const Index& begin, const Index& end, const Total& before) const {
     Total own(op_);
     const auto total_so_far = [&] {
         Total total = before;

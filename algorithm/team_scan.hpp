@@ -18,6 +18,7 @@ public:
     Total scan_run(const Reader& reader, const Index& begin, const Index& end, const Total& before) const;
 
 private:
+    Total scan_block(const Reader& reader, const Index& begin, const Index& end, const Total& before) const;
     /// From totals through each item to totals before it.
     void shift_right(Items& items, unsigned pack, const AnyValue& before) const;
 

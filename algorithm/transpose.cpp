@@ -78,9 +78,7 @@ struct Transposition {
     FusedCall::Parameter rows, columns, tiles_across;
 };
 
-}  // namespace
-
-void run_transpose(const AlgorithmCall& call, const Shape& shape, const Destination& out) {
+void launch_transpose(const AlgorithmCall& call, const Shape& shape, const Destination& out) {
     FusedCall fused("transpose", call, {Writes::anywhere, {&out}});
     const Tile tile = choose_tile(fused.device(), call.type);
     fused.specialise_on(tile.lanes, tile.rows, tile.width, tile.height, tile.is_unrolled);
@@ -93,6 +91,12 @@ void run_transpose(const AlgorithmCall& call, const Shape& shape, const Destinat
                                fused.parameter(across)};
     fused.launch(across * divide_up(shape[0], static_cast<std::size_t>(tile.height)), {.group_size = tile.work_items()},
                  kernel);
+}
+
+}  // namespace
+
+void run_transpose(const AlgorithmCall& call, const Shape& shape, const Destination& out) {
+    with_groups_that_fit({}, [&] { launch_transpose(call, shape, out); });
 }
 
 }  // namespace kiln::detail

@@ -183,13 +183,10 @@ void solve_pieces(const AlgorithmCall& call, std::size_t length, int longest, co
     else fused.launch(divide_up(pieces, lanes), {.group_size = lanes}, [&] { solver.by_elimination(); });
 }
 
-}  // namespace
-
-template <std::floating_point T>
-void run_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destination& out) {
-    if (call.size == 0) return;
+template <class T>
+void solve(const AlgorithmCall& call, std::size_t length, const Destination& out) {
     const Device device = out.device();
-    const DeviceInfo& info = backend_of(device).info;
+    const DeviceInfo& info = backend_of(device).info_for_algorithms();
     const int longest =
         info.architecture == Architecture::gpu && info.max_group_size >= gpu_group ? gpu_piece : cpu_piece;
     if (length <= static_cast<std::size_t>(longest)) {
@@ -229,6 +226,13 @@ void run_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destin
     write_elements<T>(map(unknown, reshape(iota<std::int64_t>(shape[0]), {shape[0], 1}), iota<std::int64_t>(length),
                           reshape(lower, shape), reshape(upper, shape), reshape(right, shape)),
                       out, plan, call.where);
+}
+
+}  // namespace
+
+template <std::floating_point T>
+void run_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destination& out) {
+    if (call.size != 0) with_groups_that_fit({}, [&] { solve<T>(call, length, out); });
 }
 
 template void run_tridiagonal<float>(const AlgorithmCall&, std::size_t, const Destination&);

@@ -1,6 +1,8 @@
 // Highway's vqsort has one thread. So the keys are first split around sampled pivots, until each thread has a part.
 #include "algorithm/sort.hpp"
-#include "runtime/host_memory.hpp"
+#include "runtime/borrowing.hpp"
+#include "runtime/floating_point.hpp"
+#include "runtime/forking.hpp"
 
 #include <kiln/algorithm/transform.hpp>
 
@@ -18,11 +20,6 @@ namespace {
 
 /// Below this, a split costs more than a second thread gains.
 constexpr std::size_t shortest_split = std::size_t{1} << 17;
-
-template <class T>
-std::span<T> on_host(const Span<T>& span) {
-    return {reinterpret_cast<T*>(address_of(Storage::of(span))), span.size()};
-}
 
 /// The keys up to the result are about `share` of all, and not all of them. Empty if the sample is all one key.
 template <class Word>
@@ -81,6 +78,12 @@ void sort_on_threads(std::span<Word> keys, int threads) {
 
 template <class Word>
 void sort_unsigned(std::span<Word> keys) {
+    const DefaultFloatingPoint mode;
+    if (Workers::is_lost()) {
+        sort_on_threads(keys, 1);
+        return;
+    }
+    Workers::note_start();
     tbb::task_group_context not_cancelled_by_the_caller(tbb::task_group_context::isolated);
     tbb::task_group(not_cancelled_by_the_caller).run_and_wait([&] {
         sort_on_threads(keys, tbb::this_task_arena::max_concurrency());
@@ -101,8 +104,12 @@ void sort_as(const Sorting& sorting, const KeyBits& bits) {
         return key ^ select((key & sign) != 0U, as_argument(if_negative), Word{0});
     };
 
+    const Stretch& elements = Storage::of(keys);
+    expect_current(elements, Purpose::writes, sorting.where);
+    void* const address = elements.memory->map(elements.bits, elements.bytes, true);
+    if (elements.memory->is_borrowed) finish_wait(elements.memory->backend);
     if (always != 0) kiln::assign(keys, (kiln::map(flip_negative, keys) ^ always) - nans, sorting.plan, sorting.where);
-    sort_unsigned(on_host(keys));
+    sort_unsigned<Word>(std::span(static_cast<Word*>(address), keys.size()));
     if (always != 0)
         kiln::assign(keys, kiln::map(flip_negative, kiln::cast<Word>((keys + nans) ^ always)), sorting.plan,
                      sorting.where);

@@ -37,11 +37,11 @@ std::string to_string(const Shape& shape) {
 namespace detail {
 namespace {
 
-/// How many elements lie from the slice's offset to the axis's end, in the direction of its step.
-std::size_t room_for(const Slice& slice, std::size_t length) {
-    if (slice.offset >= length) return 0;
-    const auto step = static_cast<std::size_t>(slice.step);
-    return 1 + (slice.step > 0 ? (length - 1 - slice.offset) / step : slice.offset / (0 - step));
+/// How many elements lie from the offset to the axis's end, in the direction of the step.
+std::size_t room_for(std::size_t offset, std::ptrdiff_t step, std::size_t length) {
+    if (offset >= length) return 0;
+    const auto stride = static_cast<std::size_t>(step);
+    return 1 + (step > 0 ? (length - 1 - offset) / stride : offset / (0 - stride));
 }
 
 }  // namespace
@@ -107,13 +107,14 @@ Strides Strides::sliced(std::span<const Cut> cuts) const {
         const Cut cut = axis < cuts.size() ? cuts[axis] : Slice{};
         const Slice& slice = cut.slice;
         if (slice.step == 0) throw LaunchError("kiln::sliced: a step cannot be 0.");
-        const std::size_t room = room_for(slice, shape[axis]), count = slice.count.value_or(room);
-        if (count > room || slice.offset > shape[axis])
+        const std::size_t first = slice.offset.value_or(slice.step < 0 && shape[axis] != 0 ? shape[axis] - 1 : 0);
+        const std::size_t room = room_for(first, slice.step, shape[axis]), count = slice.count.value_or(room);
+        if (count > room || first > shape[axis])
             throw LaunchError(
                 fmt::format("kiln::sliced: {} elements from index {} in steps of {} would leave axis {} of "
                             "the shape {}.",
-                            count, slice.offset, slice.step, axis, to_string(shape)));
-        result.offset += static_cast<std::int64_t>(slice.offset) * steps[axis];
+                            count, first, slice.step, axis, to_string(shape)));
+        result.offset += static_cast<std::int64_t>(first) * steps[axis];
         if (cut.drops_axis) continue;
         result.steps[result.shape.rank()] = steps[axis] * (count > 1 ? slice.step : 1);
         result.shape.append(count);

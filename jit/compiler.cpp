@@ -46,8 +46,14 @@ const OpenClCompiler& OpenClCompiler::for_any_nvidia_gpu() {
 
 // The compute capability is left out: a driver refuses PTX that is too new for its card.
 std::string OpenClCompiler::target() const {
-    return fmt::format("{} (convention {}, {} parameters{})", to_string(route_), convention, max_parameters_,
-                       route_ != Route::ptx && driver_.division == ExactDivision::by_driver ? ", exact division" : "");
+    const MemoryModel& memory = driver_.memory;
+    std::string traits;
+    if (route_ != Route::ptx && driver_.division == ExactDivision::by_driver) traits += ", exact division";
+    if (route_ != Route::ptx && driver_.division == ExactDivision::impossible) traits += ", inexact division";
+    if (route_ == Route::spirv && memory != MemoryModel{})
+        traits += fmt::format(", memory model {:d}{:d}{:d}", memory.is_opencl_1, memory.has_ordered_atomics,
+                              memory.has_device_fences);
+    return fmt::format("{} (convention {}, {} parameters{})", to_string(route_), convention, max_parameters_, traits);
 }
 
 Code OpenClCompiler::compile(const KernelSource& kernel) const {

@@ -6,12 +6,27 @@
 
 namespace kiln::detail {
 
-/// How `Math::strict` gets a correctly rounded `float` quotient or square root, which OpenCL does not promise.
-enum class ExactDivision : std::uint8_t { by_driver, through_double };
+/// How a kernel gets a correctly rounded `float` quotient or square root, which OpenCL does not promise.
+enum class ExactDivision : std::uint8_t { by_driver, through_double, impossible };
+
+/// The orders and scopes that a SPIR-V module may name.
+struct MemoryModel {
+    /// Then each fence is sequentially consistent, and each atomic operation reaches the device.
+    bool is_opencl_1 = false;
+    bool has_ordered_atomics = true, has_device_fences = true;
+
+    friend bool operator==(const MemoryModel&, const MemoryModel&) = default;
+};
+
+/// How many work-items a driver may run in step, while kiln counts each as a subgroup of its own.
+inline constexpr unsigned widest_hidden_subgroup = 64;
 
 struct DriverTraits {
+    bool divides_in_double(Math math) const { return math != Math::fast && division == ExactDivision::through_double; }
+
     ExactDivision division = ExactDivision::by_driver;
     bool is_cpu = false;
+    MemoryModel memory = {};
 };
 
 /// The parameters of a kernel that runs through OpenCL: its pointers, then 64-bit words, then a buffer with the words

@@ -99,6 +99,8 @@ struct Combiner {
     Routine routine;
     const Layout* layout = nullptr;
     bool commutes = false;
+    /// It rounds, and may meet so many terms in a row that their total would drift. It then gets them in blocks.
+    bool needs_blocks = false;
 };
 
 }  // namespace kiln::detail

@@ -36,16 +36,26 @@ AnyPointer scan_subgroup_totals(AnyValue& value, const Combiner& op) {
     if_(subgroup_id() == 0, [&] {
         const Value<int> subgroups = subgroups_in_group();
         AnyValue carry(op.type());
+        // Narrow subgroups make many rows, whose floating total would drift. So `carry` starts anew in each block.
+        std::optional<AnyValue> earlier_blocks;
+        if (has_rounding(Builder::current().tree, op.routine)) earlier_blocks.emplace(op.type());
+        constexpr int block = 64;
         for (const Index first : range(0, subgroups, subgroup_size())) {
             const Lanes row{lanes.id, min(subgroup_size(), subgroups - cast<int>(first)), widest_subgroup};
             AnyValue total(op.type());
             if_(row.id < row.count, [&] { total = totals[first + row.id]; });
             scan_across_lanes(total, op, row);
             if_(row.id < row.count, [&] {
-                if_(first > 0, [&] { total = op(carry, total); });
-                totals[first + row.id] = total;
+                if_((earlier_blocks ? first % block : first) > 0, [&] { total = op(carry, total); });
+                if (!earlier_blocks) totals[first + row.id] = total;
             });
             carry = total.shuffled_from(row.count - 1);
+            if (!earlier_blocks) continue;
+            if_(row.id < row.count, [&] {
+                if_(first >= block, [&] { total = op(*earlier_blocks, total); });
+                totals[first + row.id] = total;
+            });
+            if_((first + row.count) % block == 0, [&] { *earlier_blocks = total.shuffled_from(row.count - 1); });
         }
     });
     barrier();

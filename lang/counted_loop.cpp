@@ -1,4 +1,5 @@
 #include <kiln/lang/control.hpp>
+#include <kiln/lang/math.hpp>
 
 namespace kiln::detail {
 namespace {
@@ -30,34 +31,59 @@ CountedLoop::~CountedLoop() {
 CountedLoop::Iterator CountedLoop::begin() {
     record::begin_loop(where_);
     counter_ = snapshot_or(first_, 0);
+    // A step of 1 stops at the limit, and kiln's own limits are far from the end of the type.
+    if (step_.type != Type::none && !record::is_own_code()) {
+        using Unsigned = Value<std::uint64_t>;
+        const ConstantLiterals constants;
+        const auto value = [](Operand number) { return Access::adopt<Index>(number.ref()); };
+        const Unsigned ahead = value(limit_) - value(first_);
+        const Value<bool> has_trip = Access::adopt<Value<bool>>(is_inside().ref());
+        distance_ = Access::operand(kiln::select(has_trip, kiln::select(value(step_) < 0, -ahead, ahead), 0U));
+        stride_ = Access::operand(Unsigned(kiln::abs(value(step_))));
+    }
     record::begin_repeating();
     open_body();
-    is_open_ = true;
     return {this};
 }
 
-void CountedLoop::open_body() const {
-    Operand goes_on = is_less(counter_, limit_);
-    if (step_.type != Type::none) {
-        const Operand zero = index(record::constant(Type::i64, 0));
-        const Operand rises = combine(Op::bit_and, is_less(zero, step_), goes_on);
-        const Operand has_negative_step = is_less(step_, zero);
-        goes_on = combine(Op::bit_or, rises, combine(Op::bit_and, has_negative_step, is_less(limit_, counter_)));
-    }
-    record::begin_loop_body(goes_on);
+Operand CountedLoop::is_inside() const {
+    const Operand is_below = is_less(counter_, limit_);
+    if (step_.type == Type::none) return is_below;
+    const Operand zero = index(record::constant(Type::i64, 0));
+    const Operand rises = combine(Op::bit_and, is_less(zero, step_), is_below);
+    const Operand has_negative_step = is_less(step_, zero);
+    return combine(Op::bit_or, rises, combine(Op::bit_and, has_negative_step, is_less(limit_, counter_)));
+}
+
+void CountedLoop::open_body() {
+    record::begin_loop_body(distance_.type != Type::none ? distance_ : is_inside());
+    is_open_ = true;
+    if (!record::begin_body(where_)) close();
 }
 
 Ref CountedLoop::copy_of_counter() const { return record::copy(counter_, Type::i64, where_); }
 
 void CountedLoop::close() {
+    record::end_body();
     record::end_loop_body();
     if (record::must_trace_again()) {
         open_body();
         return;
     }
-    record::assign(counter_, index(record::compute(Op::add, Type::i64, where_, counter_, snapshot_or(step_, 1))));
+    advance();
     record::end_loop();
     is_open_ = false;
+}
+
+void CountedLoop::advance() {
+    if (distance_.type != Type::none) {
+        const auto of_both = [&](Op op) { return record::compute(op, Type::u64, where_, distance_, stride_); };
+        record::begin_if({of_both(Op::less_equal), Type::boolean}, where_);
+        record::jump(record::Jump::break_, where_);
+        record::end_if();
+        record::assign(distance_, {of_both(Op::subtract), Type::u64});
+    }
+    record::assign(counter_, index(record::compute(Op::add, Type::i64, where_, counter_, snapshot_or(step_, 1))));
 }
 
 }  // namespace kiln::detail

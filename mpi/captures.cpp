@@ -2,6 +2,7 @@
 
 #include "jit/tree/builder.hpp"
 #include "lang/hints.hpp"
+#include "runtime/host_operations.hpp"
 
 #include <kiln/array/expression.hpp>
 #include <kiln/lang/control.hpp>
@@ -34,11 +35,13 @@ Index below_or_else(const Index& index, const Index& count, FunctionRef<Index()>
 
 Captures::Captures(Builder& first_trace, Ranks*& ranks) {
     const std::vector<Argument>& arguments = first_trace.arguments;
-    for (const Argument& argument : arguments) note_ranks(ranks, argument);
+    for (const Argument& argument : arguments) note_ranks(ranks, argument, Purpose::reads);
     if (ranks == nullptr || std::ranges::none_of(arguments, has_memory)) return;
     first_trace.finish();
     const std::vector<bool> is_written = written_arguments(first_trace.tree);
+    expect_untouched_outputs(first_trace, is_written);
     for (std::size_t k = 0; k < arguments.size(); ++k) {
+        if (is_written[k]) expect_current(arguments[k], Purpose::writes);
         if (is_spread(arguments[k])) all_.push_back({arguments[k], is_written[k]});
         else if (is_written[k] && has_memory(arguments[k]))
             throw Unsupported(

@@ -4,7 +4,10 @@
 
 #include <kiln/mpi.hpp>
 
+#include <boost/scope_exit.hpp>
 #include <fmt/core.h>
+
+#include <random>
 
 namespace kiln::detail {
 namespace {
@@ -92,19 +95,30 @@ Stretch read_spread(const std::filesystem::path& path, std::size_t element_size,
 void write_spread(const std::filesystem::path& path, const Stretch& array) {
     const SpreadMemory& memory = SpreadMemory::of(array);
     Ranks& ranks = memory.ranks;
-    // What the file holds stays unless the elements are sound and every rank can open it.
-    ranks.agree();
+    // A new file takes the old one's place only when every rank has written its block.
+    const auto mark = ranks.gather(std::array{std::random_device()()}).front().front();
+    std::error_code ignored;
+    const bool exists = std::filesystem::exists(path, ignored);
+    const std::filesystem::path target = exists ? std::filesystem::canonical(path, ignored) : path,
+                                partial = fmt::format("{}.{:08x}.partial", target.string(), mark);
+    BOOST_SCOPE_EXIT_ALL(&) {
+        if (ranks.own() == 0) std::filesystem::remove(partial, ignored);
+    };
     std::optional<File> file;
-    if (ranks.own() == 0) ranks.attempt([&] { file.emplace(path, MPI_MODE_WRONLY | MPI_MODE_CREATE); });
-    ranks.agree();
-    if (ranks.own() != 0) ranks.attempt([&] { file.emplace(path, MPI_MODE_WRONLY); });
-    ranks.agree();
-    if (ranks.own() == 0) ranks.attempt([&] { file->resize(array.bytes); });
+    if (ranks.own() == 0)
+        ranks.attempt([&] {
+            if (exists) File(path, MPI_MODE_WRONLY).close();
+            file.emplace(partial, MPI_MODE_WRONLY | MPI_MODE_CREATE).resize(array.bytes);
+            if (exists) std::filesystem::permissions(partial, std::filesystem::status(target).permissions());
+        });
     ranks.agree();
     ranks.attempt([&] {
+        if (!file) file.emplace(partial, MPI_MODE_WRONLY);
         file->write_from(block_of(array), offset_of_block(array) * memory.element_size);
         file->close();
     });
+    ranks.agree();
+    if (ranks.own() == 0) ranks.attempt([&] { std::filesystem::rename(partial, target); });
     ranks.agree();
 }
 

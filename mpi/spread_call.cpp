@@ -35,21 +35,24 @@ SpreadCall::SpreadCall(const AlgorithmCall& call, const Outputs& outputs, const 
     : call_(call), in_step_(outputs.in_step), queue_(call.plan.queue), streams_{checked_length(call.size)} {
     if (Ranks::is_attempting()) return;
     ranks_ = ranks_of_current_queue();
-    const Trace trace(call.where, false);
+    Trace trace(call.where);
     const std::vector<Argument>& arguments = trace.builder().arguments;
-    if (accumulation != nullptr) accumulation->define_operator();
-    operator_reads_buffers_ = std::ranges::any_of(arguments, has_memory);
-    if (std::ranges::any_of(arguments, detail::is_spread))
-        record::refuse("an operator cannot index an mpi::Array. Give it a Buffer.", call.where);
-    const Index index;
-    call_with_zeros(record::define([&] { call.element(Cursor(index, streams_)); }), streams_, call.type);
+    trace_user_code(trace, call.signature, [&] {
+        streams_ = {streams_.size};
+        if (accumulation != nullptr) accumulation->define_operator();
+        operator_reads_buffers_ = std::ranges::any_of(arguments, has_memory);
+        if (std::ranges::any_of(arguments, detail::is_spread))
+            record::refuse("an operator cannot index an mpi::Array. Give it a Buffer.", call.where);
+        const Index index;
+        call_with_zeros(record::define([&] { call.element(Cursor(index, streams_)); }), streams_, call.type);
+    });
     std::ranges::copy_if(arguments, std::back_inserter(captured_), has_memory);
 
-    for (const auto* streams : {&streams_.read, &streams_.stored})
-        for (const Column& stream : *streams) note_ranks(ranks_, stream.elements);
+    for (const Column& stream : streams_.read) note_ranks(ranks_, stream.elements, Purpose::reads);
+    for (const Column& stream : streams_.stored) note_ranks(ranks_, stream.elements, Purpose::writes);
     for (const Destination* out : {outputs.in_step, outputs.others[0], outputs.others[1]})
         for (std::size_t k = 0; out != nullptr && k < out->columns.size(); ++k)
-            note_ranks(ranks_, out->columns[k].elements);
+            note_ranks(ranks_, out->columns[k].elements, Purpose::writes);
     captures_ = Captures(trace.builder(), ranks_);
     if (ranks_ == nullptr) return;
     plan_ = call.plan;

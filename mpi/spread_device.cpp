@@ -1,6 +1,7 @@
 // The device that stands for a communicator.
 #include "mpi/spread_memory.hpp"
 #include "mpi/spreading.hpp"
+#include "runtime/borrowing.hpp"
 #include "runtime/queue.hpp"
 
 #include <kiln/mpi.hpp>
@@ -15,7 +16,12 @@ class SpreadQueue final : public QueueState {
 public:
     using QueueState::QueueState;
 
-    void wait() override { ranks_of(backend).agree(); }
+    void wait() override {
+        Ranks& ranks = ranks_of(backend);
+        ranks.attempt([&] { return_borrowed(&backend_of(ranks.device())); });
+        ranks.agree();
+    }
+
     void wait_for(const EventState& event) override { own().wait_for(event); }
 
     // Waiting for an event is no collective, so a failure must come out before.
@@ -52,9 +58,6 @@ public:
     explicit SpreadDevice(Ranks all) : Backend(description_of(all)), ranks(std::move(all)) {}
 
     std::shared_ptr<Memory> allocate(std::size_t /*bytes*/, Placement /*placement*/) override { refuse("pinned"); }
-    std::shared_ptr<Memory> borrow(std::byte* /*data*/, std::size_t /*bytes*/, bool /*is_writable*/) override {
-        refuse("borrow");
-    }
     const Compiler* compiler() const override { return nullptr; }
     std::unique_ptr<Program> load(KernelSource /*kernel*/, const Code& /*code*/) override { refuse("a Kernel"); }
     std::shared_ptr<QueueState> default_queue() override { return queue_; }
@@ -76,6 +79,13 @@ void expect_mpi() {
     MPI_Finalized(&has_ended);
     if (has_started == 0) throw Error("kiln::mpi: the program has not called MPI_Init.");
     if (has_ended != 0) throw Error("kiln::mpi: this needs MPI, and the program has called MPI_Finalize.");
+    int level = 0, is_main = 0;
+    MPI_Query_thread(&level);
+    MPI_Is_thread_main(&is_main);
+    if (level < (is_main != 0 ? MPI_THREAD_FUNNELED : MPI_THREAD_SERIALIZED))
+        throw Error(
+            "kiln::mpi: kiln and its drivers have threads, and MPI was started without support for them. Call "
+            "MPI_Init_thread with MPI_THREAD_FUNNELED, or MPI_THREAD_SERIALIZED to use kiln from another thread.");
 }
 
 /// A communicator carries its device as an attribute, since MPI may give a freed one's handle to a new one.

@@ -99,8 +99,9 @@ Holding holding_of(const Stretch& array, const Ranks& ranks, std::size_t element
     return {Blocks(ranks.count(), interval(0, array.bytes / element_size)), array};
 }
 
-void note_ranks(Ranks*& ranks, const Stretch& array) {
+void note_ranks(Ranks*& ranks, const Stretch& array, Purpose purpose) {
     if (!is_spread(array)) return;
+    expect_current(array, purpose);
     Ranks* theirs = &SpreadMemory::of(array).ranks;
     if (ranks != nullptr && ranks != theirs) throw LaunchError("kiln::mpi: one call has arrays of two communicators.");
     ranks = theirs;
@@ -109,7 +110,7 @@ void note_ranks(Ranks*& ranks, const Stretch& array) {
 void copy_spread(const Stretch& to, const Stretch& from) {
     const SpreadMemory& memory = SpreadMemory::of(is_spread(to) ? to : from);
     Ranks* ranks = &memory.ranks;
-    note_ranks(ranks, from);
+    note_ranks(ranks, from, Purpose::reads);
     const std::size_t element_size = memory.element_size;
     const Holding target = holding_of(to, *ranks, element_size);
     Holding source = holding_of(from, *ranks, element_size);
@@ -127,6 +128,6 @@ void copy_spread(const Stretch& to, const Stretch& from) {
     move_elements(*ranks, target, source, element_size);
 }
 
-Stretch on_host(const void* data, std::size_t bytes) { return borrow(find_device("host"), data, bytes, true); }
+Stretch on_host(const void* data, std::size_t bytes) { return borrow(find_device("host"), data, bytes); }
 
 }  // namespace kiln::detail

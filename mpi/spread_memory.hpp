@@ -49,7 +49,7 @@ private:
 Holding holding_of(const Stretch& array, const Ranks& ranks, std::size_t element_size);
 
 /// `ranks` becomes those of the array, if it is spread. Throws a `LaunchError` if it has others already.
-void note_ranks(Ranks*& ranks, const Stretch& array);
+void note_ranks(Ranks*& ranks, const Stretch& array, Purpose purpose);
 
 /// At least one is spread. They may overlap.
 void copy_spread(const Stretch& to, const Stretch& from);

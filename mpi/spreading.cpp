@@ -21,10 +21,10 @@ void parallel_for_over_ranks(Ranks& ranks, const ParallelFor& call, const Captur
     captures.exchange_halos(ranks);
     if (length == 0) return;
     ranks.attempt([&] {
-        Trace trace(call.where, checks_loops());
+        Trace trace(call.where);
         trace.builder().part = {last, own.first(), whole};
-        captures.while_redirected(call.body);
-        launch_trace(trace, call.signature, {part, call.where}, call.options);
+        captures.while_redirected(
+            [&] { trace_and_launch(trace, call.signature, call.body, {part, call.where}, call.options); });
     });
 }
 
@@ -98,7 +98,7 @@ public:
         Ranks* ranks = nullptr;
         for (const Destination* array : {&sorting.keys, sorting.values})
             for (std::size_t k = 0; array != nullptr && k < array->columns.size(); ++k)
-                note_ranks(ranks, array->columns[k].elements);
+                note_ranks(ranks, array->columns[k].elements, Purpose::writes);
         if (ranks != nullptr) sort_over_ranks(*ranks, sorting);
         return ranks != nullptr;
     }

@@ -3,8 +3,12 @@
 
 #include "jit/compiler.hpp"
 #include "runtime/device_log.hpp"
+#include "runtime/owners.hpp"
 
 #include <kiln/runtime/kernel_info.hpp>
+#include <kiln/tree/error.hpp>
+
+#include <list>
 
 namespace kiln::detail {
 
@@ -30,13 +34,15 @@ struct DeviceInfo {
     bool groups_can_cooperate = false;
     /// The driver is known to give wrong results, so it is chosen only by name.
     bool is_unreliable = false;
+    /// Kernels work on the process's own memory, and end before their launch returns.
+    bool is_in_process = false;
     /// It stands for the devices of several processes, and runs nothing itself.
     bool is_spread = false;
 };
 
 class Memory {
 public:
-    explicit Memory(Backend& owner) : backend(owner) {}
+    explicit Memory(Backend& owner, bool is_callers = false);
     Memory(const Memory&) = delete;
     Memory& operator=(const Memory&) = delete;
     virtual ~Memory() = default;
@@ -44,6 +50,10 @@ public:
     // In order with the device's launches. No size is 0.
     virtual void read(std::size_t offset, std::size_t bytes, void* to, Waits waits) = 0;
     virtual void write(std::size_t offset, std::size_t bytes, const void* from, Waits waits) = 0;
+    /// Does not wait, and yet has no more use for `from` once it returns.
+    virtual void write_snapshot(std::size_t offset, std::size_t bytes, const void* from) {
+        write(offset, bytes, from, Waits::yes);
+    }
     /// From the start.
     virtual void fill(std::size_t bytes, const void* element, std::size_t element_size) = 0;
     /// `source` is on the same device, and may overlap.
@@ -51,12 +61,16 @@ public:
     virtual void* map(std::size_t offset, std::size_t bytes, bool writes) = 0;
     virtual void unmap(std::size_t offset, std::size_t bytes, void* address) noexcept = 0;
 
-    /// Null unless kernels work on the host's own memory.
+    /// Null unless it is the host's own memory.
     virtual std::byte* host_address() const { return nullptr; }
     /// For the evaluator: a flag for each byte that has been written. Null if all count as written.
     virtual std::uint8_t* written_flags() { return nullptr; }
 
     Backend& backend;
+    const bool is_borrowed;
+    /// Unlike its address, no later allocation has it.
+    const std::uint64_t serial;
+    Owners owners;
 };
 
 using LaunchSize = std::array<std::uint64_t, 3>;
@@ -84,7 +98,8 @@ public:
     virtual ~Backend() = default;
 
     virtual std::shared_ptr<Memory> allocate(std::size_t bytes, Placement placement) = 0;
-    virtual std::shared_ptr<Memory> borrow(std::byte* data, std::size_t bytes, bool is_writable) = 0;
+    /// A new allocation with these bytes, as `write_snapshot` would leave them.
+    virtual std::shared_ptr<Memory> allocate_copy(std::span<const std::byte> bytes);
     /// Null for the evaluator, which takes no code.
     virtual const Compiler* compiler() const = 0;
     /// Throws a `BuildError` if the code is refused.
@@ -92,8 +107,32 @@ public:
     virtual std::shared_ptr<QueueState> default_queue() = 0;
     virtual std::shared_ptr<QueueState> make_queue() = 0;
 
+    /// A destructor cannot throw, so its failure is thrown by the next wait or read.
+    void note_failure_of(FunctionRef<void()> action) noexcept;
+    void report_noted_failure();
+
+    /// What algorithms shape themselves by. It is `info`, with smaller groups once the driver has refused some.
+    const DeviceInfo& info_for_algorithms() const { return *for_algorithms_; }
+    void limit_algorithms_to(std::size_t group_size);
+
     const DeviceInfo info;
     DeviceLog log{*this};
+
+private:
+    std::mutex mutex_;
+    std::exception_ptr noted_failure_;
+    std::list<DeviceInfo> limited_;
+    std::atomic<const DeviceInfo*> for_algorithms_ = &info;
+};
+
+/// The driver cannot run a kernel in groups that the device's own limits allow. Nothing has been launched.
+class GroupRefused : public LaunchError {
+public:
+    GroupRefused(const std::string& message, Backend& by, std::size_t most)
+        : LaunchError(message), backend(&by), largest_group(most) {}
+
+    Backend* backend;
+    std::size_t largest_group;
 };
 
 inline bool is_unreliable(Device device) { return backend_of(device).info.is_unreliable; }

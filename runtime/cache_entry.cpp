@@ -5,6 +5,7 @@
 #include "jit/profile.hpp"
 #include "runtime/bundle.hpp"
 #include "runtime/disk_cache.hpp"
+#include "runtime/floating_point.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -77,6 +78,15 @@ bool CacheEntry::has_shape(const Tree& tree, NodeId size, TypeSignature signatur
            std::memcmp(tree.nodes.data(), tree_.nodes.data(), size * sizeof(Node)) == 0;
 }
 
+const std::vector<bool>& CacheEntry::written_arguments() {
+    if (!knows_written_.load(std::memory_order_acquire))
+        std::call_once(finds_written_, [&] {
+            is_written_ = detail::written_arguments(tree_);
+            knows_written_.store(true, std::memory_order_release);
+        });
+    return is_written_;
+}
+
 std::size_t CacheEntry::weight() const {
     constexpr std::size_t nodes_of_a_long_kernel = 16'384;
     return std::max<std::size_t>(version_count_, 1) * divide_up(tree_.nodes.size(), nodes_of_a_long_kernel);
@@ -104,6 +114,7 @@ const CacheEntry::Version& CacheEntry::find_or_obtain(Backend& backend, const Gr
         throw BuildError(fmt::format("kiln: cannot build {}: the process is ending. A global's destructor can launch "
                                      "only kernels that have run before.",
                                      name_));
+    const DefaultFloatingPoint mode;
     target->versions.push_back(obtain(*target, literals));
     note_compilation();
     ++version_count_;
@@ -161,8 +172,10 @@ std::optional<CacheEntry::Version> CacheEntry::load_any(const Target& target, co
 
 KernelSource CacheEntry::source_for(const Target& target, const Binding& binding) const {
     const DeviceInfo& device = target.backend->info;
-    KernelSource kernel{name_, bind_literals(tree_, binding.values, binding.is_argument), target.group, options_,
-                        Needs(tree_, target.group.subgroups(device.subgroup_size))};
+    Tree tree =
+        guard_selected_loads(move_variables_to_memory(bind_literals(tree_, binding.values, binding.is_argument)));
+    Needs needs(tree, target.group.subgroups(device.subgroup_size));
+    KernelSource kernel{name_, std::move(tree), target.group, options_, std::move(needs)};
     check_device_can_run(kernel, device);
     return kernel;
 }
@@ -192,6 +205,7 @@ CacheEntry::Version CacheEntry::compile(const Target& target, StoredKernel& stor
 void CacheEntry::compile_again(FunctionRef<const Compiler*(Backend&)> compiler_for,
                                std::vector<StoredKernel>& kernels) {
     const std::scoped_lock lock(mutex_);
+    const DefaultFloatingPoint mode;
     for (const Target& target : targets_)
         if (const Compiler* compiler = compiler_for(*target.backend))
             for (const Version& version : target.versions)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/backend.hpp"
+#include "runtime/plain_state.hpp"
 #include "runtime/stored_kernel.hpp"
 
 #include <kiln/runtime/traced_kernel.hpp>
@@ -38,10 +39,14 @@ public:
     const std::string& name() const { return name_; }
     std::span<const Type> argument_types() const { return tree_.arguments; }
 
+    const std::vector<bool>& written_arguments();
+
     LogUse log_use() const { return log_use_; }
     std::size_t log_argument() const { return log_argument_; }
 
     CacheEntry(Tree tree, NodeId shape_size, TypeSignature signature, Options options, std::string_view kind);
+
+    CheckedNumbers checked_numbers;
 
 private:
     struct Target {
@@ -68,6 +73,9 @@ private:
     std::string name_;
     LogUse log_use_ = LogUse::none;
     std::size_t log_argument_ = 0;
+    std::once_flag finds_written_;
+    std::atomic<bool> knows_written_;
+    std::vector<bool> is_written_;
     std::mutex mutex_;
     std::list<Target> targets_;
     std::atomic<std::size_t> version_count_;

@@ -120,12 +120,6 @@ Device detail::device_for_process(std::size_t number) {
     return own;
 }
 
-bool detail::checks_loops() {
-    static const bool is_asked_for =
-        boost::istarts_with(selector_in_environment(), to_string(Route::evaluator), std::locale::classic());
-    return is_asked_for;
-}
-
 Stats stats() {
     using detail::counters;
     return {counters.traces, counters.compiles, counters.disk_hits, counters.launches, counters.bytes_allocated};

@@ -16,6 +16,7 @@ public:
     void launch(LogUse use, FunctionRef<void(const Stretch&)> launch);
     /// Throws a `KernelFault` if a check has failed since the last call.
     void report_failure();
+    bool may_have_failed() const { return may_have_failed_; }
 
 private:
     void drain();

@@ -2,6 +2,7 @@
 
 #include "jit/evaluator/evaluator.hpp"
 #include "jit/profile.hpp"
+#include "runtime/floating_point.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -29,6 +30,7 @@ public:
             resolved.push_back({argument.bits, address_of(argument), argument.bytes,
                                 written != nullptr ? written + argument.bits : nullptr});
         }
+        const DefaultFloatingPoint mode;
         evaluate({kernel_, size, resolved, options_.subgroup_size, options_.seed});
     }
 

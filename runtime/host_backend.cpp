@@ -1,5 +1,7 @@
 #include "jit/host/host.hpp"
 #include "jit/profile.hpp"
+#include "runtime/floating_point.hpp"
+#include "runtime/forking.hpp"
 #include "runtime/host_memory.hpp"
 
 #include <boost/align/aligned_allocator.hpp>
@@ -18,7 +20,7 @@ namespace {
 constexpr std::uint64_t nodes_worth_a_task = 40'000;
 
 bool is_held_to_one_thread() {
-    return tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism) == 1;
+    return Workers::is_lost() || tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism) == 1;
 }
 
 class HostProgram final : public Program {
@@ -41,6 +43,8 @@ public:
             run(call, 0, total);
             return;
         }
+        Workers::note_start();
+        const DefaultFloatingPoint mode;
         // Isolated, since this thread must not take up one of the caller's own tasks while its trace is open.
         tbb::this_task_arena::isolate([&] {
             using Groups = tbb::blocked_range<std::uint64_t>;
@@ -75,6 +79,7 @@ private:
 
     void run(const Call& call, std::uint64_t begin, std::uint64_t end) const {
         constexpr std::size_t two_cache_lines = 128;
+        const DefaultFloatingPoint mode;
         std::vector<std::byte, boost::alignment::aligned_allocator<std::byte, two_cache_lines>> scratch(
             code_.frame_bytes + call.shared_bytes);
         while (begin < end) {

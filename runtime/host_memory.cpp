@@ -26,8 +26,8 @@ using Block = std::unique_ptr<std::byte, Free>;
 
 class HostMemory final : public Memory {
 public:
-    HostMemory(Backend& owner, std::byte* data, Block owned, std::span<std::uint8_t> written)
-        : Memory(owner), data_(data), owned_(std::move(owned)), written_(written) {}
+    HostMemory(Backend& owner, Block owned, std::span<std::uint8_t> written)
+        : Memory(owner), data_(owned.get()), owned_(std::move(owned)), written_(written) {}
 
     void read(std::size_t offset, std::size_t bytes, void* to, Waits /*waits*/) override {
         const profile::Interval interval("copy", "read");
@@ -111,7 +111,7 @@ DeviceInfo with_process_limits(DeviceInfo info) {
     info.driver = "kiln " KILN_VERSION;
     info.max_buffer_bytes = info.memory_bytes =
         static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-    info.groups_can_cooperate = true;
+    info.groups_can_cooperate = info.is_in_process = true;
     return info;
 }
 
@@ -147,11 +147,7 @@ std::shared_ptr<Memory> InProcessBackend::allocate(std::size_t bytes, Placement 
     std::byte* data = block.get();
     const std::span written(reinterpret_cast<std::uint8_t*>(data + rounded), flags);
     std::ranges::fill(written, 0);
-    return std::make_shared<HostMemory>(*this, data, std::move(block), written);
-}
-
-std::shared_ptr<Memory> InProcessBackend::borrow(std::byte* data, std::size_t /*bytes*/, bool /*is_writable*/) {
-    return std::make_shared<HostMemory>(*this, data, nullptr, std::span<std::uint8_t>());
+    return std::make_shared<HostMemory>(*this, std::move(block), written);
 }
 
 }  // namespace kiln::detail

@@ -11,7 +11,6 @@ public:
     explicit InProcessBackend(DeviceInfo description);
 
     std::shared_ptr<Memory> allocate(std::size_t bytes, Placement placement) override;
-    std::shared_ptr<Memory> borrow(std::byte* data, std::size_t bytes, bool is_writable) override;
     std::shared_ptr<QueueState> default_queue() override { return default_queue_; }
     std::shared_ptr<QueueState> make_queue() override;
 

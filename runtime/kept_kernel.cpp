@@ -89,14 +89,18 @@ void SetArguments::launch(const KeptKernel& kernel, const Geometry& geometry) co
     kernel.launch(geometry, types, leaves);
 }
 
-std::shared_ptr<const KeptKernel> keep_trace(Trace& trace, TypeSignature signature, Options options,
-                                             std::span<const ParameterType> types) {
-    return std::make_shared<TracedKernel>(entry_for(trace, signature, options), trace.builder(), types);
+std::shared_ptr<const KeptKernel> keep_trace(Trace& trace, TypeSignature signature, FunctionRef<void()> body,
+                                             Options options, std::span<const ParameterType> types) {
+    trace_user_code(trace, signature, body);
+    return std::make_shared<TracedKernel>(entry_for(trace, signature, body, options), trace.builder(), types);
 }
 
 TracedKernel::TracedKernel(std::shared_ptr<CacheEntry> entry, const Builder& builder,
                            std::span<const ParameterType> types)
-    : entry_(std::move(entry)), arguments_(builder.arguments), literals_(builder.tree.literals), types_(types) {}
+    : entry_(std::move(entry)), arguments_(builder.arguments), literals_(builder.tree.literals), types_(types) {
+    for (const Argument& captured : arguments_)
+        if (captured.memory) captured.memory->owners.watch(captured);
+}
 
 std::vector<ArgumentInfo> TracedKernel::arguments() const {
     std::vector<ArgumentInfo> all;
@@ -124,7 +128,9 @@ void TracedKernel::launch(const Geometry& geometry, std::span<const ParameterTyp
         if (own.has_size) arguments.push_back({nullptr, leaves.front().bytes / own.layout->size, 0});
         leaves = leaves.subspan(types[index].leaves());
     }
-    arguments.append(std::span(arguments_).subspan(arguments.size()));
+    const std::span captures = std::span(arguments_).subspan(arguments.size());
+    for (const Argument& captured : captures) expect_current(captured, Purpose::kept_by_kernel, geometry.where);
+    arguments.append(captures);
     launch_on_its_device(*entry_, geometry, {arguments.data(), arguments.size()}, literals_);
 }
 

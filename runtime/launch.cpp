@@ -2,6 +2,8 @@
 
 #include "jit/counters.hpp"
 #include "jit/tree/builder.hpp"
+#include "runtime/borrowing.hpp"
+#include "runtime/host_operations.hpp"
 #include "runtime/queue.hpp"
 #include "runtime/spreader.hpp"
 
@@ -31,6 +33,13 @@ std::uint64_t shared_bytes_of(std::span<const Type> types, std::span<const Argum
     throw Unsupported(fmt::format("kiln: {} ({}) cannot work on an mpi::Array in this way. Give it one rank's block, "
                                   "mpi::local(x).",
                                   kind, describe(where)));
+}
+
+void launch_trace(Trace& trace, TypeSignature signature, FunctionRef<void()> body, const Geometry& geometry,
+                  Options options) {
+    const Builder& builder = trace.builder();
+    launch_on_its_device(*entry_for(trace, signature, body, options), geometry, builder.arguments,
+                         builder.tree.literals);
 }
 
 }  // namespace
@@ -77,15 +86,28 @@ void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry,
         longer.push_back({nullptr, literals[k], 0});
     }
     if (!longer.empty()) arguments = {longer.data(), longer.size()};
-    if (entry.log_use() == LogUse::none) {
-        version.program->launch(*size, arguments);
-    } else {
+    const auto launch = [&](std::span<const Argument> reachable) {
+        if (entry.log_use() == LogUse::none) {
+            version.program->launch(*size, reachable);
+            return;
+        }
         backend.log.launch(entry.log_use(), [&](const Stretch& log) {
-            BorrowedArguments with_log(arguments);
+            BorrowedArguments with_log(reachable);
             with_log[entry.log_argument()] = log;
             version.program->launch(*size, {with_log.data(), with_log.size()});
         });
+    };
+    bool borrows = false;
+    for (std::size_t k = 0; k < arguments.size(); ++k) {
+        const Memory* memory = arguments[k].memory.get();
+        if (memory == nullptr) continue;
+        borrows |= memory->is_borrowed;
+        if (memory->owners.has_history())
+            expect_current(arguments[k], entry.written_arguments()[k] ? Purpose::writes : Purpose::reads,
+                           geometry.where);
     }
+    if (borrows) launch_with_borrowed(backend, arguments, entry.written_arguments(), launch);
+    else launch(arguments);
     counters.launches.fetch_add(1, std::memory_order_relaxed);
 }
 
@@ -104,8 +126,16 @@ std::optional<LaunchSize> count_work_items(const Grid& grid, const std::string& 
                       along(grid.groups.z, grid.group.z)};
 }
 
-std::shared_ptr<CacheEntry> entry_for(Trace& trace, TypeSignature signature, Options options) {
-    return find_entry(trace.builder(), signature, options, user_kernel, [] {});
+void expect_sound_trace(Builder& builder, CacheEntry& entry, FunctionRef<void()> user_code) {
+    if (!builder.user_code.touched.empty()) expect_untouched_outputs(builder, entry.written_arguments());
+    if (builder.user_code.has_control_flow) entry.checked_numbers.expect_sound(builder, user_code);
+}
+
+std::shared_ptr<CacheEntry> entry_for(Trace& trace, TypeSignature signature, FunctionRef<void()> body,
+                                      Options options) {
+    std::shared_ptr<CacheEntry> entry = find_entry(trace.builder(), signature, options, user_kernel, [] {});
+    expect_sound_trace(trace.builder(), *entry, body);
+    return entry;
 }
 
 void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::span<const Argument> arguments,
@@ -120,9 +150,10 @@ GroupShape shape_of(const Range& group) {
              static_cast<std::uint32_t>(group.z)}};
 }
 
-void launch_trace(Trace& trace, TypeSignature signature, const Geometry& geometry, Options options) {
-    Builder& builder = trace.builder();
-    launch_on_its_device(*entry_for(trace, signature, options), geometry, builder.arguments, builder.tree.literals);
+void trace_and_launch(Trace& trace, TypeSignature signature, FunctionRef<void()> body, const Geometry& geometry,
+                      Options options) {
+    trace_user_code(trace, signature, body);
+    launch_trace(trace, signature, body, geometry, options);
 }
 
 Argument shared_argument(std::size_t count, std::size_t element_size) {
@@ -147,10 +178,10 @@ void run_parallel_for(const ParallelFor& call) {
             fmt::format("kiln::parallel_for ({}): the Range has more dimensions than the {} that the body "
                         "takes an index for.",
                         describe(call.where), call.dimensions));
-    std::optional<Trace> trace(std::in_place, call.where, checks_loops());
-    call.body();
+    std::optional<Trace> trace(std::in_place, call.where);
+    trace_user_code(*trace, call.signature, call.body);
     if (Spreader* mpi = spreader; mpi != nullptr && mpi->parallel_for(call, trace)) return;
-    launch_trace(*trace, call.signature, {call.range, call.where}, call.options);
+    launch_trace(*trace, call.signature, call.body, {call.range, call.where}, call.options);
 }
 
 }  // namespace kiln::detail

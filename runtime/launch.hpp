@@ -28,8 +28,12 @@ GroupShape shape_of(const Range& group);
 /// Empty if there is nothing to run.
 std::optional<LaunchSize> count_work_items(const Grid& grid, const std::string& name);
 
-/// Of a user's kernel.
-std::shared_ptr<CacheEntry> entry_for(Trace& trace, TypeSignature signature, Options options);
+/// Throws a `TraceError` if the user's code does what its trace has not caught. It may call `user_code` in other
+/// traces.
+void expect_sound_trace(Builder& builder, CacheEntry& entry, FunctionRef<void()> user_code);
+
+/// Of a user's kernel, whose `body` has been traced.
+std::shared_ptr<CacheEntry> entry_for(Trace& trace, TypeSignature signature, FunctionRef<void()> body, Options options);
 void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::span<const Argument> arguments,
                           std::span<const std::uint64_t> literals);
 

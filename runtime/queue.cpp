@@ -1,6 +1,6 @@
 #include "runtime/queue.hpp"
 
-#include "runtime/backend.hpp"
+#include "runtime/borrowing.hpp"
 
 namespace kiln {
 namespace detail {
@@ -25,10 +25,15 @@ Device current_device() { return current_queue != nullptr ? Device(current_queue
 
 void Event::wait() const {
     state_->wait();
-    if (state_->backend != nullptr) state_->backend->log.report_failure();
+    if (state_->backend != nullptr) finish_wait(*state_->backend);
+    else detail::return_borrowed(nullptr);
 }
 
-bool Event::is_complete() const { return state_->is_complete(); }
+bool Event::is_complete() const {
+    if (!state_->is_complete()) return false;
+    detail::return_borrowed(state_->backend);
+    return true;
+}
 
 std::chrono::nanoseconds Event::duration() const {
     wait();
@@ -41,7 +46,8 @@ Device Queue::device() const { return Device(state_->backend); }
 
 void Queue::wait() const {
     state_->wait();
-    state_->backend.log.report_failure();
+    forget_pending_copies(*state_);
+    finish_wait(state_->backend);
 }
 
 void Queue::wait_for(const Event& event) const { state_->wait_for(state_of(event)); }

@@ -5,10 +5,10 @@ find_package(Threads REQUIRED)
 set(KILN_TEST_SUITES "" CACHE STRING "The suites to build, and no other test; empty for everything")
 set(suites ${KILN_TEST_SUITES})
 if(NOT suites)
-    set(suites buffers by_key caching checker control_flow evaluator every_core expressions faults groups interop
-               large_arrays launching limits math matrices modifying pointers printing queues random_kernels
-               random_numbers reductions reflection scans searching selecting several_results shapes sorting structs
-               threads tridiagonal tuning values vectors)
+    set(suites borrowing buffers by_key caching checker control_flow edges evaluator every_core expressions faults
+               groups interop large_arrays launching limits locks math matrices modifying plain_state pointers printing
+               queues random_kernels random_numbers reductions reflection scans searching selecting several_results
+               shapes sorting structs threads totals tridiagonal tuning values vectors)
 endif()
 list(TRANSFORM suites APPEND .cpp OUTPUT_VARIABLE suite_sources)
 add_executable(kiln_tests inputs.cpp support.cpp random_kernel.cpp ${suite_sources} add_to_first.spv)

@@ -90,6 +90,72 @@ TEST_CASE("memory that is borrowed twice still counts as one") {
     CHECK_SAME(numbers, tabulate(100'000, [](std::int64_t i) { return static_cast<int>(99'999 - i); }));
 }
 
+TEST_CASE("a Kernel is refused once what it captured has other memory") {
+    constexpr const char* stale = "this Kernel captured has other memory";
+    on_each_device([&](Device device) {
+        Buffer<int> a({1}, device), b(1, device);
+        const Kernel step{[&] { b[0] = a[0] + 1; }};
+        launch(Range{1}, step);
+        std::swap(a, b);
+        CHECK_ERROR(LaunchError, stale, launch(Range{1}, step));
+        CHECK_ERROR(LaunchError, this_line(), launch(Range{1}, step));
+        std::swap(a, b);
+        launch(Range{1}, step);
+        CHECK(b.get(0) == 2);
+        a.resize(2);
+        CHECK_ERROR(LaunchError, stale, launch(Range{1}, step));
+
+        Span<int> from = a.slice(0, 1), to = a.slice(1, 1);
+        auto left = reshape(from, {1, 1}), right = reshape(to, {1, 1});
+        const Kernel of_spans{[&] { to[0] = from[0] + 1; }}, of_views{[&] { right(0, 0) = left(0, 0) + 1; }};
+        swap(from, to);
+        CHECK_ERROR(LaunchError, stale, launch(Range{1}, of_spans));
+        launch(Range{1}, of_views);
+        swap(left, right);
+        CHECK_ERROR(LaunchError, stale, launch(Range{1}, of_views));
+        CHECK_SAME(a.to_vector(), {1, 2});
+    });
+}
+
+TEST_CASE("a span, view or expression is refused once its buffer has other memory") {
+    constexpr const char* stale = "after its Buffer got other memory";
+    on_each_device([&](Device device) {
+        Buffer<int> z(8, device), other(8, device);
+        const auto [m, line] = std::pair(reshape(z, {2, 4}), this_line());
+        const Span<int> span = z;
+        const auto expression = z + 1;
+        other = expression;
+        z = eval(z + 1);
+        CHECK_ERROR(LaunchError, line, m += 2);
+        CHECK_ERROR(LaunchError, stale, span.to_vector());
+        CHECK_ERROR(LaunchError, stale, sort(span));
+        CHECK_ERROR(LaunchError, stale, other = expression);
+        CHECK_SAME(z.to_vector(), std::vector(8, 1));
+
+        const Span<int> before_exchange = z;
+        const Buffer<int> old = std::exchange(z, other.clone());
+        CHECK_ERROR(LaunchError, stale, before_exchange += 1);
+        CHECK(sum(old) == 8);
+
+        const Span<int> before_resize = z;
+        z.resize(9);
+        CHECK(sum(before_resize) == 8);
+        CHECK_ERROR(LaunchError, stale, before_resize += 1);
+    });
+}
+
+TEST_CASE("a buffer that only moves house keeps its spans") {
+    on_each_device([](Device device) {
+        std::vector<Buffer<int>> all;
+        const Span<int> first = all.emplace_back(1, device);
+        for (int k = 0; k < 9; ++k) all.emplace_back(1, device);
+        first += 5;
+        CHECK(all[0].get(0) == 5);
+        std::swap(all[0], all[1]);
+        CHECK_ERROR(LaunchError, "other memory", first += 5);
+    });
+}
+
 TEST_CASE("a bad size names its cause, and nothing is lost") {
     on_each_device([](Device device) {
         Buffer<int> x({1, 2, 3}, device);

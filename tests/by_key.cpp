@@ -104,7 +104,7 @@ TEST_CASE("a histogram of floats leaves out NaNs and its upper bound, and one of
         }
         CHECK_ERROR(LaunchError, "the low one below", histogram(x, counts, 1, 1));
         CHECK_ERROR(LaunchError, "must be finite", histogram(x, counts, 0, INFINITY));
-        CHECK_ERROR(LaunchError, "too many for these bounds", histogram(cast<long>(x), counts, INT64_MIN, INT64_MAX));
+        CHECK_ERROR(LaunchError, "that their type can hold", histogram(x, counts, INT64_MIN, UINT64_MAX));
     });
 }
 
@@ -179,6 +179,18 @@ TEST_CASE("a sparse matrix times a vector is a fused segmented_reduce, and bad o
             CHECK_ERROR(KernelFault, "offsets rise", segmented_reduce(entries, Buffer<int>(offsets, device), y, 0.0F),
                         device.wait());
         CHECK_ERROR(LaunchError, "one element less than its offsets", segmented_reduce(entries, iota<int>(3), y, 0.0F));
+    });
+}
+
+TEST_CASE("wide bins need no wide atomics") {
+    on_each_device([](Device device) {
+        for (const std::size_t count : {3U, 300'000U}) {
+            Buffer<std::int64_t> bins(count, 9, device);
+            histogram(iota<int>(1000) % 3, bins);
+            scatter_reduce(iota<int>(4) % 2, repeat(std::int64_t{3} << 31, 4), bins);
+            scatter_reduce(repeat(2, 2), -iota<std::int64_t>(2) << 40, bins, minimum{});
+            CHECK_SAME(bins.slice(0, 3).to_vector(), {334 + (3L << 32), 333 + (3L << 32), -(1L << 40)});
+        }
     });
 }
 

@@ -179,41 +179,6 @@ TEST_CASE("an integer division by zero") {
     });
 }
 
-TEST_CASE("a plain variable that changes inside a traced loop") {
-    REQUIRE_MESSAGE(detail::checks_loops(), "run this suite with KILN_DEVICE=evaluator");
-    const auto halving = []<class Weight>(Device device, Weight /*type*/) {
-        Buffer<float> x(1, device);
-        parallel_for(1, [&](Index i) {
-            for (Index round : range(2)) {
-                std::conditional_t<Weight::value, Value<float>, float> weight = 1;
-                for (Index j : range(round + 2)) {
-                    x[i + j * 0] += weight;
-                    weight /= 2;
-                }
-            }
-        });
-        CHECK(x.get(0) == 3.25F);
-    };
-    check_report("a plain C++ variable changes inside the traced loop", [&](Device device, bool is_repaired) {
-        if (is_repaired) halving(device, std::true_type{});
-        else halving(device, std::false_type{});
-    });
-    check_report("a plain C++ variable changes", [](Device device, bool is_repaired) {
-        Buffer<int> a(1, device), b(1, device);
-        parallel_for(1, [&](Index) {
-            Span<int> from = a, to = b;
-            auto p = a.pointer(), q = b.pointer();
-            const Function next{[](Value<int> n) { return n + 1; }};
-            while_([&] { return *p < 4; },
-                   [&] {
-                       *(is_repaired ? q : to.pointer()) = next(*p);
-                       std::swap(p, q);
-                       if (!is_repaired) swap(from, to);
-                   });
-        });
-    });
-}
-
 TEST_CASE("kiln's own algorithms run clean, with loops in their functors too") {
     const auto digits = [](auto n) {
         Value<int> count = 0;

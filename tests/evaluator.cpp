@@ -53,7 +53,7 @@ TEST_CASE("the seed chooses how groups interleave") {
 }
 
 TEST_CASE("each node has the line of the C++ that made it") {
-    const detail::Trace trace(detail::here(), false);
+    const detail::Trace trace(detail::here());
     const auto last_line = [&](detail::Location where = detail::here()) {
         return detail::describe(trace.builder().tree.locations.back()) == this_line(where);
     };

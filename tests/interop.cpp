@@ -244,5 +244,37 @@ TEST_CASE("each OpenCL device can be asked for the route source, which is never 
     });
 }
 
+TEST_CASE("one cl_mem may be adopted as two types") {
+    on_each_driver([](Device device) {
+        const Buffer<float> x({1, 0}, device);
+        const Span<float> reals = opencl::adopt<float>(opencl::native(x).memory, device);
+        const Span<int> bits = opencl::adopt<int>(opencl::native(x).memory, device);
+        parallel_for(1, [&](Index i) {
+            const Value<float> before = reals[i];
+            bits[i] = std::bit_cast<int>(8.0F);
+            reals[1] = before + reals[i];
+        });
+        CHECK_SAME(x.to_vector(), {8, 9});
+    });
+}
+
+TEST_CASE("a foreign kernel takes separate slices of one buffer, or borrowed memory, but no overlap that it writes") {
+    on_each_driver([](Device device) {
+        const Kernel<void(GlobalPointer<int>, GlobalPointer<const int>)> next(opencl::build(
+            "__kernel void next(__global int* to, __global const int* from) { *to = *from + 1; }", "next", device));
+        constexpr std::size_t half_size = 1024;
+        Buffer<int> x(2 * half_size, device);
+        launch(Range{1}, next, x.slice(half_size, half_size), x.slice(0, half_size));
+        launch(Range{1}, next, x.slice(half_size, 1), x.slice(half_size, half_size));
+        CHECK(x.get(half_size) == 2);
+        CHECK_ERROR(LaunchError, "overlap", launch(Range{1}, next, x, x.slice(half_size, half_size)));
+
+        std::vector<int> v{5};
+        launch(Range{1}, next, borrow(v, device), borrow(v, device));
+        CHECK(v[0] == 6);
+        CHECK_ERROR(LaunchError, "no cl_mem of its own", opencl::native(borrow(v, device)));
+    });
+}
+
 }  // namespace
 }  // namespace kiln::test

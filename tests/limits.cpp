@@ -193,5 +193,29 @@ TEST_CASE("the pieces of a long kernel share its arrays, and know their work-ite
     });
 }
 
+TEST_CASE("values across a barrier that would overflow a driver's stack are refused") {
+    static constexpr int count = 600;
+    on_each_device([](Device device) {
+        if (device.route() == Route::evaluator) return;
+        const std::size_t group = device.max_group_size();
+        Buffer<float> x(count * group, 1.0F, device);
+        const auto reverse_rows = [&] {
+            launch(Grid{.group = group}, [&] {
+                std::vector<Value<float>> held;
+                held.reserve(count);
+                for (int k = 0; k < count; ++k) held.push_back(x[local_id() * count + k]);
+                barrier();
+                for (int k = 0; k < count; ++k) x[(group_size() - local_id()) * count - 1 - k] = held.begin()[k] + 1;
+            });
+        };
+        if (is_opencl(device) && !device.is_gpu()) {
+            CHECK_ERROR(LaunchError, "values across barriers take", reverse_rows());
+        } else if (device.route() == Route::host) {
+            reverse_rows();
+            CHECK(all_of(x == 2));
+        }
+    });
+}
+
 }  // namespace
 }  // namespace kiln::test

@@ -118,5 +118,22 @@ TEST_CASE("a GlobalSpan knows its size, and a constant buffer can change between
     });
 }
 
+TEST_CASE("no array is taken for null, wherever the device puts it") {
+    check_everywhere<int>({0, 15, 0, 15}, [](Device device) {
+        Buffer<int> out(4, device);
+        launch(Grid{.group = 4}, [&] {
+            const auto in_group = shared<int>(4), other = shared<int>(4);
+            const auto own = private_array<int>(4);
+            SharedPointer<int> p;
+            PrivatePointer<int> q;
+            if_(local_id() % 2 == 1, [&] { p = select(local_id() == 1, in_group, other), q = own; });
+            out[local_id()] = (p != SharedPointer<int>()) + 2 * (q != PrivatePointer<int>()) +
+                              4 * (GenericPointer<int>(p) != GenericPointer<int>()) +
+                              8 * (q + 1 - own == 1 && q == own);
+        });
+        return out.to_vector();
+    });
+}
+
 }  // namespace
 }  // namespace kiln::test

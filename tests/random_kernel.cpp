@@ -257,9 +257,9 @@ std::vector<std::uint64_t> RandomKernel::run_on(Device device) const {
 }
 
 std::string RandomKernel::tree_as_text() const {
-    Trace trace(here(), false);
-    trace_body<GlobalPointer<const std::uint64_t>, GlobalPointer<std::uint64_t>, GlobalPointer<unsigned>>(trace, *this,
-                                                                                                          {});
+    Trace trace(here());
+    declare_parameters<GlobalPointer<const std::uint64_t>, GlobalPointer<std::uint64_t>, GlobalPointer<unsigned>>(
+        trace, *this, {})();
     constexpr std::array type_names{"",    "bool", "i8",  "u8",  "i16",     "u16",     "i32",      "u32",
                                     "i64", "u64",  "f32", "f64", "global*", "shared*", "private*", "generic*"};
     std::ostringstream text;

@@ -139,7 +139,7 @@ TEST_CASE("a floating sum stays accurate when a long functor makes the tiles sho
 
 TEST_CASE("an operator is known to commute only when it does") {
     const auto commutes = [](const auto& op) {
-        const detail::Trace trace(detail::here(), false);
+        const detail::Trace trace(detail::here());
         return is_known_to_commute(trace.builder().tree, detail::define_functor<short, short, short>(op));
     };
     CHECK(commutes([](auto a, auto b) { return b + a; }));

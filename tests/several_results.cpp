@@ -110,7 +110,7 @@ TEST_CASE("an update and its norm are one kernel, and a store that cannot be is 
 TEST_CASE("an operand used twice is loaded once") {
     const Buffer<int> x(8, evaluator_device()), y(8, evaluator_device());
     const auto expression = x * x + y - abs(x);
-    const detail::Trace trace(detail::here(), false);
+    const detail::Trace trace(detail::here());
     detail::Streams streams{8};
     detail::record::define([&] { expression.at(detail::Cursor(Index(), streams)); });
     CHECK(streams.read.size() == 2);

@@ -219,5 +219,41 @@ TEST_CASE_TEMPLATE("small structs of one type move in packs, where their slice a
     });
 }
 
+TEST_CASE("a large array with a traced index is right, and costs few operations") {
+    using Table = std::array<std::array<int, 20>, 6>;
+    const auto work = [](auto i, auto table, const auto& loop) {
+        table[2][i % 20] = 5;
+        loop([&](auto k) { table[(i + k) % 6][(7 * k + i) % 20] += table[k % 6][3] + k; });
+        table[1][1] += table[4][i % 20];
+        auto copy = table;
+        copy[i % 6] = table[1];
+        return copy[i % 6][1] + 3 * copy[5][(i + 1) % 20] + table[2][i % 20];
+    };
+    check_everywhere(
+        tabulate(50,
+                 [&](std::int64_t i) {
+                     return work(static_cast<unsigned>(i), Table{}, [](const auto& body) {
+                         for (std::uint16_t k = 0; k < 90; ++k) body(k);
+                     });
+                 }),
+        [&](Device device) {
+            Buffer<int> out(50, device);
+            parallel_for(out.size(), [&](Index i) {
+                out[i] = work(i, Value<Table>(), [](const auto& body) {
+                    for (const Index k : range(90)) body(k);
+                });
+            });
+            return out.to_vector();
+        },
+        test_devices_and_widths());
+
+    const detail::Trace trace(detail::here());
+    Value<std::array<float, 600>> large;
+    large[global_id()] = 1;
+    const detail::NodeId before = detail::record::size();
+    large[global_id()] += 1;
+    CHECK(detail::record::size() - before < 20);
+}
+
 }  // namespace
 }  // namespace kiln::test

@@ -16,7 +16,7 @@ const TuneOptions quiet{
 
 TEST_CASE("a function's size counts at each call") {
     const auto nodes_with = [](unsigned calls) {
-        const detail::Trace trace(detail::here(), false);
+        const detail::Trace trace(detail::here());
         const Function sines{[](Value<float> a) { return sin(sin(a)); }};
         detail::define_functor<float, float>([&](Value<float> a) {
             for (unsigned k = 0; k < calls; ++k) a = sines(a);

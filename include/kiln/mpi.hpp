@@ -8,6 +8,14 @@
 
 #include <filesystem>
 
+/// MPI's own may promise that the process has no other threads, and kiln's has. Its profiling interface lets a program
+/// replace it.
+// NOLINTNEXTLINE(readability-identifier-naming, misc-definitions-in-headers)
+extern "C" [[gnu::weak]] int MPI_Init(int* argc, char*** argv) {
+    int provided = 0;
+    return MPI_Init_thread(argc, argv, MPI_THREAD_SERIALIZED, &provided);
+}
+
 namespace kiln {
 namespace mpi {
 
@@ -69,9 +77,9 @@ public:
     /// Each rank takes its block from its own copy of the whole range.
     template <HostRange Range>
         requires std::same_as<std::remove_const_t<detail::RangeElement<const Range>>, T>
-    explicit Array(const Range& elements, const Spread& spread = {})
-        : Array(std::size(elements), uninitialized, spread) {
-        this->write({std::data(elements), std::size(elements)});
+    explicit Array(const Range& elements, const Spread& spread = {}, detail::Location where = detail::here())
+        : Array(static_cast<std::size_t>(std::size(elements)), uninitialized, spread) {
+        this->write(detail::elements_of(elements, where), where);
     }
 
     /// Over the communicator of the expression's operands, or else the world.
@@ -111,11 +119,7 @@ public:
     }
 
     void resize(std::size_t new_size) {
-        if (new_size == this->size()) return;
-        Array resized(new_size, spread());
-        const std::size_t kept = std::min(new_size, this->size());
-        resized.slice(0, kept) = this->slice(0, kept);
-        *this = std::move(resized);
+        if (new_size != this->size()) this->move_into(Array(new_size, spread()));
     }
 
 private:

@@ -114,7 +114,7 @@ unsigned lanes_for(const KernelSource& kernel, unsigned lanes) {
 
 Code compile_for_host(KernelSource kernel, unsigned lanes) {
     const Dump dump("host");
-    kernel.tree = flatten(kernel.tree);
+    kernel.tree = take_turns_at_locks(flatten(kernel.tree), Position::lane_id, lanes);
     // A machine of its own lets several threads compile at once.
     const auto machine = value_or_throw(llvm::orc::JITTargetMachineBuilder(host_description()).createTargetMachine(),
                                         "describing this CPU");

@@ -248,4 +248,30 @@ Value* native_atomic(Emitter& emit, const Node& node, llvm::AtomicOrdering order
     }
 }
 
+Value* add_by_exchanging(Emitter& emit, Target& target, Node node, Value* pointer, Value* value) {
+    node.op = Op::atomic_compare_exchange;
+    node.type = integer_type(size_of(node.type), false);
+    llvm::Type* bits = emit.type_of(node.type);
+    pointer = emit.pointer_to(bits, pointer);
+    llvm::AllocaInst* guess = emit.variable(bits);
+    emit.CreateStore(llvm::ConstantInt::get(bits, 0), guess);
+    llvm::BasicBlock* retry = emit.new_block("retry");
+    emit.fall_into(retry);
+    Value* expected = emit.read(guess);
+    Value* old = emit.CreateBitCast(expected, value->getType());
+    Value* found = target.atomic(node, pointer, emit.CreateBitCast(emit.CreateFAdd(old, value), bits), expected);
+    emit.CreateStore(found, guess);
+    emit.jump_unless(emit.CreateICmpEQ(found, expected), retry);
+    return old;
+}
+
+Value* between_fences(Target& target, const Node& node, FunctionRef<Value*(const Node&)> access) {
+    Node relaxed = node;
+    relaxed.order = Order::relaxed;
+    if (node.order == Order::release || node.order == Order::acquire_release) target.fence(node.order, node.scope);
+    Value* old = access(relaxed);
+    if (node.order == Order::acquire || node.order == Order::acquire_release) target.fence(node.order, node.scope);
+    return old;
+}
+
 }  // namespace kiln::detail

@@ -52,4 +52,10 @@ std::vector<Piece> lower(const KernelSource& kernel, const Divergence& divergenc
 llvm::Value* native_atomic(Emitter& emit, const Node& node, llvm::AtomicOrdering ordering, llvm::Value* pointer,
                            llvm::Value* value, llvm::Value* expected);
 
+/// A floating `atomic_add`, as a loop round the target's `atomic_compare_exchange`.
+llvm::Value* add_by_exchanging(Emitter& emit, Target& target, Node node, llvm::Value* pointer, llvm::Value* value);
+
+/// An ordered atomic operation, as the relaxed one that `access` emits and the fences that give it that order.
+llvm::Value* between_fences(Target& target, const Node& node, FunctionRef<llvm::Value*(const Node& relaxed)> access);
+
 }  // namespace kiln::detail

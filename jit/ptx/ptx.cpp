@@ -29,7 +29,8 @@ const char* scope_name(Scope scope) { return scope == Scope::device ? "gpu" : "c
 class PtxTarget final : public OpenClTarget {
 public:
     PtxTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi)
-        : OpenClTarget(module, kernel, abi, warp_size), shares_math_(has_too_much_math_to_inline(kernel.tree)) {}
+        : OpenClTarget(module, kernel, abi, warp_size), shares_math_(has_too_much_math_to_inline(kernel.tree)),
+          is_strict_(kernel.options.math == Math::strict) {}
 
     bool cuts_long_kernels() const override { return false; }
 
@@ -40,12 +41,12 @@ public:
     // LLVM's NVPTX aborts on an ordered load, and silently drops the order of any other atomic. So every access is
     // relaxed, and its order comes from fences around it.
     Value* atomic(const Node& node, Value* pointer, Value* value, Value* expected) override {
-        if (node.order == Order::release || node.order == Order::acquire_release) fence(node.order, node.scope);
-        Value* old = node.op == Op::atomic_load || node.op == Op::atomic_store
-                         ? relaxed_access(node, pointer, value)
-                         : native_atomic(emit(), node, llvm::AtomicOrdering::Monotonic, pointer, value, expected);
-        if (node.order == Order::acquire || node.order == Order::acquire_release) fence(node.order, node.scope);
-        return old;
+        return between_fences(*this, node, [&](const Node& relaxed) {
+            if (node.op == Op::atomic_load || node.op == Op::atomic_store) return relaxed_access(node, pointer, value);
+            // The instruction takes subnormal `float`s as zero.
+            if (node.type == Type::f32 && is_strict_) return add_by_exchanging(emit(), *this, relaxed, pointer, value);
+            return native_atomic(emit(), node, llvm::AtomicOrdering::Monotonic, pointer, value, expected);
+        });
     }
 
     void fence(Order /*order*/, Scope scope) override {
@@ -139,7 +140,7 @@ private:
         return emit().CreateCall(llvm::InlineAsm::get(type, text, constraints + "~{memory}", true), operands);
     }
 
-    bool shares_math_;
+    bool shares_math_, is_strict_;
 };
 
 std::unique_ptr<llvm::TargetMachine> make_machine(unsigned compute_capability) {

@@ -74,10 +74,26 @@ Expression converted(const Expression& value, Type from, Type to) {
 }  // namespace
 
 std::string type_name(Type type, Type pointee) {
-    constexpr std::array names{"void", "bool",  "char",  "uchar",  "short",    "ushort",  "int",      "uint",
-                               "long", "ulong", "float", "double", "__global", "__local", "__private"};
-    const std::string name = names.at(static_cast<std::size_t>(type));
-    return is_pointer(type) ? fmt::format("{} {}*", name, type_name(stored_type(pointee))) : name;
+    constexpr std::array names{"void", "bool", "char", "uchar", "short", "ushort",
+                               "int",  "uint", "long", "ulong", "float", "double"};
+    if (is_pointer(type)) return fmt::format("{} any_{}*", space_name(type), type_name(stored_type(pointee)));
+    return names.at(static_cast<std::size_t>(type));
+}
+
+const char* space_name(Type pointer) {
+    return pointer == Type::global_pointer ? "__global" : pointer == Type::shared_pointer ? "__local" : "__private";
+}
+
+std::string alias_definitions(const Tree& tree) {
+    std::set types{Type::u8};
+    for (const Node& node : tree.nodes) {
+        if (node.type != Type::none && !is_pointer(node.type)) types.insert(stored_type(node.type));
+        if (is_atomic(node.op)) types.insert(unsigned_like(node.type));
+    }
+    std::string text;
+    for (const Type type : types)
+        text += fmt::format("typedef {0} __attribute__((may_alias)) any_{0};\n", type_name(type));
+    return text;
 }
 
 Expression constant(Type type, std::uint64_t bits) {

@@ -23,8 +23,11 @@ struct Expression {
     std::string operand() const { return is_tight ? text : "(" + text + ")"; }
 };
 
-/// "float", "__local uint*". `bool` is stored as `uchar`.
+/// "float", "__local any_uint*". `bool` is stored as `uchar`.
 std::string type_name(Type type, Type pointee = Type::u8);
+const char* space_name(Type pointer);
+/// Of the `any_` types. One memory may be reached as several types, which C allows only through such ones.
+std::string alias_definitions(const Tree& tree);
 inline Type stored_type(Type type) { return type == Type::boolean ? Type::u8 : type; }
 
 Expression constant(Type type, std::uint64_t bits);

@@ -77,6 +77,7 @@ public:
             for (const char* kind : {"base", "extended"})
                 text += fmt::format("#pragma OPENCL EXTENSION cl_khr_int64_{}_atomics : enable\n", kind);
         if (kernel_.options.math == Math::strict) text += "#pragma OPENCL FP_CONTRACT OFF\n";
+        text += alias_definitions(tree_);
         for (const std::string& definition : operations_.definitions()) text += "\n" + definition;
         text += "\n" + heading() + " {\n";
         for (const auto& [name, declaration] : prologue_) text += fmt::format("    {};\n", declaration);
@@ -217,9 +218,9 @@ private:
         const std::vector<Expression> operands = operands_of(node, operand_count(node.op));
         const auto count = static_cast<NodeId>(node.data);
         const auto pack_at = [&](Type type) {
-            const std::string pointer = type_name(operands[0].type, type);
-            return fmt::format("*({}{}*){}", pointer.substr(0, pointer.size() - 1),
-                               count > 1 ? std::to_string(count) : "", operands[0].operand());
+            if (count == 1) return element_at(operands[0], type);
+            return fmt::format("*({} {}{}*){}", space_name(operands[0].type), type_name(stored_type(type)), count,
+                               operands[0].operand());
         };
         const auto pack_type = [&](Type type) {
             return type_name(stored_type(type)) + (count > 1 ? std::to_string(count) : "");
@@ -369,13 +370,12 @@ private:
 }  // namespace
 
 std::string compile_to_source(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver) {
-    kernel.tree = flatten(kernel.tree);
+    kernel.tree = take_turns_at_locks(flatten(kernel.tree), Position::subgroup_id, widest_hidden_subgroup);
     // A guess serves only lanes that share an instruction stream.
     for (Node& node : kernel.tree.nodes)
         if (node.is_shortcut()) node = {.op = Op::copy, .type = node.type, .a = node.c};
     if (driver.is_cpu) kernel.tree = with_fences_among_stores(std::move(kernel.tree));
-    const bool divides_in_double =
-        kernel.options.math == Math::strict && driver.division == ExactDivision::through_double;
+    const bool divides_in_double = driver.divides_in_double(kernel.options.math);
     kernel.needs.doubles |= divides_in_double;
     std::string text = Printer(kernel, abi, divides_in_double).print();
     Dump("source").write(".cl", text);

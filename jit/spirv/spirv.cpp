@@ -61,8 +61,8 @@ class SpirvTarget final : public OpenClTarget {
 public:
     using OpenClTarget::emit;
 
-    SpirvTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, bool is_cpu)
-        : OpenClTarget(module, kernel, abi, spirv_subgroup_size), is_cpu_(is_cpu) {}
+    SpirvTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, DriverTraits driver)
+        : OpenClTarget(module, kernel, abi, spirv_subgroup_size), is_cpu_(driver.is_cpu), memory_(driver.memory) {}
 
     bool cuts_long_kernels() const override { return is_cpu_; }
 
@@ -71,8 +71,13 @@ public:
     }
 
     Value* atomic(const Node& node, Value* pointer, Value* value, Value* expected) override {
-        if (is_floating(node.type)) return floating_add(node, pointer, value);
-        llvm::SmallVector<Value*, 6> operands{pointer, emit().getInt32(scope_code(node.scope)),
+        // Core SPIR-V has no floating atomics.
+        if (is_floating(node.type)) return add_by_exchanging(emit(), *this, node, pointer, value);
+        if (node.order != Order::relaxed && !memory_.has_ordered_atomics)
+            return between_fences(*this, node,
+                                  [&](const Node& relaxed) { return atomic(relaxed, pointer, value, expected); });
+        const Scope scope = memory_.is_opencl_1 ? Scope::device : node.scope;
+        llvm::SmallVector<Value*, 6> operands{pointer, emit().getInt32(scope_code(scope)),
                                               emit().getInt32(semantics_code(node.order))};
         if (expected != nullptr) {
             const bool acquires = node.order == Order::acquire || node.order == Order::acquire_release;
@@ -85,15 +90,16 @@ public:
                            type);
     }
 
+    // Only a CPU is asked for a fence across a device that reports none, and there a group's fence is one.
     void fence(Order order, Scope scope) override {
-        instruction("MemoryBarrier", emit().getVoidTy(),
-                    {emit().getInt32(scope_code(scope)), emit().getInt32(semantics_code(order))});
+        instruction(
+            "MemoryBarrier", emit().getVoidTy(),
+            {emit().getInt32(scope_code(memory_.has_device_fences ? scope : Scope::group)), fence_semantics(order)});
     }
 
     void barrier() override {
         Value* group = emit().getInt32(workgroup_scope);
-        instruction("ControlBarrier", emit().getVoidTy(),
-                    {group, group, emit().getInt32(sequential_bit | shared_and_global_memory)})
+        instruction("ControlBarrier", emit().getVoidTy(), {group, group, fence_semantics(Order::acquire_release)})
             ->setConvergent();
     }
 
@@ -107,23 +113,8 @@ private:
                                                          emit().getInt32(dimension)));
     }
 
-    // Core SPIR-V has no floating atomics.
-    Value* floating_add(Node node, Value* pointer, Value* value) {
-        Emitter& e = emit();
-        node.op = Op::atomic_compare_exchange;
-        node.type = integer_type(size_of(node.type), false);
-        llvm::Type* bits = e.type_of(node.type);
-        pointer = e.pointer_to(bits, pointer);
-        llvm::AllocaInst* guess = e.variable(bits);
-        e.CreateStore(llvm::ConstantInt::get(bits, 0), guess);
-        llvm::BasicBlock* retry = e.new_block("retry");
-        e.fall_into(retry);
-        Value* expected = e.read(guess);
-        Value* old = e.CreateBitCast(expected, value->getType());
-        Value* found = atomic(node, pointer, e.CreateBitCast(e.CreateFAdd(old, value), bits), expected);
-        e.CreateStore(found, guess);
-        e.jump_unless(e.CreateICmpEQ(found, expected), retry);
-        return old;
+    Value* fence_semantics(Order order) {
+        return emit().getInt32(memory_.is_opencl_1 ? sequential_bit | shared_and_global_memory : semantics_code(order));
     }
 
     /// The translator turns a call of `__spirv_Name`, mangled as in C++, into the instruction `OpName`.
@@ -141,6 +132,7 @@ private:
     }
 
     bool is_cpu_;
+    MemoryModel memory_;
 };
 
 void drop_lifetime_marks(llvm::Function& function) {
@@ -224,7 +216,7 @@ bool has_spirv_route() { return true; }
 // The driver optimises. LLVM's own passes would only make IR that the translator refuses.
 std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver) {
     const Dump dump("spirv");
-    kernel.tree = flatten(kernel.tree);
+    kernel.tree = take_turns_at_locks(flatten(kernel.tree), Position::subgroup_id, widest_hidden_subgroup);
     if (driver.is_cpu) kernel.tree = with_fences_among_stores(std::move(kernel.tree));
     llvm::LLVMContext context;
     use_opaque_pointers(context, false);
@@ -232,7 +224,7 @@ std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, DriverTr
     module.setTargetTriple("spir64-unknown-unknown");
     module.setDataLayout("e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024");
 
-    SpirvTarget target(module, kernel, abi, driver.is_cpu);
+    SpirvTarget target(module, kernel, abi, driver);
     llvm::Function& whole = target.lower_kernel();
     declare_as_kernel(whole, kernel.group);
     verify(module);
@@ -240,8 +232,7 @@ std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, DriverTr
         if (function.isDeclaration()) continue;
         if (&function != &whole) function.setCallingConv(llvm::CallingConv::SPIR_FUNC);
         for (llvm::User* call : function.users()) with_spir_convention(llvm::cast<llvm::CallInst>(call));
-        if (kernel.options.math == Math::strict && driver.division == ExactDivision::through_double)
-            divide_in_double(function);
+        if (driver.divides_in_double(kernel.options.math)) divide_in_double(function);
         drop_lifetime_marks(function);
         promote_variables(function);
         put_dominators_first(function);

@@ -33,14 +33,13 @@ constexpr const char* unbalanced = "a block was left before its end. Do not catc
 
 constinit thread_local Builder* Builder::active = nullptr;
 
-Trace::Trace(Location where, bool checks_loops) {
+Trace::Trace(Location where) {
     Builder::expect_no_trace(where);
     if (reusable == nullptr) {
         thread_local const FreeAtThreadExit free_at_exit;
         reusable = new Builder;
     }
     builder_ = reusable;
-    builder_->checks_loops = checks_loops;
     if (profile::is_on()) builder_->started = profile::Clock::now();
     builder_->start(where);
     Builder::active = builder_;
@@ -52,6 +51,15 @@ Trace::~Trace() {
 }
 
 void Trace::declare(Type type, Argument value) { builder_->add_argument(type, std::move(value)); }
+
+SideTrace::SideTrace() {
+    builder_->open_kernel(outer_.tree.locations.front());
+    builder_->part = outer_.part;
+    builder_->user_code.first_argument = outer_.user_code.first_argument;
+    for (std::size_t k = 0; k < outer_.user_code.first_argument; ++k)
+        builder_->add_argument(outer_.tree.arguments[k], outer_.arguments[k]);
+    Builder::active = builder_.get();
+}
 
 void Builder::throw_outside_trace(Location where) {
     throw_trace_error("a Value, a Pointer or buffer[i] was used outside a kernel. On the host, read a buffer with "
@@ -66,6 +74,10 @@ void Builder::expect_no_trace(Location where) {
 
 void Builder::start(Location where) {
     serial_ = static_cast<std::uint32_t>(counters.traces.fetch_add(1, std::memory_order_relaxed) + 1);
+    open_kernel(where);
+}
+
+void Builder::open_kernel(Location where) {
     location_ = where;
     tree.append({.op = Op::block}, where);
     region_of_node_.push_back(0);
@@ -84,11 +96,26 @@ void Builder::finish() {
 }
 
 void Builder::clear() {
-    rewind({});
+    forget_all_but(0);
+    part.reset();
+}
+
+// These traces are not counted, so they take their numbers from the other end.
+void Builder::restart() {
+    static std::atomic<std::uint32_t> last_serial;
+    const Location where = tree.locations.front();
+    forget_all_but(user_code.first_argument);
+    serial_ = --last_serial;
+    open_kernel(where);
+}
+
+void Builder::forget_all_but(std::size_t declared) {
+    rewind({.arguments = declared});
     open_blocks.clear();
     being_defined.clear();
-    loop_checks.clear();
-    part.reset();
+    trips.clear();
+    user_code = {.first_argument = declared};
+    probe = nullptr;
     arena_.release();
     noted_mistake_ = nullptr;
 }
@@ -109,6 +136,11 @@ void Builder::rewind(const Mark& mark) {
     region_is_open_.resize(mark.regions);
     defined.resize(mark.functions);
     chosen_places.resize(mark.chosen_places);
+    if (!homes.empty()) {
+        homes.clear();
+        for (NodeId id = 0; id < tree.size(); ++id)
+            if (tree[id].op == Op::home) homes[tree[id].a] = id;
+    }
     private_bytes = mark.private_bytes;
     shared_arrays = mark.shared_arrays;
     private_arrays = mark.private_arrays;

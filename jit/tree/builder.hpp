@@ -1,8 +1,10 @@
 #pragma once
 
 #include "jit/profile.hpp"
+#include "jit/tree/probe.hpp"
 #include "jit/tree/tree.hpp"
 
+#include <map>
 #include <memory_resource>
 #include <optional>
 
@@ -42,18 +44,17 @@ public:
         std::uint32_t shared_arrays, private_arrays;
     };
 
-    struct Trip {
-        std::vector<Node> nodes;
-        std::vector<std::uint64_t> literals;
-        std::vector<Argument> arguments;
-    };
-
-    /// A loop that is being traced twice.
-    struct LoopCheck {
-        Mark start;
-        bool is_wanted;
-        /// What the first trip has recorded since `start`.
-        std::optional<Trip> first_trip;
+    /// What the runtime knows of the user's part of the trace.
+    struct UserCode {
+        bool is_running = false;
+        /// It has a branch or a loop, or calls a function twice. Plain state could then change unseen.
+        bool has_control_flow = false;
+        /// The arguments that it has added.
+        std::size_t first_argument = 0, end_of_arguments = 0;
+        /// If it has just been checked: its numbers in one of those traces.
+        std::optional<std::vector<std::uint64_t>> checked_numbers;
+        /// What it has read or written from the host.
+        std::vector<std::pair<Argument, Location>> touched;
     };
 
     /// A launch that is one part of a longer one: the ids and the size along one dimension are those of the whole.
@@ -78,6 +79,8 @@ public:
     /// Closes the kernel's block.
     void finish();
     void clear();
+    /// Forgets all but the declared arguments.
+    void restart();
     Mark mark() const;
     /// Forgets what was recorded since. The same blocks must be open.
     void rewind(const Mark& mark);
@@ -116,9 +119,13 @@ public:
     std::vector<OpenBlock> open_blocks;
     std::vector<Definition> defined, being_defined;
     std::vector<ChosenPlace> chosen_places;
+    /// For a variable that has one: its last `home` node.
+    std::map<NodeId, NodeId> homes;
     std::optional<Part> part;
-    bool checks_loops = false;
-    std::vector<LoopCheck> loop_checks;
+    UserCode user_code;
+    Probe* probe = nullptr;
+    /// Under a probe: where each open loop's trip starts.
+    std::vector<Mark> trips;
     std::uint32_t shared_arrays = 0, private_arrays = 0;
     std::size_t private_bytes = 0;
     /// Set while kiln's own code is traced: its numbers cannot change, so they are never made arguments.
@@ -126,9 +133,11 @@ public:
 
     void* allocate(std::size_t bytes) { return arena_.allocate(bytes); }
     std::uint32_t serial() const { return serial_; }
+    Location location() const { return location_; }
 
 private:
     friend Trace;
+    friend class SideTrace;
 
     [[noreturn]] static void throw_outside_trace(Location where);
     [[noreturn]] void throw_noted_mistake() const;
@@ -136,6 +145,8 @@ private:
     NodeId read_chosen(NodeId place, Type type);
     NodeId is_index(NodeId index, std::size_t k);
     void enter(NodeId node, Role role);
+    void open_kernel(Location where);
+    void forget_all_but(std::size_t declared);
 
     // A trace reads this at each operation, and the usual model would make that a call.
     [[gnu::tls_model("initial-exec")]] static constinit thread_local Builder* active;
@@ -148,6 +159,21 @@ private:
     std::vector<std::uint8_t> region_is_open_;
     std::array<std::byte, 4096> first_arena_block_{};
     std::pmr::monotonic_buffer_resource arena_{first_arena_block_.data(), first_arena_block_.size()};
+};
+
+/// While this lives, the thread records into a spare builder, with the declared arguments of its open trace.
+class SideTrace {
+public:
+    SideTrace();
+    SideTrace(const SideTrace&) = delete;
+    SideTrace& operator=(const SideTrace&) = delete;
+    ~SideTrace() { Builder::active = &outer_; }
+
+    Builder& builder() const { return *builder_; }
+
+private:
+    Builder& outer_ = Builder::current();
+    std::unique_ptr<Builder> builder_ = std::make_unique<Builder>();
 };
 
 }  // namespace kiln::detail

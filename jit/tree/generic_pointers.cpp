@@ -131,9 +131,30 @@ private:
     Tree result_;
 };
 
+/// An array in shared or private memory may lie at address 0. A generic pointer has a tag that tells it from null.
+Tree with_generic_pointers_for(Type space, Tree tree) {
+    const auto is_null = [&](const Node& node) { return node.op == Op::constant && node.type == space; };
+    if (std::ranges::none_of(tree.nodes, is_null) || std::ranges::count(tree.nodes, Op::address, &Node::op) == 0)
+        return tree;
+    Tree generic{.arguments = tree.arguments};
+    std::vector<NodeId> renamed(tree.size());
+    for (NodeId id = 0; id < tree.size(); ++id) {
+        Node node = with_operands_renamed(tree[id], renamed);
+        const bool is_array = node.op == Op::argument || node.op == Op::shared_array || node.op == Op::private_array;
+        if (node.op == Op::convert && tree[tree[id].a].type == space) node.op = Op::copy;
+        if (node.type == space && is_array)
+            node = {.op = Op::convert, .type = space, .a = generic.append(node, tree.locations[id])};
+        if (node.type == space) node.type = Type::generic_pointer;
+        renamed[id] = generic.append(node, tree.locations[id]);
+    }
+    return generic;
+}
+
 }  // namespace
 
 Tree resolve_generic_pointers(Tree tree) {
+    tree = with_generic_pointers_for(Type::shared_pointer,
+                                     with_generic_pointers_for(Type::private_pointer, std::move(tree)));
     if (std::ranges::count(tree.nodes, Type::generic_pointer, &Node::type) == 0) return tree;
     return Resolver(tree).run();
 }

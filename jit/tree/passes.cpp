@@ -75,14 +75,21 @@ bool mirror_each_other(const Tree& tree, NodeId left, NodeId right, std::uint64_
 }  // namespace
 
 Tree bind_literals(Tree tree, std::span<const std::uint64_t> values, const std::vector<bool>& is_argument) {
+    std::vector<std::size_t> argument_of(values.size(), 0);
+    std::vector<bool> is_bound(values.size());
     for (Node& node : tree.nodes) {
         if (node.op != Op::literal) continue;
-        if (is_argument[node.data]) {
-            node = {.op = Op::argument, .type = node.type, .data = tree.arguments.size()};
-            tree.arguments.push_back(node.type);
-        } else {
+        if (!is_argument[node.data]) {
             node = {.op = Op::constant, .type = node.type, .data = values[node.data]};
+            continue;
         }
+        // A copy of a function has its literals again.
+        if (!is_bound[node.data]) {
+            is_bound[node.data] = true;
+            argument_of[node.data] = tree.arguments.size();
+            tree.arguments.push_back(node.type);
+        }
+        node = {.op = Op::argument, .type = node.type, .data = argument_of[node.data]};
     }
     tree.literals.clear();
     return tree;
@@ -133,6 +140,46 @@ std::vector<bool> written_arguments(const Tree& tree) {
     return arguments;
 }
 
+// A driver may put barriers of its own into the loops of a kernel that has any.
+std::size_t bytes_across_barriers(const Tree& tree) {
+    std::vector<NodeId> barriers_before(tree.size() + 1), last_use(tree.size());
+    for (NodeId id = 0; id < tree.size(); ++id) {
+        const Node& node = tree[id];
+        barriers_before[id + 1] = barriers_before[id] + (node.op == Op::barrier || node.op == Op::loop ? 1 : 0);
+        for (unsigned k = 0; k < operand_count(node.op); ++k) last_use[node.operands()[k]] = id;
+    }
+    std::size_t bytes = 0;
+    for (NodeId id = 0; id < tree.size(); ++id) {
+        const bool is_free = tree[id].op == Op::argument || tree[id].op == Op::shared_array;
+        if (!is_free && barriers_before[last_use[id]] > barriers_before[id]) bytes += size_of(tree[id].type);
+    }
+    return bytes;
+}
+
+NodeId end_of_block(const Tree& tree, NodeId opener) {
+    NodeId id = opener;
+    for (unsigned depth = 1; depth > 0;) {
+        const Op op = tree[++id].op;
+        if (opens_block(op)) ++depth;
+        if (op == Op::end) --depth;
+    }
+    return id;
+}
+
+bool has_rounding(const Tree& tree, Routine routine) {
+    const NodeId end = end_of_block(tree, routine.node);
+    std::vector<NodeId> called;
+    for (NodeId id = routine.node; id < end; ++id) {
+        const Node& node = tree[id];
+        const bool is_arithmetic =
+            (node.op >= Op::add && node.op <= Op::divide) || node.op == Op::fma || is_library_math(node.op);
+        if (is_arithmetic && is_floating(node.type)) return true;
+        // One that is defined inside has been looked through already.
+        if (node.op == Op::call && node.a < routine.node) called.push_back(node.a);
+    }
+    return std::ranges::any_of(called, [&](NodeId function) { return has_rounding(tree, {function}); });
+}
+
 bool is_known_to_commute(const Tree& tree, Routine routine) {
     NodeId id = routine.node + 1;
     for (; tree[id].op != Op::pass; ++id)
@@ -145,6 +192,27 @@ bool is_known_to_commute(const Tree& tree, Routine routine) {
         if (!commutes(tree[last].op) || !mirror_each_other(tree, tree[last].a, tree[last].b, leaves)) return false;
     }
     return tree[id].op == Op::end;
+}
+
+bool is_known_not_to_associate(const Tree& tree, Routine routine) {
+    if (tree[routine.node].data != 1) return false;
+    const auto source_of = [&](NodeId id) -> const Node& {
+        while (tree[id].op == Op::copy || tree[id].op == Op::convert) id = tree[id].a;
+        return tree[id];
+    };
+    const auto is_operand = [&](NodeId id, unsigned number) {
+        return source_of(id).op == Op::parameter && source_of(id).data == number;
+    };
+    NodeId id = routine.node + 1;
+    for (; tree[id].op != Op::pass; ++id)
+        if (tree[id].op != Op::parameter && (tree[id].op < Op::constant || tree[id].op >= Op::shared_array))
+            return false;
+    if (tree[id].type == Type::boolean) return false;
+    const Node& last = source_of(tree[id].a);
+    if (last.op == Op::subtract || last.op == Op::divide) return is_operand(last.a, 0) && is_operand(last.b, 1);
+    if (last.op != Op::add || !is_operand(last.a, 0)) return false;
+    const Node& term = source_of(last.b);
+    return term.op == Op::multiply && is_operand(term.a, 1) && is_operand(term.b, 1);
 }
 
 std::optional<Op> sole_operation(const Tree& tree, Routine routine) {

@@ -1,8 +1,6 @@
 // Recording of branches, loops and functions.
 #include "jit/tree/builder.hpp"
 
-#include <kiln/tree/error.hpp>
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -22,35 +20,22 @@ const Builder::OpenBlock* enclosing(const Builder& builder, Role role) {
 }
 
 Builder::Definition trace_function(Builder& builder, std::uint64_t identity, FunctionRef<void()> body) {
+    Probe* const probe = identity != 0 ? builder.probe : nullptr;
+    const bool runs = probe == nullptr || probe->enter(Probe::Part::function, builder.location(), identity);
     const NodeId node = builder.open({.op = Op::function}, Role::function);
     builder.being_defined.push_back({.identity = identity, .region = builder.open_blocks.back().region});
-    body();
+    if (runs) body();
     builder.close_function(node);
     Builder::Definition definition = builder.being_defined.back();
     builder.being_defined.pop_back();
     definition.routine = {node};
+    if (probe != nullptr && definition.early_return) probe->note_early_return();
+    if (probe != nullptr) probe->leave();
     return definition;
 }
 
-template <class T>
-std::vector<T> tail_of(const std::vector<T>& all, std::size_t first) {
-    return {all.begin() + static_cast<std::ptrdiff_t>(first), all.end()};
-}
-
-/// The first node since `start` that the two trips recorded differently.
-std::optional<NodeId> first_difference(const Builder& builder, const Builder::Mark& start, const Builder::Trip& first) {
-    const Tree& second = builder.tree;
-    for (auto id = static_cast<NodeId>(start.nodes); id < second.size() && id - start.nodes < first.nodes.size();
-         ++id) {
-        const Node& node = second[id];
-        if (node != first.nodes[id - start.nodes] ||
-            (node.op == Op::literal && first.literals[node.data - start.literals] != second.literals[node.data]) ||
-            (node.op == Op::argument && node.data >= start.arguments &&
-             first.arguments[node.data - start.arguments] != builder.arguments[node.data]))
-            return id;
-    }
-    return std::nullopt;
-}
+/// kiln's own code keeps no plain state.
+Probe* probe_of(const Builder& builder) { return builder.literals_are_constant ? nullptr : builder.probe; }
 
 }  // namespace
 
@@ -69,34 +54,36 @@ void reopen_as_else(NodeId end, unsigned depth) { Builder::current().reopen_as_e
 // block, so lanes that have left cannot read it, and on a SIMD target it can stay one scalar.
 void begin_loop(Location where) { Builder::current(where).open({.op = Op::block}, Role::loop_exit); }
 
+bool begin_body(Location where) {
+    Builder& builder = Builder::current();
+    builder.user_code.has_control_flow |= !builder.literals_are_constant;
+    Probe* const probe = probe_of(builder);
+    return probe == nullptr || probe->enter(Probe::Part::body, where);
+}
+
+void end_body() {
+    if (Probe* const probe = probe_of(Builder::current())) probe->leave();
+}
+
 void begin_repeating() {
     Builder& builder = Builder::current();
     builder.open({.op = Op::loop}, Role::plain);
-    if (!builder.checks_loops) return;
-    // A loop inside a second trip was checked during the first.
-    const bool is_in_second_trip =
-        std::ranges::any_of(builder.loop_checks, [](const auto& outer) { return outer.first_trip.has_value(); });
-    builder.loop_checks.push_back({builder.mark(), !builder.literals_are_constant && !is_in_second_trip});
+    if (Probe* const probe = probe_of(builder)) {
+        probe->enter(Probe::Part::trip, builder.location());
+        builder.trips.push_back(builder.mark());
+    }
 }
 
 bool must_trace_again() {
     Builder& builder = Builder::current();
-    if (!builder.checks_loops) return false;
-    Builder::LoopCheck& check = builder.loop_checks.back();
-    if (check.first_trip) {
-        if (const auto id = first_difference(builder, check.start, *check.first_trip))
-            throw KernelFault(fmt::format(
-                "kiln: a plain C++ variable changes inside the traced loop at {}: a second trace of its body differs "
-                "at {}. The body is traced once, so every trip would see the first value. Make the variable a Value.",
-                describe(builder.tree.locations[check.start.nodes - 1]), describe(builder.tree.locations[*id])));
-    } else if (check.is_wanted) {
-        check.first_trip = {tail_of(builder.tree.nodes, check.start.nodes),
-                            tail_of(builder.tree.literals, check.start.literals),
-                            tail_of(builder.arguments, check.start.arguments)};
-        builder.rewind(check.start);
+    Probe* const probe = probe_of(builder);
+    if (probe == nullptr) return false;
+    if (probe->repeats_trip()) {
+        builder.rewind(builder.trips.back());
         return true;
     }
-    builder.loop_checks.pop_back();
+    probe->leave();
+    builder.trips.pop_back();
     return false;
 }
 
@@ -137,10 +124,19 @@ Routine define_once(std::uint64_t identity, FunctionRef<void()> body, Location w
     Builder& builder = Builder::current(where);
     for (const auto& function : builder.being_defined)
         if (function.identity == identity) builder.refuse("a Function cannot call itself. Use a loop.");
-    for (const auto& function : builder.defined) {
-        if (function.identity != identity || !builder.is_open(function.outer_region)) continue;
-        builder.note_use_of(function.outer_region);
-        return function.routine;
+    const auto known = std::ranges::find_if(builder.defined, [&](const Builder::Definition& function) {
+        return function.identity == identity && builder.is_open(function.outer_region);
+    });
+    if (known != builder.defined.end()) {
+        const Routine routine = known->routine;
+        builder.note_use_of(known->outer_region);
+        builder.user_code.has_control_flow = true;
+        if (builder.probe != nullptr && builder.probe->repeats_function()) {
+            const Builder::Mark before = builder.mark();
+            trace_function(builder, identity, body);
+            builder.rewind(before);
+        }
+        return routine;
     }
     if (builder.defined.size() >= max_functions)
         builder.refuse(
@@ -151,9 +147,12 @@ Routine define_once(std::uint64_t identity, FunctionRef<void()> body, Location w
     return definition.routine;
 }
 
-std::uint64_t new_identity() {
+std::uint64_t new_identity(Location where) {
     static std::atomic<std::uint64_t> last;
-    return ++last;
+    const std::uint64_t identity = ++last;
+    const Builder* builder = Builder::current_or_null();
+    if (builder != nullptr && builder->probe != nullptr) builder->probe->note_new_function(identity, where);
+    return identity;
 }
 
 void function_parameters(const Layout& layout, std::span<Operand> out) {

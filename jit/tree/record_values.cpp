@@ -77,7 +77,9 @@ Ref capture(const Argument& stretch, Location where) {
             fmt::format("the kernel uses more than {} buffers and slices. Index one buffer instead.", max_captures)
                 .c_str());
     builder.captures.push_back(builder.arguments.size());
-    return hidden_argument(Type::global_pointer, stretch);
+    const Ref pointer = hidden_argument(Type::global_pointer, stretch);
+    builder.arguments.back().origin.captured_from = &stretch;
+    return pointer;
 }
 
 Ref log(LogUse use, Location where) {
@@ -191,5 +193,7 @@ bool set_literals_constant(bool are_constant) noexcept {
     Builder* builder = Builder::current_or_null();
     return builder != nullptr && std::exchange(builder->literals_are_constant, are_constant);
 }
+
+bool is_own_code() { return Builder::current().literals_are_constant; }
 
 }  // namespace kiln::detail::record

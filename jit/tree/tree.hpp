@@ -90,6 +90,13 @@ std::string describe_work_item(const std::array<std::uint64_t, 3>& id, bool is_f
 /// A tree without `literal` nodes. Those marked in `is_argument` follow the tree's other arguments, in their order.
 Tree bind_literals(Tree tree, std::span<const std::uint64_t> values, const std::vector<bool>& is_argument);
 
+/// A tree without `home` and `address_of` nodes: those variables are elements of private arrays.
+Tree move_variables_to_memory(Tree tree);
+
+/// Where a `select` tests integers, a load that only one of its sides needs is made only if that side is chosen. So
+/// `select(i < n, p[i], 0)` is as safe as `i < n ? p[i] : 0`.
+Tree guard_selected_loads(Tree tree);
+
 /// Throws a `TraceError` if the tree would pass a limit once its functions are inlined.
 void check_inlined_size(const Tree& tree);
 
@@ -107,6 +114,13 @@ inline Tree flatten(const Tree& tree) { return resolve_generic_pointers(inline_c
 /// So a kernel with very many gets some, at the price of not being vectorised.
 Tree with_fences_among_stores(Tree tree);
 
+/// Of a flat tree, for a device that runs `lanes` work-items in step, which `lane` tells apart. One that has taken a
+/// lock would wait there for the others to leave the loop. So they go through from that loop to the release one by one.
+Tree take_turns_at_locks(Tree tree, Position lane, unsigned lanes);
+
+/// Of a flat tree: the size of a work-item's registers that may be alive at a barrier.
+std::size_t bytes_across_barriers(const Tree& tree);
+
 /// Inlined math takes a driver quadratic time, so a kernel with hundreds of calls keeps them as calls.
 bool has_too_much_math_to_inline(const Tree& tree);
 
@@ -115,6 +129,16 @@ std::vector<bool> written_arguments(const Tree& tree);
 
 /// Whether each result of a binary operator is one operation that commutes, on the same leaf of its two operands.
 bool is_known_to_commute(const Tree& tree, Routine routine);
+
+/// Whether a binary operator is a difference or a quotient, or treats its right operand as an element and its left as a
+/// total: `total + x * x`.
+bool is_known_not_to_associate(const Tree& tree, Routine routine);
+
+/// The `end` that closes the block which this node opens.
+NodeId end_of_block(const Tree& tree, NodeId opener);
+
+/// Whether the function, or one that it calls, has floating arithmetic that rounds.
+bool has_rounding(const Tree& tree, Routine routine);
 
 /// The operation, if the whole of a binary operator is one that commutes, on its two operands as they are.
 std::optional<Op> sole_operation(const Tree& tree, Routine routine);

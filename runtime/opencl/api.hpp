@@ -1,6 +1,8 @@
 // OpenCL's handles and error codes, in C++'s terms.
 #pragma once
 
+#include "runtime/forking.hpp"
+
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
@@ -18,7 +20,7 @@ template <auto release>
 struct Release {
     template <class Object>
     void operator()(Object* object) const {
-        release(object);
+        if (!OpenClDrivers::is_lost()) release(object);
     }
 };
 
@@ -31,6 +33,13 @@ using MemoryHandle = Handle<cl_mem, clReleaseMemObject>;
 using ProgramHandle = Handle<cl_program, clReleaseProgram>;
 using EventHandle = Handle<cl_event, clReleaseEvent>;
 using KernelHandle = Handle<cl_kernel, clReleaseKernel>;
+
+[[noreturn]] void throw_forked();
+
+/// In a forked child, a call of the parent's driver could wait for ever.
+inline void expect_own_driver() {
+    if (OpenClDrivers::is_lost()) throw_forked();
+}
 
 /// "CL_INVALID_VALUE (-30)".
 std::string describe(cl_int status);

@@ -2,6 +2,7 @@
 
 #include "runtime/backend.hpp"
 #include "runtime/opencl/landing.hpp"
+#include "runtime/opencl/memory.hpp"
 
 #include <atomic>
 #include <map>
@@ -15,9 +16,11 @@ struct Driver {
     cl_device_id device = nullptr;
     std::size_t max_parameters = 0;
     unsigned compute_capability = 0;  ///< NVIDIA's: 90 for 9.0.
-    bool rounds_division_exactly = false;
+    DriverTraits traits;
     /// It keeps what it has built on disk itself.
     bool has_own_cache = false;
+    /// Its version, if it is PoCL.
+    std::optional<unsigned> pocl;
     decltype(&clCreateProgramWithIL) create_program_with_il = nullptr;
 };
 
@@ -26,7 +29,7 @@ public:
     OpenClBackend(DeviceInfo description, Driver found) : Backend(std::move(description)), driver(found) {}
 
     std::shared_ptr<Memory> allocate(std::size_t bytes, Placement placement) override;
-    std::shared_ptr<Memory> borrow(std::byte* data, std::size_t bytes, bool is_writable) override;
+    std::shared_ptr<Memory> allocate_copy(std::span<const std::byte> bytes) override;
     const Compiler* compiler() const override { return &compiler_; }
     std::unique_ptr<Program> load(KernelSource kernel, const Code& code) override;
     std::shared_ptr<QueueState> default_queue() override { return queues().default_queue(); }
@@ -42,9 +45,8 @@ public:
     /// A buffer that was adopted or exposed before gives the same `Memory`, so that overlaps are seen.
     std::shared_ptr<Memory> adopt(MemoryHandle buffer);
     void expose(const std::shared_ptr<Memory>& memory);
-    /// A destructor cannot throw, so its failure is thrown by the next wait or read.
-    void note_failure_of(FunctionRef<void()> action) noexcept;
-    void report_noted_failure();
+    /// The driver frees a buffer only when the work on it has ended.
+    void note_release(std::size_t bytes) { released_bytes_.fetch_add(bytes, std::memory_order_relaxed); }
 
     const Driver driver;
     Landing landing{*this};
@@ -53,14 +55,10 @@ private:
     /// Returns the first that is known with its handle.
     std::shared_ptr<Memory> remember(std::shared_ptr<Memory> memory);
 
-    OpenClCompiler compiler_{
-        info.route,
-        driver.max_parameters,
-        driver.compute_capability,
-        {driver.rounds_division_exactly ? ExactDivision::by_driver : ExactDivision::through_double, !info.is_gpu}};
+    OpenClCompiler compiler_{info.route, driver.max_parameters, driver.compute_capability, driver.traits};
     std::mutex mutex_;
     std::atomic<bool> is_connected_;
-    std::exception_ptr noted_failure_;
+    std::atomic<std::size_t> released_bytes_;
     ContextHandle context_;
     std::unique_ptr<Queues> queues_;
     std::map<cl_mem, std::weak_ptr<Memory>> known_outside_;
@@ -71,10 +69,5 @@ private:
 std::vector<std::unique_ptr<OpenClBackend>> make_backends(cl_device_id device);
 /// Throws `Unsupported` for another kind of device.
 OpenClBackend& opencl_backend_of(Device device);
-
-/// Null for a `Buffer` that has no memory.
-cl_mem handle_of(const Stretch& stretch);
-/// The stretch must have memory.
-Use use_of(const Stretch& stretch, bool writes);
 
 }  // namespace kiln::detail::opencl

@@ -1,5 +1,7 @@
 #include "runtime/opencl/building.hpp"
 
+#include "runtime/floating_point.hpp"
+
 #include <kiln/tree/error.hpp>
 
 #include <fmt/core.h>
@@ -29,6 +31,7 @@ ProgramHandle create_program(OpenClBackend& backend, Form form, const std::strin
 
 KernelHandle build_kernel(OpenClBackend& backend, Form form, const std::string& code, const std::string& name,
                           const std::string& options) {
+    const DefaultFloatingPoint mode;
     const ProgramHandle program = create_program(backend, form, code);
     cl_device_id device = backend.driver.device;
     cl_int status = clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr);

@@ -1,6 +1,7 @@
 // Finds the OpenCL devices, and asks each which route it takes.
 #include "jit/ptx/ptx.hpp"
 #include "jit/spirv/spirv.hpp"
+#include "runtime/floating_point.hpp"
 #include "runtime/opencl/backend.hpp"
 
 #include <kiln/tree/error.hpp>
@@ -8,13 +9,11 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <fmt/core.h>
 
+#include <charconv>
+
 namespace kiln::detail {
 namespace opencl {
 namespace {
-
-// PoCL 7.1 may repeat a load where its value is used, even after a store to that address. Only this setting stops it.
-// It is made as the library loads, since no other thread may read the environment meanwhile.
-[[gnu::constructor]] void keep_pocl_from_repeating_loads() { setenv("POCL_PREGION_VALUE_REMAT", "0", 0); }
 
 /// A list from `clGetPlatformIDs` or `clGetDeviceIDs`. Both fail where there is nothing to list, which is normal.
 template <class Id, class Function, class... Arguments>
@@ -50,7 +49,9 @@ public:
             Driver driver{.platform = platform_,
                           .device = device_,
                           .max_parameters = ask<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) / sizeof(std::uint64_t),
-                          .has_own_cache = is_nvidia() || platform_name_ == "Portable Computing Language",
+                          .traits = {.is_cpu = !info.is_gpu, .memory = memory_model()},
+                          .has_own_cache = is_nvidia() || is_pocl(),
+                          .pocl = is_pocl() ? std::optional(major_driver_version()) : std::nullopt,
                           .create_program_with_il = il_entry_point()};
             if (is_nvidia()) driver.max_parameters = std::min(driver.max_parameters, ptx_max_parameters);
             if (route == Route::ptx) describe_nvidia(info, driver);
@@ -74,6 +75,23 @@ private:
     bool has_extension(std::string_view name) const { return extensions_.find(name) != std::string::npos; }
     bool is_nvidia() const { return platform_name_ == "NVIDIA CUDA"; }
 
+    bool is_pocl() const { return platform_name_ == "Portable Computing Language"; }
+    bool is_opencl(char major) const { return ask_text(CL_DEVICE_VERSION).starts_with(std::string("OpenCL ") + major); }
+
+    unsigned major_driver_version() const {
+        const std::string text = ask_text(CL_DRIVER_VERSION);
+        unsigned major = 0;
+        std::from_chars(text.data(), text.data() + text.size(), major);
+        return major;
+    }
+
+    // Mesa's llvmpipe stops a kernel's loops after 65,535 trips, and Clover also lets shared arrays overlap. The
+    // vectoriser of Intel's CPU runtime miscompiles one random kernel in 200.
+    bool is_unreliable(bool is_gpu) const {
+        return platform_name_ == "Clover" || name().find("llvmpipe") != std::string::npos ||
+               (!is_gpu && platform_name_.starts_with("Intel(R)"));
+    }
+
     unsigned compute_capability() const {
         return 10 * ask<cl_uint>(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
                ask<cl_uint>(CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
@@ -81,7 +99,11 @@ private:
 
     bool takes_ptx() const { return is_nvidia() && compute_capability() >= oldest_compute_capability; }
 
-    bool takes_spirv() const { return has_spirv_route() && il_entry_point() != nullptr; }
+    // OpenCL C 1.2's atomics reach the whole device even where the later kind does not.
+    bool takes_spirv() const {
+        return has_spirv_route() && il_entry_point() != nullptr &&
+               (!is_opencl('3') || has_all(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, CL_DEVICE_ATOMIC_SCOPE_DEVICE));
+    }
 
     bool takes_source() const {
         return ask<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE &&
@@ -107,9 +129,8 @@ private:
                 .has_wide_atomics =
                     has_extension("cl_khr_int64_base_atomics") && has_extension("cl_khr_int64_extended_atomics"),
                 .orders_between_groups =
-                    !is_gpu || route == Route::ptx || (route == Route::spirv && has_device_fences()),
-                // Clover stops a kernel's loops after 65,535 trips, and lets shared arrays overlap.
-                .is_unreliable = platform_name_ == "Clover"};
+                    !is_gpu || route == Route::ptx || (route == Route::spirv && memory_model().has_device_fences),
+                .is_unreliable = is_unreliable(is_gpu)};
     }
 
     std::array<std::size_t, 3> max_group_extent() const {
@@ -118,19 +139,26 @@ private:
         return {sizes[0], sizes[1], sizes[2]};
     }
 
-    // OpenCL 2 has them, and OpenCL 3 makes them optional.
-    bool has_device_fences() const {
-        constexpr cl_bitfield needed = CL_DEVICE_ATOMIC_ORDER_ACQ_REL | CL_DEVICE_ATOMIC_SCOPE_DEVICE;
-        return ask_text(CL_DEVICE_VERSION).starts_with("OpenCL 2") ||
-               (ask<cl_bitfield>(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES) &
-                ask<cl_bitfield>(CL_DEVICE_ATOMIC_FENCE_CAPABILITIES) & needed) == needed;
+    bool has_all(cl_device_info question, cl_bitfield needed) const {
+        return (ask<cl_bitfield>(question) & needed) == needed;
+    }
+
+    // OpenCL 2 has everything, and OpenCL 3 makes it optional.
+    MemoryModel memory_model() const {
+        if (is_opencl('2')) return {};
+        if (is_opencl('1')) return {.is_opencl_1 = true, .has_ordered_atomics = false, .has_device_fences = false};
+        return {.has_ordered_atomics = has_all(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, CL_DEVICE_ATOMIC_ORDER_ACQ_REL),
+                .has_device_fences = has_all(CL_DEVICE_ATOMIC_FENCE_CAPABILITIES,
+                                             CL_DEVICE_ATOMIC_ORDER_ACQ_REL | CL_DEVICE_ATOMIC_SCOPE_DEVICE)};
     }
 
     void describe_rounding(DeviceInfo& info, Driver& driver) const {
-        const auto floats = ask<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
-        driver.rounds_division_exactly = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
-        info.has_strict_math = (floats & CL_FP_DENORM) != 0 && (floats & CL_FP_ROUND_TO_NEAREST) != 0 &&
-                               (driver.rounds_division_exactly || info.has_doubles);
+        driver.traits.division = has_all(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)
+                                     ? ExactDivision::by_driver
+                                 : info.has_doubles ? ExactDivision::through_double
+                                                    : ExactDivision::impossible;
+        info.has_strict_math = has_all(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_DENORM | CL_FP_ROUND_TO_NEAREST) &&
+                               driver.traits.division != ExactDivision::impossible;
     }
 
     // What PTX can do does not depend on what the driver offers to OpenCL C.
@@ -202,14 +230,16 @@ OpenClSurvey survey_opencl() {
     // Never destroyed: by then a driver may be gone, and a global Buffer may not.
     static auto& platforms = *new std::vector<Platform>;
     const std::scoped_lock lock(mutex);
+    const DefaultFloatingPoint mode;
     if (platforms.empty())
         for (cl_platform_id id : list<cl_platform_id>(clGetPlatformIDs)) platforms.push_back({id});
+    if (!platforms.empty()) OpenClDrivers::note_start();
 
     OpenClSurvey survey;
     if (platforms.empty()) survey.obstacles.emplace_back("No OpenCL driver is registered.");
     std::vector<Backend*> by_request;
     for (Platform& platform : platforms) {
-        if (!platform.is_surveyed) platform.survey();
+        if (!platform.is_surveyed && !OpenClDrivers::is_lost()) platform.survey();
         for (const auto& routes : platform.devices)
             for (const auto& route : routes)
                 (route == routes.front() ? survey.backends : by_request).push_back(route.get());

@@ -2,6 +2,7 @@
 
 #include "jit/counters.hpp"
 #include "jit/tree/builder.hpp"
+#include "runtime/borrowing.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/opencl/building.hpp"
 
@@ -82,8 +83,37 @@ void ForeignKernel::check_argument(std::size_t index, const ParameterType& given
                   (is_built_in(wanted.type_name) && comparable(wanted.type_name) != comparable(actual.type_name)));
 }
 
+// OpenCL leaves it undefined to write through a buffer and one of its sub-buffers at once, or through two that overlap.
+ForeignKernel::Buffers ForeignKernel::buffers_for(std::span<const Argument> leaves, const std::vector<bool>& is_written,
+                                                  std::span<const std::size_t> parameter_of) const {
+    Buffers buffers{.of_leaf = std::vector<cl_mem>(leaves.size())};
+    for (std::size_t k = 0; k < leaves.size(); ++k) {
+        if (!leaves[k].memory || leaves[k].bytes == 0) continue;
+        Stretch longest = leaves[k];
+        bool is_part = longest.bits != 0;
+        for (std::size_t j = 0; j < leaves.size(); ++j) {
+            if (leaves[j].memory != longest.memory || leaves[j].bytes == 0) continue;
+            if (leaves[j].bits == longest.bits) {
+                longest.bytes = std::max(longest.bytes, leaves[j].bytes);
+                if (j < k) buffers.of_leaf[k] = buffers.of_leaf[j];
+            } else if (overlap(leaves[j], leaves[k]) && (is_written[j] || is_written[k])) {
+                throw LaunchError(fmt::format(
+                    "kiln: {}: the slices at index {} and {} overlap, and it may write to one. For a kernel that kiln "
+                    "did "
+                    "not trace, OpenCL leaves that undefined. Pass the buffer once, and the offset as a number.",
+                    name_, parameter_of[k], parameter_of[j]));
+            } else {
+                is_part = true;
+            }
+        }
+        if (buffers.of_leaf[k] == nullptr)
+            buffers.of_leaf[k] =
+                is_part ? buffers.parts.emplace_back(sub_buffer(longest, parameter_of[k])).get() : handle_of(longest);
+    }
+    return buffers;
+}
+
 MemoryHandle ForeignKernel::sub_buffer(const Stretch& stretch, std::size_t index) const {
-    if (stretch.bits == 0 || stretch.bytes == 0) return nullptr;
     const std::size_t alignment =
         query<cl_uint>(clGetDeviceInfo, backend_.driver.device, cl_uint{CL_DEVICE_MEM_BASE_ADDR_ALIGN}) / 8;
     if (alignment == 0 || stretch.bits % alignment != 0)
@@ -111,9 +141,32 @@ void ForeignKernel::launch(const Geometry& geometry, std::span<const ParameterTy
     const std::optional<LaunchSize> size = count_work_items(geometry.grid, name_);
     if (!size) return;
 
-    const std::scoped_lock lock(mutex_);
-    std::vector<Use> uses;
-    std::vector<MemoryHandle> sub_buffers;
+    std::vector<bool> is_written;
+    std::vector<std::size_t> parameter_of;
+    for (std::size_t index = 0; index < types.size(); ++index) {
+        const ArgumentInfo& own = parameters_[index];
+        const bool writes = !types[index].is_const && !own.is_const && own.space != AddrSpace::Constant;
+        is_written.insert(is_written.end(), types[index].leaves(), writes);
+        parameter_of.insert(parameter_of.end(), types[index].leaves(), index);
+    }
+    for (std::size_t k = 0; k < leaves.size(); ++k)
+        expect_current(leaves[k], is_written[k] ? Purpose::writes : Purpose::reads, geometry.where);
+    const auto submit_with = [&](std::span<const Argument> reachable) {
+        std::vector<Use> uses;
+        for (std::size_t k = 0; k < reachable.size(); ++k)
+            if (reachable[k].memory) uses.push_back(use_of(reachable[k], is_written[k]));
+        const Buffers buffers = buffers_for(reachable, is_written, parameter_of);
+        const std::scoped_lock lock(mutex_);
+        set_arguments(types, reachable, buffers.of_leaf);
+        submit(geometry, *size, uses);
+    };
+    expect_own_driver();
+    launch_with_borrowed(backend_, leaves, is_written, submit_with);
+    counters.launches.fetch_add(1, std::memory_order_relaxed);
+}
+
+void ForeignKernel::set_arguments(std::span<const ParameterType> types, std::span<const Argument> leaves,
+                                  std::span<const cl_mem> buffers) const {
     std::uint64_t shared_bytes = group_.shared_bytes;
     for (std::size_t index = 0; index < types.size(); leaves = leaves.subspan(types[index++].leaves())) {
         const ParameterType& type = types[index];
@@ -127,17 +180,15 @@ void ForeignKernel::launch(const Geometry& geometry, std::span<const ParameterTy
             set(index, std::max<std::size_t>(leaves.front().bytes, 1), nullptr);
             shared_bytes += leaves.front().bytes;
         } else {
-            const Stretch& stretch = leaves.front();
-            const MemoryHandle& part = sub_buffers.emplace_back(sub_buffer(stretch, index));
-            cl_mem buffer = part ? part.get() : handle_of(stretch);
-            set(index, sizeof(cl_mem), static_cast<const void*>(&buffer));
-            if (stretch.memory) uses.push_back(use_of(stretch, !type.is_const && !parameters_[index].is_const));
+            set(index, sizeof(cl_mem), static_cast<const void*>(&buffers[buffers.size() - leaves.size()]));
         }
     }
     check_shared_memory(name_, shared_bytes, backend_.info);
+}
 
+void ForeignKernel::submit(const Geometry& geometry, const LaunchSize& size, std::span<const Use> uses) const {
     const Range& shape = geometry.has_groups ? geometry.grid.group : group_.required_size.value_or(1);
-    const std::array<std::size_t, 3> work_items{(*size)[0], (*size)[1], (*size)[2]}, group{shape.x, shape.y, shape.z};
+    const std::array<std::size_t, 3> work_items{size[0], size[1], size[2]}, group{shape.x, shape.y, shape.z};
     const auto enqueue = [&](cl_command_queue queue, cl_bool, cl_event* event) {
         const cl_uint dimensions = work_items[2] > 1 ? 3 : work_items[1] > 1 ? 2 : 1;
         const cl_int status = clEnqueueNDRangeKernel(
@@ -150,7 +201,6 @@ void ForeignKernel::launch(const Geometry& geometry, std::span<const ParameterTy
         return status;
     };
     backend_.queues().submit({"launch", name_, "clEnqueueNDRangeKernel", uses, Waits::no, enqueue});
-    counters.launches.fetch_add(1, std::memory_order_relaxed);
 }
 
 }  // namespace kiln::detail::opencl

@@ -20,7 +20,16 @@ public:
     cl_kernel handle() const { return kernel_.get(); }
 
 private:
-    /// Null for a stretch that starts where its buffer does.
+    struct Buffers {
+        std::vector<cl_mem> of_leaf;
+        std::vector<MemoryHandle> parts = {};
+    };
+
+    Buffers buffers_for(std::span<const Argument> leaves, const std::vector<bool>& is_written,
+                        std::span<const std::size_t> parameter_of) const;
+    void set_arguments(std::span<const ParameterType> types, std::span<const Argument> leaves,
+                       std::span<const cl_mem> buffers) const;
+    void submit(const Geometry& geometry, const LaunchSize& size, std::span<const Use> uses) const;
     MemoryHandle sub_buffer(const Stretch& stretch, std::size_t index) const;
     void set(std::size_t index, std::size_t bytes, const void* value) const;
 

@@ -12,6 +12,7 @@ namespace kiln {
 using namespace detail::opencl;
 
 OpenClBackend& detail::opencl::opencl_backend_of(Device device) {
+    expect_own_driver();
     if (auto* backend = dynamic_cast<OpenClBackend*>(&backend_of(device))) return *backend;
     throw Unsupported(fmt::format("kiln::opencl: \"{}\" is not an OpenCL device.", device.selector()));
 }
@@ -44,7 +45,11 @@ detail::Stretch detail::opencl::adopt_memory(cl_mem memory, Device device, std::
 }
 
 opencl::Region detail::opencl::region_of(const Stretch& stretch) {
-    opencl_backend_of(device_of(stretch)).expose(stretch.memory);
+    OpenClBackend& backend = opencl_backend_of(device_of(stretch));
+    if (stretch.memory && stretch.memory->is_borrowed)
+        throw LaunchError("kiln::opencl::native: a borrowed span has no cl_mem of its own. Copy it into a Buffer.");
+    expect_current(stretch, Purpose::reads);
+    backend.expose(stretch.memory);
     return {handle_of(stretch), stretch.bits, stretch.bytes};
 }
 
@@ -52,6 +57,7 @@ namespace opencl {
 namespace {
 
 OpenClBackend& backend_in(cl_context context, cl_device_id device, QueueHandle queue) {
+    expect_own_driver();
     static std::mutex mutex;
     static auto& adopted = *new std::vector<detail::Backend*>;
     const std::scoped_lock lock(mutex);

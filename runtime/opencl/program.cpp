@@ -5,6 +5,7 @@
 #include <kiln/tree/error.hpp>
 
 #include <fmt/core.h>
+#include <pthread.h>
 
 #include <algorithm>
 
@@ -19,9 +20,41 @@ KernelHandle build(OpenClBackend& backend, const Code& code, Math math) {
     std::string options;
     if (form == Form::source)
         options = math == Math::fast ? "-cl-std=CL1.2 -w -cl-unsafe-math-optimizations " : "-cl-std=CL1.2 -w ";
-    if (backend.driver.rounds_division_exactly && math == Math::strict)
+    if (backend.driver.traits.division == ExactDivision::by_driver && route != Route::ptx && math != Math::fast)
         options += "-cl-fp32-correctly-rounded-divide-sqrt";
     return build_kernel(backend, form, code.bytes, OpenClAbi::kernel_name, options);
+}
+
+std::size_t stack_of_a_thread() {
+    pthread_attr_t attributes;
+    std::size_t bytes = 0;
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &bytes);
+    pthread_attr_destroy(&attributes);
+    return bytes;
+}
+
+/// A CPU's driver keeps a whole group's private arrays on one thread's stack, with the values that outlive a barrier,
+/// and crashes if they do not fit. Returns the largest group that does.
+std::size_t expect_room_on_a_stack(OpenClBackend& backend, const KernelSource& source) {
+    const auto largest_for = [&](const char* what, std::size_t bytes, std::size_t room) {
+        const std::size_t largest = room / std::max<std::size_t>(bytes, 1),
+                          size = std::max(source.group.work_items(), 1U);
+        if (size > largest)
+            throw GroupRefused(fmt::format("kiln: {}: a group's {} take {} bytes of a thread's stack; on \"{}\" the "
+                                           "limit is {}. Use groups of at most {}.",
+                                           source.name, what, size * bytes, backend.info.name, room, largest),
+                               backend, largest);
+        return largest;
+    };
+    constexpr std::size_t for_arrays = std::size_t{1} << 20;
+    const std::size_t stack = stack_of_a_thread();
+    const std::size_t by_arrays =
+        largest_for("private arrays", source.needs.private_bytes, std::min(for_arrays, stack / 2));
+    if (!source.needs.barriers) return by_arrays;
+    // The driver adds values of its own, such as addresses.
+    return std::min(by_arrays,
+                    largest_for("values across barriers", bytes_across_barriers(flatten(source.tree)), stack / 4));
 }
 
 class OpenClProgram final : public Program {
@@ -33,14 +66,8 @@ public:
           limits_(group_info_of(kernel.get(), backend.driver.device)),
           words_(round_up(abi_.words, abi_.are_vectors ? abi_.words_per_parameter : 1)),
           words_in_driver_(words_.size()) {
-        // A CPU's driver keeps a whole group's private arrays on one thread's stack, and crashes if they do not fit.
-        constexpr std::size_t room_on_a_stack = std::size_t{1} << 20;
-        if (backend.info.is_gpu || source.needs.private_bytes == 0) return;
-        limits_.max_size = std::min(limits_.max_size, room_on_a_stack / source.needs.private_bytes);
-        if (group_.work_items() * source.needs.private_bytes > room_on_a_stack)
-            throw LaunchError(
-                fmt::format("kiln: {}: a group's private arrays take {} bytes; on \"{}\" the limit is {}.", name_,
-                            group_.work_items() * source.needs.private_bytes, backend.info.name, room_on_a_stack));
+        if (!backend.info.is_gpu)
+            limits_.max_size = std::min(limits_.max_size, expect_room_on_a_stack(backend, source));
     }
 
     WorkGroupInfo group_info() const override { return limits_; }
@@ -58,6 +85,7 @@ public:
     }
 
     void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
+        expect_own_driver();
         // A kernel's arguments are the one thing in OpenCL that threads cannot share.
         const std::scoped_lock lock(mutex_);
         for (std::size_t d = 0; d < 3; ++d) words_[d] = size[d];
@@ -73,6 +101,12 @@ public:
         if (size[1] == 1 && size[2] == 1 && size[0] <= most_work_items / 4)
             enqueue({}, {group_.is_grid() ? size[0] : (size[0] + group[0] - 1) & ~(group[0] - 1), 1, 1}, group);
         else enqueue_in_parts(size, group);
+    }
+
+    /// The caller may set arguments of its own.
+    cl_kernel share_kernel() const {
+        is_shared_ = true;
+        return kernel.get();
     }
 
     const KernelHandle kernel;
@@ -108,7 +142,8 @@ private:
         const std::size_t count = abi_.words_per_parameter;
         for (std::size_t first = 0, parameter = abi_.pointers; first < abi_.direct_words; first += count, ++parameter) {
             const std::span words = std::span(words_).subspan(first, count);
-            if (driver_has_words_ && std::ranges::equal(words, std::span(words_in_driver_).subspan(first, count)))
+            if (driver_has_words_ && !is_shared_ &&
+                std::ranges::equal(words, std::span(words_in_driver_).subspan(first, count)))
                 continue;
             set(parameter, words.size_bytes(), words.data());
             std::ranges::copy(words, &words_in_driver_[first]);
@@ -155,10 +190,13 @@ private:
         const auto launch = [&](cl_command_queue queue, cl_bool, cl_event* event) {
             const cl_int status = clEnqueueNDRangeKernel(queue, kernel.get(), 3, nullptr, work_items.data(),
                                                          group.data(), 0, nullptr, event);
-            if (status == CL_INVALID_WORK_GROUP_SIZE)
-                throw LaunchError(
+            // NVIDIA's driver runs groups beyond the limit that it reports, as far as its registers go.
+            const std::size_t size = group[0] * group[1] * group[2];
+            if (status == CL_INVALID_WORK_GROUP_SIZE || (status == CL_OUT_OF_RESOURCES && size > limits_.max_size))
+                throw GroupRefused(
                     fmt::format("kiln: {} asks for groups of {} work-items; \"{}\" can run at most {} of this kernel.",
-                                name_, group[0] * group[1] * group[2], backend_.info.name, limits_.max_size));
+                                name_, size, backend_.info.name, limits_.max_size),
+                    backend_, std::min(limits_.max_size, size / 2));
             return status;
         };
         backend_.queues().submit({"launch", name_, "clEnqueueNDRangeKernel", uses_, Waits::no, launch});
@@ -175,6 +213,7 @@ private:
     std::vector<Use> uses_;
     std::vector<std::uint64_t> words_, words_in_driver_;
     bool driver_has_words_ = false;
+    mutable std::atomic<bool> is_shared_;
 };
 
 }  // namespace
@@ -183,6 +222,6 @@ std::unique_ptr<Program> OpenClBackend::load(KernelSource kernel, const Code& co
     return std::make_unique<OpenClProgram>(*this, kernel, code);
 }
 
-cl_kernel kernel_of(const Program& program) { return static_cast<const OpenClProgram&>(program).kernel.get(); }
+cl_kernel kernel_of(const Program& program) { return static_cast<const OpenClProgram&>(program).share_kernel(); }
 
 }  // namespace kiln::detail::opencl

@@ -1,5 +1,7 @@
 #include "runtime/opencl/queues.hpp"
 
+#include "runtime/borrowing.hpp"
+#include "runtime/floating_point.hpp"
 #include "runtime/opencl/backend.hpp"
 #include "runtime/scratch.hpp"
 
@@ -43,6 +45,7 @@ void draining_on_failure(const OpenClQueue& queue, FunctionRef<void()> action) t
 }
 
 void wait_until_ended(const SharedEvent& event) {
+    expect_own_driver();
     cl_event raw = event.get();
     check(clWaitForEvents(1, &raw), "clWaitForEvents");
 }
@@ -113,6 +116,7 @@ void finish_before_thread_ends(OpenClQueue& queue) {
 void OpenClEvent::wait() const { wait_until_ended(last); }
 
 bool OpenClEvent::is_complete() const {
+    expect_own_driver();
     cl_int status = CL_QUEUED;
     check(ask_status(last, status), "clGetEventInfo");
     check(std::min(status, CL_SUCCESS), "a command");
@@ -129,13 +133,22 @@ std::chrono::nanoseconds OpenClEvent::duration() const {
 OpenClQueue::OpenClQueue(OpenClBackend& owner, QueueHandle queue, std::size_t serial)
     : QueueState(owner), handle(std::move(queue)), number(serial), device_(owner) {}
 
+OpenClQueue::~OpenClQueue() {
+    if (OpenClDrivers::is_lost()) return;
+    finish();
+    forget_pending_copies(*this);
+    device_.note_failure_of([&] { return_borrowed(&backend); });
+}
+
 void OpenClQueue::wait() {
+    expect_own_driver();
     check(clFinish(handle.get()), "clFinish");
     device_.queues().write_profile();
     device_.report_noted_failure();
 }
 
 void OpenClQueue::finish() noexcept {
+    if (OpenClDrivers::is_lost()) return;
     device_.note_failure_of([&] {
         check(clFinish(handle.get()), "clFinish");
         device_.queues().write_profile();
@@ -149,7 +162,10 @@ void OpenClQueue::make_room() const {
 
 void OpenClQueue::limit_backlog() {
     constexpr std::uint32_t between_checkpoints = 4096;
-    if ((commands_.fetch_add(1, std::memory_order_relaxed) + 1) % between_checkpoints != 0) return;
+    if ((commands_.fetch_add(1, std::memory_order_relaxed) + 1) % between_checkpoints == 0) pass_checkpoint();
+}
+
+void OpenClQueue::pass_checkpoint() {
     SharedEvent checkpoint = marker_on(*this);
     flush(*this);
     {
@@ -160,6 +176,7 @@ void OpenClQueue::limit_backlog() {
 }
 
 void OpenClQueue::wait_for(const EventState& event) {
+    expect_own_driver();
     const auto* own = dynamic_cast<const OpenClEvent*>(&event);
     if (own != nullptr &&
         query<cl_context>(clGetEventInfo, own->last.get(), cl_uint{CL_EVENT_CONTEXT}) == device_.context())
@@ -168,6 +185,7 @@ void OpenClQueue::wait_for(const EventState& event) {
 }
 
 std::shared_ptr<EventState> OpenClQueue::record(FunctionRef<void()> work) {
+    expect_own_driver();
     Recording recording(*this);
     work();
     if (!recording.last) recording.first = recording.last = marker_on(*this);
@@ -204,6 +222,8 @@ OpenClQueue& Queues::current() const {
 }
 
 void Queues::submit(const Command& command) {
+    // Some drivers work on the calling thread.
+    const DefaultFloatingPoint mode;
     OpenClQueue& queue = current();
     draining_on_failure(queue, [&] { submit_to(queue, command); });
 }

@@ -33,7 +33,7 @@ public:
     OpenClQueue(OpenClBackend& owner, QueueHandle queue, std::size_t serial);
     OpenClQueue(const OpenClQueue&) = delete;
     OpenClQueue& operator=(const OpenClQueue&) = delete;
-    ~OpenClQueue() override { finish(); }
+    ~OpenClQueue() override;
 
     void wait() override;
     /// As `wait`, but a failure is kept for the device's next wait or read.
@@ -42,6 +42,8 @@ public:
     void make_room() const;
     /// A driver may take commands without end, so now and then this waits for those of long ago.
     void limit_backlog();
+    /// Waits for the commands before the last call of this.
+    void pass_checkpoint();
     void wait_for(const EventState& event) override;
     std::shared_ptr<EventState> record(FunctionRef<void()> work) override;
 

@@ -160,6 +160,16 @@ int main() {
     auto square = reshape(x, {2, 2});
     square = transposed(square);
 #endif
+#ifdef UNSIGNED_INIT_FOR_A_SIGNED_MINIMUM  // may be negative
+    reduce(ints, ~0U, minimum{});
+#endif
+#ifdef RANGE_THAT_MAY_HAVE_GAPS  // nothing shows that this range is contiguous
+    struct {
+        float* data() const { return nullptr; }
+        std::size_t size() const { return 0; }
+    } row;
+    borrow(row);
+#endif
 #ifdef PLAIN_FUNCTOR  // cannot be called with traced values
     transform(x, x, [](float v) { return v; });
 #endif

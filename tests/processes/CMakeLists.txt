@@ -1,5 +1,5 @@
 # What needs a process of its own: drivers that fail, the end of a program, tight limits and long runs.
-foreach(program driver_faults global_buffer long_run with_a_locale)
+foreach(program driver_faults global_buffer long_run surroundings with_a_locale)
     add_executable(${program} ${program}.cpp)
     target_link_libraries(${program} PRIVATE kiln::kiln ${CMAKE_DL_LIBS})
     target_compile_options(${program} PRIVATE -O0)

@@ -36,6 +36,57 @@ case_no_driver_or_a_broken_one_leaves_the_host_working() {
     [[ -z $opencl_route ]] || with_failing_driver broken
 }
 
+case_a_forked_child_ends_and_is_refused_the_driver() {
+    for KILN_DEVICE in "${devices[@]}"; do
+        [[ $KILN_DEVICE == host ]] && second='count 4194304' || second='*made by fork()*'
+        prints $'status 0\n'"$second"$' status 0\nhost 5 status 0\nparent 4194304' "$built/surroundings" fork
+    done
+}
+
+case_only_a_use_of_pocl_changes_the_environment() {
+    unset POCL_PREGION_VALUE_REMAT
+    prints 'unset unset ' "$built/surroundings" environment
+    [[ $opencl_route != spirv ]] || KILN_DEVICE=spirv prints 'unset set ' "$built/surroundings" environment
+}
+
+case_traps_that_are_set_first_reach_no_kernel() {
+    for KILN_DEVICE in "${devices[@]}"; do prints 4194304 "$built/surroundings" traps; done
+}
+
+case_queued_copies_leave_memory_flat() {
+    for KILN_DEVICE in "${devices[@]}"; do prints 'flat *' "$built/surroundings" copies; done
+}
+
+# The failing driver hides what LACKS names from kiln, and refuses its use.
+on_a_device_that_lacks() {
+    [[ -n $opencl_route && $opencl_route != ptx ]] || return 0
+    KILN_TEST_LACKS=$1 KILN_TEST_REAL_DRIVER=$(cat "${OCL_ICD_VENDORS:-/etc/OpenCL/vendors}"/pocl.icd) \
+        OCL_ICD_VENDORS=$built/libfailing_driver.so OCL_ICD_FILENAMES='' KILN_TEST_DEVICES=$opencl_route "${@:2}"
+}
+
+case_a_device_without_wide_atomics_or_exact_division_gets_the_result() {
+    on_a_device_that_lacks 'wide-atomics exact-division' "$tests" --test-case='wide bins*,the quotient of an exact*,a scatter_reduce keeps*'
+}
+
+case_kernels_with_a_lower_limit_than_the_device_get_smaller_groups() {
+    on_a_device_that_lacks large-groups "$tests" --source-file='*/every_core.cpp'
+}
+
+case_spirv_names_only_the_orders_and_scopes_that_a_device_reports() {
+    [[ $opencl_route == spirv ]] || return 0
+    KILN_DUMP=$work/dump on_a_device_that_lacks orders "$tests" --source-file='*/locks.cpp'
+    for module in dump/*.spv; do spirv-dis "$module"; done >all
+    grep -q OpMemoryBarrier all && grep -q OpControlBarrier all
+    # Scope 1 is the device, and a relaxed operation has the semantics 0.
+    [[ $(grep -cE 'OpMemoryBarrier %uint_1 |Op(Atomic|Control).*%uint_784|OpAtomic.*%uint_7[67][0-9]' all) == 0 ]]
+}
+
+case_a_driver_that_is_known_to_be_wrong_is_chosen_only_by_name() {
+    [[ -n $opencl_route && $opencl_route != ptx ]] || return 0
+    KILN_DEVICE='' on_a_device_that_lacks a-good-name prints 'host 1000 2000*' "$built/global_buffer"
+    KILN_DEVICE=$opencl_route on_a_device_that_lacks a-good-name prints '*llvmpipe (only by name)*' "$built/with_a_locale"
+}
+
 case_a_device_is_named_in_any_case() {
     KILN_DEVICE=$' \tHoSt ' prints 'host 1000 2000*' "$built/global_buffer"
     KILN_DEVICE=cuda prints '*KILN_DEVICE: no device matches "cuda"*host:*evaluator:*' "$built/with_a_locale"

@@ -5,7 +5,9 @@
 #include <CL/cl_icd.h>
 #include <dlfcn.h>
 
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 #include <tuple>
 #include <vector>
@@ -88,6 +90,59 @@ void limit_memory() {
     };
 }
 
+bool lacks(std::string_view ability) {
+    const char* list = std::getenv("KILN_TEST_LACKS");
+    return list != nullptr && std::string_view(list).find(ability) != std::string_view::npos;
+}
+
+template <class T>
+void change(void* answer, T kept, T added = 0) {
+    *static_cast<T*>(answer) = (*static_cast<T*>(answer) & kept) | added;
+}
+
+void hide_abilities(cl_device_info question, std::size_t room, void* answer) {
+    constexpr cl_bitfield relaxed = CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP;
+    auto* text = static_cast<char*>(answer);
+    if (question == CL_DEVICE_EXTENSIONS && lacks("wide-atomics"))
+        for (char* name = text; (name = std::strstr(name, "cl_khr_int64")) != nullptr;) *name = '_';
+    if (question == CL_DEVICE_SINGLE_FP_CONFIG && lacks("exact-division"))
+        change<cl_bitfield>(answer, ~cl_bitfield{CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT});
+    if (question == CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES && lacks("orders"))
+        change(answer, relaxed | CL_DEVICE_ATOMIC_SCOPE_DEVICE);
+    if (question == CL_DEVICE_ATOMIC_FENCE_CAPABILITIES && lacks("orders"))
+        change(answer, relaxed | CL_DEVICE_ATOMIC_ORDER_ACQ_REL);
+    // As a GPU, so that kiln asks for large groups, or would choose it.
+    if (question == CL_DEVICE_TYPE && (lacks("large-groups") || lacks("a-good-name")))
+        change<cl_bitfield>(answer, 0, CL_DEVICE_TYPE_GPU);
+    if (question == CL_DEVICE_NAME && lacks("a-good-name")) std::snprintf(text, room, "llvmpipe");
+}
+
+void pose_as_a_lesser_device() {
+    static constexpr std::size_t largest_group = 32;
+    static const auto ask_device = own.clGetDeviceInfo;
+    static const auto ask_kernel = own.clGetKernelWorkGroupInfo;
+    static const auto launch = own.clEnqueueNDRangeKernel;
+    own.clGetDeviceInfo = [](cl_device_id id, cl_device_info question, std::size_t room, void* answer,
+                             std::size_t* size) {
+        const cl_int status = ask_device(id, question, room, answer, size);
+        if (status == CL_SUCCESS && answer != nullptr) hide_abilities(question, room, answer);
+        return status;
+    };
+    if (!lacks("large-groups")) return;
+    own.clGetKernelWorkGroupInfo = [](cl_kernel kernel, cl_device_id id, cl_uint question, std::size_t room,
+                                      void* answer, std::size_t* size) {
+        const cl_int status = ask_kernel(kernel, id, question, room, answer, size);
+        if (question == CL_KERNEL_WORK_GROUP_SIZE) change<std::size_t>(answer, 0, largest_group);
+        return status;
+    };
+    own.clEnqueueNDRangeKernel = [](cl_command_queue queue, cl_kernel kernel, cl_uint axes, const std::size_t* first,
+                                    const std::size_t* size, const std::size_t* group, cl_uint count,
+                                    const cl_event* before, cl_event* event) -> cl_int {
+        if (group[0] * group[1] * group[2] > largest_group) return CL_INVALID_WORK_GROUP_SIZE;
+        return launch(queue, kernel, axes, first, size, group, count, before, event);
+    };
+}
+
 void connect() {
     void* library = dlopen(std::getenv("KILN_TEST_REAL_DRIVER"), RTLD_NOW | RTLD_LOCAL);
     const auto find = reinterpret_cast<void* (*)(const char*)>(dlsym(library, "clGetExtensionFunctionAddress"));
@@ -109,6 +164,7 @@ void connect() {
     KILN_X(clEnqueueBarrierWithWaitList)
 #undef KILN_X
     limit_memory();
+    pose_as_a_lesser_device();
     // clang-format on
 
     cl_uint count = 0;

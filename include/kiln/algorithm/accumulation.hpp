@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/array/shaped.hpp>
+#include <kiln/lang/working.hpp>
 
 namespace kiln {
 
@@ -94,6 +95,22 @@ void expect_accumulator() {
                   "elements; give it their type, as in 0.0f or std::int64_t{0}");
 }
 
+template <class T>
+concept SignedInteger = ScalarType<T> && is_signed(type_of<T>);
+
+/// The elements as an accumulator may convert them. A sum wraps to the right result, but an order would not.
+template <StorableType Accumulator, class Op, ArrayLike X>
+decltype(auto) terms_for(const X& x) {
+    if constexpr (!KernelUnsigned<Accumulator> || !SignedInteger<ElementOf<X>> ||
+                  !(std::same_as<Op, minimum> || std::same_as<Op, maximum>)) {
+        return x;
+    } else {
+        static_assert(std::same_as<Op, maximum>, "kiln: the minimum of signed elements may be negative, and this "
+                                                 "accumulator is unsigned; give init, or the output, a signed type");
+        return kiln::map(maximum{}, x, ElementOf<X>{0});
+    }
+}
+
 struct Unchanged {
     template <KernelData T>
     T operator()(const T& value) const {
@@ -114,11 +131,13 @@ public:
 
     template <ArrayLike X>
     static auto call(const X& x, const Plan& plan, Location where) {
-        if constexpr (!std::same_as<Init, NoInitial>) expect_accumulator<Accumulator, ElementOf<X>>();
-        return detail::call_on<Accumulator, AccumulationOf>(x, plan, where);
+        if constexpr (!std::same_as<Init, NoInitial>) expect_accumulator<AccumulatorOf<Init>, ElementOf<X>>();
+        return detail::call_on<Accumulator, AccumulationOf>(detail::terms_for<Accumulator, Op>(x), plan, where);
     }
 
-    Routine define_operator() const override { return define_functor<Accumulator, Accumulator, Accumulator>(op_); }
+    Routine define_operator() const override {
+        return define_functor<Accumulator, Accumulator, Accumulator>(detail::working(op_));
+    }
     std::optional<Routine> define_conversion() const override { return define_functor<Out, Accumulator>(Finish{}); }
 
     std::optional<Routine> define_initial() const override {

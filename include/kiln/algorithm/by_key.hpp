@@ -1,6 +1,7 @@
 // Algorithms on runs of equal keys, on segments, and on unsorted keys. `op` must be associative, and order is kept.
 #pragma once
 
+#include <kiln/algorithm/even_bins.hpp>
 #include <kiln/algorithm/scan.hpp>
 #include <kiln/algorithm/sort.hpp>
 #include <kiln/lang/debug.hpp>
@@ -23,17 +24,16 @@ template <StorableType T, ArrayLike Pairs, ArrayLike Out, class Op>
 void scan_runs(const Pairs& pairs, const Out& out, const Op& op, const Plan& plan, Location where) {
     const auto restarting = [&](const auto& left, const auto& right) {
         Value<T> total = get<1>(right);
-        if_(!get<0>(right), [&] { total = Value<T>(detail::call(op, get<1>(left), total)); });
+        if_(!get<0>(right), [&] { total = Value<T>(detail::call(detail::working(op), get<1>(left), total)); });
         return detail::tuple_of(get<0>(left) | get<0>(right), total);
     };
     const auto how = accumulation<Tuple<bool, T>, ElementOf<Out>, Second>(no_initial, restarting);
     run_scan(how.call(pairs, plan, where), how, ScanKind::inclusive, destination(out));
 }
 
-/// Returns false, and does nothing, unless `op` has an atomic operation.
 template <StorableType T, ArrayLike Keys, ArrayOperand Values, ArrayLike Out, class Op>
-bool combine_atomically(const Keys& keys, const Values& values, const Out& out, const Op& op, bool clears_out,
-                        const Plan& plan, Location where) {
+Binning combine_atomically(const Keys& keys, const Values& values, const Out& out, const Op& op, bool clears_out,
+                           const Plan& plan, Location where) {
     const auto how = accumulation<T, ElementOf<Out>>(no_initial, op);
     return run_histogram(
         call_on<Tuple<T, ElementOf<Keys>>, decltype(how)>(kiln::zip(values, detail::flat(keys)), plan, where), how,
@@ -47,30 +47,24 @@ void count_bins(const Bins& bins, const Counts& counts, const Plan& plan, Locati
     combine_atomically<std::uint32_t>(bins, ones, counts, std::plus<>{}, true, plan, where);
 }
 
-/// Throws a `LaunchError` unless the bins can be found exactly.
-void expect_bins(bool is_in_order, std::uint64_t whole_width, std::size_t bins);
-
-/// From a value to its bin, or to -1.
-template <class Bound>
-auto even_bins(Bound low, Bound high, std::size_t bins) {
-    if constexpr (std::integral<Bound>) {
-        const std::uint64_t width = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
-        expect_bins(low < high, width, bins);
-        return [=](const Value<Bound>& value) {
-            const auto distance = cast<std::uint64_t>(value) - as_argument(static_cast<std::uint64_t>(low));
-            const Value<bool> is_inside = (value >= as_argument(low)) & (value < as_argument(high));
-            return kiln::select(is_inside, cast<int>(distance * as_argument(bins) / as_argument(width)), -1);
-        };
-    } else {
-        const Bound scale = static_cast<Bound>(bins) / (high - low);
-        expect_bins(low < high && std::isfinite(high - low) && std::isfinite(scale), 1, bins);
-        return [=](const Value<Bound>& value) {
-            const Value<Bound> first = as_argument(low);
-            const auto bin =
-                kiln::min(cast<int>((value - first) * as_argument(scale)), as_argument(static_cast<int>(bins) - 1));
-            return kiln::select((value >= first) & (value < as_argument(high)), bin, -1);
-        };
+/// Returns false, and does nothing, where atomic operations will not do.
+template <ArrayLike Keys, ArrayLike Values, ArrayLike Out, class Op>
+bool scatter_atomically(const Keys& keys, const Values& values, const Out& out, const Op& op, const Plan& plan,
+                        Location where) {
+    const Binning outcome = combine_atomically<ElementOf<Out>>(keys, values, out, op, false, plan, where);
+    if constexpr (std::same_as<ElementOf<Out>, float>) {
+        // A sort's cost does not grow with the bins.
+        constexpr std::size_t most_bins_per_value = 32, few_bins = std::size_t{1} << 16;
+        if (outcome != Binning::needs_doubles || out.size() > few_bins + most_bins_per_value * keys.size())
+            return outcome == Binning::done;
+        const QueueScope queue(plan.queue);
+        const auto totals = scratch<double>(out.size(), out.device());
+        kiln::assign(totals, -0.0, plan, where);
+        combine_atomically<double>(keys, kiln::cast<float>(values), totals, std::plus<>{}, false, plan, where);
+        write_elements<float>(detail::flat(out) + totals, destination(out), plan, where);
+        return true;
     }
+    return outcome == Binning::done;
 }
 
 }  // namespace detail
@@ -126,14 +120,16 @@ inline constexpr auto exclusive_scan_by_key =
         []<ArrayLike Keys, ArrayLike Values, WritableArray Out, InitialValue Init, AlgorithmFunctor Op,
            AlgorithmFunctor Equal>(const Keys& keys, const Values& values, Out&& out, Init init, Op op, Equal equal,
                                    const Plan& plan = {}, detail::Location where = detail::here()) -> void {
-            using Total = detail::AccumulatorOf<Init>;
-            detail::expect_accumulator<Total, detail::ElementOf<Values>>();
+            using Total = detail::Working<detail::AccumulatorOf<Init>>;
+            detail::expect_accumulator<detail::AccumulatorOf<Init>, detail::ElementOf<Values>>();
             const auto pair = [&](const Value<bool>& starts, const auto& previous) {
-                return detail::tuple_of(
-                    starts, Value<Total>(kiln::select(starts, detail::initial_value(init), Value<Total>(previous))));
+                return detail::tuple_of(starts,
+                                        Value<Total>(kiln::select(starts, Value<Total>(detail::initial_value(init)),
+                                                                  Value<Total>(previous))));
             };
-            const auto pairs = kiln::map(pair, detail::run_starts(keys, equal),
-                                         kiln::shifted(detail::flat(values), -1, Boundary::clamp));
+            const auto pairs =
+                kiln::map(pair, detail::run_starts(keys, equal),
+                          kiln::shifted(detail::terms_for<Total, Op>(detail::flat(values)), -1, Boundary::clamp));
             detail::scan_runs<Total>(pairs, out, op, plan, where);
         }));
 
@@ -153,7 +149,8 @@ inline constexpr auto segmented_reduce = detail::with_default<4, std::plus<>>(
                   {"segmented_reduce's offsets rise, and stay within its elements", where});
             return kiln::make<std::array<std::int64_t, 2>>(kiln::clamp(begin, 0, size), kiln::clamp(end, 0, size));
         };
-        const auto how = detail::accumulation<detail::AccumulatorOf<Init>, detail::ElementOf<Out>>(init, op);
+        const auto how =
+            detail::accumulation<detail::Working<detail::AccumulatorOf<Init>>, detail::ElementOf<Out>>(init, op);
         detail::run_segmented_reduce(
             how.call(x, plan, where), how,
             [&] { return detail::define_functor<std::array<std::int64_t, 2>, std::int64_t>(bounds); }, totals);
@@ -169,12 +166,8 @@ inline constexpr auto histogram = detail::overloads(
     []<ArrayLike X, CountArray Counts, ScalarType Low, ScalarType High>(
         const X& x, Counts&& counts, Low low, High high, const Plan& plan = {},
         detail::Location where = detail::here()) -> void {
-        using Element = std::conditional_t<detail::Small<detail::ElementOf<X>>, float, detail::ElementOf<X>>;
-        using Common = decltype(Element{} + low + high);
-        // An unsigned element must not turn a negative bound into a large one.
-        using Bound = std::conditional_t<std::integral<Common> && (sizeof(Common) < 8), std::int64_t, Common>;
-        const auto bins =
-            kiln::map(detail::even_bins(static_cast<Bound>(low), static_cast<Bound>(high), counts.size()), x);
+        using Element = detail::Working<detail::ElementOf<X>>;
+        const auto bins = kiln::map(detail::even_bins<Element>(low, high, counts.size(), where), x);
         detail::count_bins(bins, counts, plan, where);
     });
 
@@ -184,23 +177,26 @@ inline constexpr auto scatter_reduce =
     detail::with_default<3, std::plus<>>([]<IndexArray Keys, ArrayLike Values, WritableArray Out, AlgorithmFunctor Op>(
                                              const Keys& keys, const Values& values, Out&& out, Op op,
                                              const Plan& plan = {}, detail::Location where = detail::here()) -> void {
-        using T = detail::ElementOf<Out>;
-        detail::expect_accumulator<T, detail::ElementOf<Values>>();
-        if (detail::combine_atomically<T>(keys, detail::flat(values), out, op, false, plan, where)) return;
+        using T = detail::Working<detail::ElementOf<Out>>;
+        detail::expect_accumulator<detail::ElementOf<Out>, detail::ElementOf<Values>>();
+        const auto terms = detail::terms_for<T, Op>(detail::flat(values));
+        if constexpr (std::same_as<T, detail::ElementOf<Out>>)
+            if (detail::scatter_atomically(keys, terms, out, op, plan, where)) return;
 
         const Device device = out.device();
         const auto sorted = detail::scratch<detail::ElementOf<Keys>>(keys.size(), device),
                    distinct = detail::scratch<detail::ElementOf<Keys>>(keys.size(), device);
         const auto moved = detail::scratch<T>(keys.size(), device), totals = detail::scratch<T>(keys.size(), device);
-        kiln::assign(tie(sorted, moved), kiln::zip(detail::flat(keys), detail::flat(values)), plan, where);
+        kiln::assign(tie(sorted, moved), kiln::zip(detail::flat(keys), terms), plan, where);
         stable_sort_by_key(sorted, moved, plan, where);
         const std::size_t runs = reduce_by_key(sorted, moved, distinct, totals, op, plan, where);
         const auto update = [&](const Index& key, Value<T> total) {
-            if_((key >= 0) & (key < detail::as_index(out.size())),
-                [&] { total = Value<T>(detail::call(op, detail::element_of(out, key), total)); });
+            if_((key >= 0) & (key < detail::as_index(out.size())), [&] {
+                total = Value<T>(detail::call(detail::working(op), Value<T>(detail::element_of(out, key)), total));
+            });
             return detail::tuple_of(key, total);
         };
-        detail::run_scatter(detail::call_on<Tuple<std::int64_t, T>>(
+        detail::run_scatter(detail::call_on<Tuple<std::int64_t, detail::ElementOf<Out>>>(
                                 kiln::map(update, distinct.slice(0, runs), totals.slice(0, runs)), plan, where),
                             detail::destination(out));
     });

@@ -24,10 +24,18 @@ struct Compaction {
 /// Returns how many are kept.
 std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request);
 
-/// An element is an accumulator, and then one or more integers: the places in `out` to combine it into. Returns false,
-/// and does nothing, unless the operator has an atomic operation.
-bool run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out,
-                   bool clears_out);
+enum class Binning : std::uint8_t {
+    done,
+    /// The operator has no atomic operation on this device.
+    needs_sort,
+    /// A sum of `float`s, which would drift and stick.
+    needs_doubles,
+};
+
+/// An element is an accumulator, and then one or more integers: the places in `out` to combine it into. It does
+/// nothing unless it returns `done`.
+Binning run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out,
+                      bool clears_out);
 
 /// `define_bounds` gives a function from a segment's number to its first and end index, within the elements.
 void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation,

@@ -9,14 +9,14 @@ namespace detail {
 struct ReduceInto {
     template <WritableArray Out, ArrayLike X, InitialValue Init, AlgorithmFunctor Op>
     void operator()(Out&& out, const X& x, Init init, Op op, const Plan& plan = {}, Location where = here()) const {
-        const auto how = accumulation<AccumulatorOf<Init>, ElementOf<Out>>(init, op);
+        const auto how = accumulation<Working<AccumulatorOf<Init>>, ElementOf<Out>>(init, op);
         run_reduce_into(how.call(x, plan, where), how, destination(out));
     }
 
     template <WritableArray Out, ArrayLike X, InitialValue Init, AlgorithmFunctor Op>
     void operator()(Out&& out, const X& x, Axis axis, Init init, Op op, const Plan& plan = {},
                     Location where = here()) const {
-        const auto how = accumulation<AccumulatorOf<Init>, ElementOf<Out>>(init, op);
+        const auto how = accumulation<Working<AccumulatorOf<Init>>, ElementOf<Out>>(init, op);
         run_axis_reduce(how.call(x, plan, where), how, as_expression(x).shape(), axis, destination(out));
     }
 
@@ -41,11 +41,11 @@ ShapedSpan<T> one_for_each_line(const X& x, Axis axis, const Plan& plan) {
 struct Reduce {
     template <ArrayLike X, InitialValue Init, AlgorithmFunctor Op>
     AccumulatorOf<Init> operator()(const X& x, Init init, Op op, const Plan& plan = {}, Location where = here()) const {
-        using Result = AccumulatorOf<Init>;
+        using Result = Working<AccumulatorOf<Init>>;
         Result result{};
         const auto how = accumulation<Result, Result>(init, op);
         run_reduce(how.call(x, plan, where), how, &result);
-        return result;
+        return kiln::cast<AccumulatorOf<Init>>(result);
     }
 
     template <ArrayLike X, InitialValue Init>
@@ -104,6 +104,18 @@ constexpr auto zero_of_sum() {
 template <StorableType T>
 using SumOf = decltype(zero_of_sum<T>());
 
+/// Of two such types. A product with a signed integer is signed.
+template <StorableType A, StorableType B>
+constexpr auto zero_of_product() {
+    if constexpr (AnyVec<A> && AnyVec<B>)
+        return Vec<decltype(zero_of_product<typename A::component_type, typename B::component_type>()), A::size()>{};
+    else if constexpr (MixedSigns<A, B>) return std::int64_t{};
+    else return std::common_type_t<A, B>{};
+}
+
+template <StorableType A, StorableType B>
+using ProductOf = decltype(zero_of_product<A, B>());
+
 }  // namespace detail
 
 /// `reduce(x)`, `reduce(x, init)`, `reduce(x, init, op)`. With an `Axis` after `x`, the result is a new `ShapedSpan`.
@@ -129,7 +141,7 @@ auto sum(const X& x, Axis axis, const Plan& plan = {}, detail::Location where = 
 /// Integers are multiplied, too, in 64 bits.
 template <ArrayLike X, ArrayLike Y>
 auto dot(const X& x, const Y& y, const Plan& plan = {}, detail::Location where = detail::here()) {
-    using Wide = detail::SumOf<std::common_type_t<detail::ElementOf<X>, detail::ElementOf<Y>>>;
+    using Wide = detail::ProductOf<detail::SumOf<detail::ElementOf<X>>, detail::SumOf<detail::ElementOf<Y>>>;
     return inner_product(x, y, Wide{}, std::plus<>{}, std::multiplies<Wide>{}, plan, where);
 }
 

@@ -20,8 +20,8 @@ constexpr auto wider() {
 
 template <class Init, class Op, StorableType T, StorableType Out>
 constexpr auto scan_accumulator() {
-    if constexpr (std::same_as<Init, NoInitial>) return wider<ResultOf<Op, T, T>, Out>();
-    else return AccumulatorOf<Init>{};
+    if constexpr (std::same_as<Init, NoInitial>) return wider<Working<ResultOf<Op, T, T>>, Working<Out>>();
+    else return Working<AccumulatorOf<Init>>{};
 }
 
 template <class Init, class Op, ArrayLike X, ArrayLike Out>

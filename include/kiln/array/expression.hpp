@@ -133,6 +133,7 @@ public:
         return next + 1;
     }
     const Stretch& stretch() const { return elements_; }
+    friend void swap(Elements& a, Elements& b) noexcept { swap_views(a.elements_, b.elements_); }
     Extent extent() const { return elements_.bytes / sizeof(T); }
     std::optional<Device> home() const { return elements_.memory ? std::optional(device_of(elements_)) : std::nullopt; }
     Value<T> at(const Cursor& cursor) const {

@@ -40,9 +40,10 @@ private:
 /// "{3, 4}".
 std::string to_string(const Shape& shape);
 
-/// `count` elements of an axis, from `offset` on and `step` apart. Without a count, all that there are.
+/// `count` elements of an axis, from `offset` on and `step` apart. Without a count, all that there are. Without an
+/// offset, from the first, or for a negative step from the last.
 struct Slice {
-    std::size_t offset = 0;
+    std::optional<std::size_t> offset = {};
     std::optional<std::size_t> count = {};
     std::ptrdiff_t step = 1;
 };
@@ -71,13 +72,14 @@ Shape without_axis(const Shape& shape, Axis axis);
 
 /// What `sliced` does to one axis. An index takes the axis away.
 struct Cut {
-    Cut(const Slice& part) : slice(part) {}
+    Cut(const Slice& part, Location line = here()) : slice(part), where(line) {}
 
     template <std::integral T>
-    Cut(T index) : slice{to_size(index), 1}, drops_axis(true) {}
+    Cut(T index, Location line = here()) : slice{to_size(index), 1}, drops_axis(true), where(line) {}
 
     Slice slice;
     bool drops_axis = false;
+    Location where;
 };
 
 /// Where each element of a view lies in its source.

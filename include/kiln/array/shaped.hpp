@@ -42,7 +42,7 @@ public:
     friend void swap(View& a, View& b) noexcept
         requires is_elements<Source>
     {
-        std::swap(a.source_, b.source_);
+        swap(a.source_, b.source_);
         std::swap(a.strides_, b.strides_);
     }
 
@@ -52,7 +52,8 @@ public:
         const Index index =
             source_index(strides_, std::array{first.operand, operand_as<std::int64_t>(others)...}, first.where);
         if constexpr (is_elements<Source>)
-            return Storage::view<std::conditional_t<IsWritable, T, const T>>(source_.stretch())[{index, first.where}];
+            return detail::element_in<std::conditional_t<IsWritable, T, const T>>(source_.stretch(),
+                                                                                  {index, first.where});
         else return source_.at(Cursor(index));
     }
 
@@ -112,13 +113,14 @@ template <class Source, bool IsWritable>
 inline constexpr bool is_view<View<Source, IsWritable>> = true;
 
 template <ArrayLike X>
-auto as_view(X&& x) {
+auto as_view(X&& x, [[maybe_unused]] Location where) {
     if constexpr (is_view<std::remove_cvref_t<X>>) {
         return x;
+    } else if constexpr (BufferOrSpan<X>) {
+        return View<AsExpression<X>, WritableArray<X>>(AsExpression<X>(taken_at(Storage::of(x), where)),
+                                                       Strides::contiguous(x.size(), x.size()));
     } else {
-        const auto source = detail::as_expression(x);
-        return View < AsExpression<X>,
-               BufferOrSpan<X> && WritableArray < X >> (source, Strides::contiguous(source.shape(), source.size()));
+        return View<AsExpression<X>, false>(x, Strides::contiguous(x.shape(), x.size()));
     }
 }
 
@@ -162,31 +164,31 @@ using ShapedSpan = detail::View<detail::Elements<std::remove_const_t<T>>, !std::
 
 /// The same elements in the same order, with these axes.
 template <ArrayLike X>
-auto reshape(X&& x, const Shape& shape) {
+auto reshape(X&& x, const Shape& shape, [[maybe_unused]] detail::Location where = detail::here()) {
     using namespace detail;
     const Strides strides = Strides::contiguous(shape, x.size());
     if constexpr (is_view<std::remove_cvref_t<X>>) return View<AsExpression<X>, false>(x, strides);
-    else return as_view(x).with(strides);
+    else return as_view(x, where).with(strides);
 }
 
 /// A part of each axis, from the first on: a `Slice`, or an index, which takes the axis away.
 template <ArrayLike X, std::convertible_to<detail::Cut>... Cuts>
-auto sliced(X&& x, const Cuts&... cuts) {
-    const auto view = detail::as_view(x);
-    return view.with(view.strides().sliced(std::array<detail::Cut, sizeof...(Cuts)>{cuts...}));
+auto sliced(X&& x, detail::Cut first = Slice{}, const Cuts&... others) {
+    const auto view = detail::as_view(x, first.where);
+    return view.with(view.strides().sliced(std::array<detail::Cut, 1 + sizeof...(Cuts)>{first, others...}));
 }
 
 /// The axes reversed, or in the given order.
 template <ArrayLike X>
-auto transposed(X&& x, std::initializer_list<std::size_t> axes = {}) {
-    const auto view = detail::as_view(x);
+auto transposed(X&& x, std::initializer_list<std::size_t> axes = {}, detail::Location where = detail::here()) {
+    const auto view = detail::as_view(x, where);
     return view.with(view.strides().permuted(axes));
 }
 
 /// `x`, repeated along the axes that it lacks or that have length 1.
 template <ArrayLike X>
-auto broadcast_to(const X& x, const Shape& shape) {
-    const auto view = detail::as_view(x);
+auto broadcast_to(const X& x, const Shape& shape, detail::Location where = detail::here()) {
+    const auto view = detail::as_view(x, where);
     return view.template with<false>(view.strides().broadcast_to(shape));
 }
 

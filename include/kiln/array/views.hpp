@@ -19,25 +19,35 @@ private:
     std::size_t count_;
 };
 
+/// The index if it is below `size`. Else 0, and a failed `check`.
+Index gathered_index(const Index& index, std::size_t size, Location where);
+[[noreturn]] void throw_gather_from_nothing(Location where);
+
 template <ArrayExpression Source, ArrayExpression Indices>
 class Gathered : public ExpressionBase<Gathered<Source, Indices>, ElementOf<Source>> {
 public:
     static constexpr bool is_shaped = Indices::is_shaped;
 
-    Gathered(Source source, Indices indices) : source_(std::move(source)), indices_(std::move(indices)) {}
+    Gathered(Source source, Indices indices, Location where)
+        : source_(std::move(source)), indices_(std::move(indices)), where_(where) {}
 
     Extent extent() const {
-        static_cast<void>(source_.extent());  // It checks the source's own operands.
+        // This also checks the source's own operands.
+        if (source_.extent() == 0 && indices_.extent() != 0) throw_gather_from_nothing(where_);
         return indices_.extent();
     }
 
     Shape own_shape() const { return indices_.shape(); }
     std::optional<Device> home() const { return source_.home() ? source_.home() : indices_.home(); }
-    auto at(const Cursor& cursor) const { return source_.at(Cursor(indices_.at(cursor))); }
+    auto at(const Cursor& cursor) const {
+        const Index index = indices_.at(cursor);
+        return source_.at(Cursor(gathered_index(index, source_.extent().value_or(SIZE_MAX), where_)));
+    }
 
 private:
     Source source_;
     Indices indices_;
+    Location where_;
 };
 
 template <ArrayExpression Source>
@@ -124,12 +134,12 @@ auto repeat(T value, Count count) {
     return detail::Repeated<T>(value, detail::checked_length(detail::to_size(count)));
 }
 
-/// The array of `source[indices[i]]`. As in a kernel, only the evaluator checks the indices.
+/// The array of `source[indices[i]]`. An index outside the source is a failed `check`.
 template <ArrayLike Source, ArrayLike Indices>
     requires std::integral<detail::ElementOf<Indices>>
-auto gather(const Source& source, const Indices& indices) {
+auto gather(const Source& source, const Indices& indices, detail::Location where = detail::here()) {
     using namespace detail;
-    return Gathered<AsExpression<Source>, AsExpression<Indices>>(as_expression(source), as_expression(indices));
+    return Gathered<AsExpression<Source>, AsExpression<Indices>>(as_expression(source), as_expression(indices), where);
 }
 
 template <ArrayLike Source>

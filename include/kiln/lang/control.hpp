@@ -16,12 +16,15 @@ template <BlockBody F>
 void record_body(F& body, Location where) {
     static_assert(std::is_void_v<std::invoke_result_t<F&>>,
                   "kiln: the body of if_ or while_ cannot return a value; assign to a Value declared before it");
-    const NodeId before = record::size();
-    body();
-    if (std::is_empty_v<F> && record::size() == before)
-        record::refuse("this body captures nothing and records nothing. A plain `return` leaves only the lambda; to "
-                       "leave the kernel, call return_().",
-                       where);
+    if (record::begin_body(where)) {
+        const NodeId before = std::is_empty_v<F> ? record::size() : 0;
+        body();
+        if (std::is_empty_v<F> && record::size() == before)
+            record::refuse("this body captures nothing and records nothing. A plain `return` leaves only the lambda; "
+                           "to leave the kernel, call return_().",
+                           where);
+    }
+    record::end_body();
 }
 
 /// What `if_` returns.
@@ -62,7 +65,7 @@ private:
     unsigned depth_;
 };
 
-/// What `range` returns. The C++ loop over it makes one trip, which records the body, or two when loops are checked.
+/// What `range` returns. The C++ loop over it makes one trip, which records the body. A check may ask for others.
 class CountedLoop {
 public:
     struct Sentinel {};
@@ -85,10 +88,15 @@ public:
 
 private:
     Ref copy_of_counter() const;
-    void open_body() const;
+    Operand is_inside() const;
+    void open_body();
     void close();
+    void advance();
 
     Operand first_, limit_, step_, counter_;
+    /// Where a step could take the counter past the end of its type: how far that is from the limit, and the step's
+    /// size.
+    Operand distance_, stride_;
     Location where_;
     bool is_open_ = false;
     int exceptions_at_start_ = std::uncaught_exceptions();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/lang/float_parts.hpp>
+#include <kiln/lang/limits.hpp>
 #include <kiln/lang/logic.hpp>
 #include <kiln/lang/special_math.hpp>
 #include <kiln/lang/vec.hpp>
@@ -114,6 +115,27 @@ KILN_BINARY(<, Lifted) KILN_BINARY(<=, Lifted) KILN_BINARY(>, Lifted) KILN_BINAR
 KILN_BINARY(==, SmallOperands) KILN_BINARY(!=, SmallOperands)
 #undef KILN_X
 #undef KILN_BINARY
+
+// These depend on the format, so they cannot go through `float`.
+template <detail::Small T>
+auto isnormal(const T& x) {
+    [[maybe_unused]] const detail::ConstantsIfTraced<T> constants{};
+    const auto wide = kiln::abs(kiln::cast<float>(x));
+    return cast<bool>(kiln::isfinite(wide) & (wide >= float{std::numeric_limits<detail::Plain<T>>::min()}));
+}
+
+template <detail::Small A, detail::Small B>
+    requires std::same_as<detail::Plain<A>, detail::Plain<B>>
+auto nextafter(const A& from, const B& toward) {
+    using T = detail::Plain<A>;
+    const auto x = kiln::cast<float>(from), y = kiln::cast<float>(toward);
+    const auto bits = cast<int>(from.bits), others = cast<int>(toward.bits);
+    [[maybe_unused]] const detail::ConstantsIfTraced<A, B> constants{};
+    const auto next = select(x == 0, (others & 0x8000) | 1, bits + select((x < y) == (x > 0), 1, -1));
+    const auto chosen = cast<std::uint16_t>(select(kiln::isnan(x), bits, select(kiln::isnan(y) | (x == y), others, next)));
+    if constexpr (detail::all_plain<A, B>) return std::bit_cast<T>(chosen);
+    else return detail::from_operands<Value<T>>(detail::operands_of(chosen).data());
+}
 
 #define KILN_X(name, count)                                                                                            \
     template <class... Ts>                                                                                             \

@@ -1,7 +1,7 @@
 // The functions of <cmath> that take a floating number apart or put one together. They are exact.
 #pragma once
 
-#include <kiln/lang/math.hpp>
+#include <kiln/lang/special_math.hpp>
 
 #include <climits>
 
@@ -63,10 +63,13 @@ auto isnormal(const T& x) {
 template <KernelFloating T, KernelInteger E>
 auto ldexp(const T& x, const E& exponent) {
     if constexpr (detail::all_plain<T, E>) {
-        return std::ldexp(x, cast<int>(exponent));
+        return std::ldexp(x, kiln::saturate_cast<int>(exponent));
     } else {
         const Value<detail::Plain<T>> value = x;
-        const Value<int> power = exponent;
+        const Value<int> power = [&] {
+            if constexpr (std::same_as<detail::Promoted<E>, int>) return cast<int>(exponent);
+            else return kiln::saturate_cast<int>(exponent);
+        }();
         const detail::ConstantLiterals constants;
         return detail::Format<detail::Plain<T>>::scaled(value, power);
     }

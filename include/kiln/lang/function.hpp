@@ -10,14 +10,15 @@ namespace kiln {
 template <class Signature>
 class Function;
 
-/// A routine that each kernel traces once, however many places call it. It takes its parameters by value.
+/// A routine that stands once in a kernel's trace, however many places call it. It takes its parameters by value.
 template <class Result, TracedType... Parameters>
     requires std::is_void_v<Result> || TracedType<Result>
 class Function<Result(Parameters...)> {
 public:
     template <std::invocable<Parameters...> F>
         requires(!std::same_as<F, Function>)
-    Function(F body) : body_(std::move(body)) {}
+    Function(F body, detail::Location where = detail::here())
+        : body_(std::move(body)), identity_(detail::record::new_identity(where)) {}
 
     Result operator()(const Parameters&... arguments, detail::Location where = detail::here()) const {
         using namespace detail;
@@ -38,7 +39,7 @@ private:
     }
 
     std::function<Result(Parameters...)> body_;
-    std::uint64_t identity_ = detail::record::new_identity();
+    std::uint64_t identity_;
 };
 
 template <detail::HasSignature F>

@@ -1,8 +1,8 @@
 // Where a work-item is, and what it does together with its group and subgroup.
 #pragma once
 
-#include <kiln/lang/functor.hpp>
 #include <kiln/lang/pointer.hpp>
+#include <kiln/lang/working.hpp>
 
 namespace kiln {
 
@@ -54,6 +54,16 @@ Value<std::uint64_t> subgroup_match(const Value<T>& value, detail::Location wher
     return Access::adopt<Value<std::uint64_t>>(record::match(Access::operand(value), 8 * sizeof(T), where));
 }
 
+namespace detail {
+
+template <StorableType To, StorableType T>
+Operands<To> operands_as(const Value<T>& value) {
+    if constexpr (std::same_as<To, T>) return operands_of(value);
+    else return operands_of(Value<To>(value, {}));
+}
+
+}  // namespace detail
+
 namespace detail::collective {
 
 // Each replaces the leaves with those of its result.
@@ -69,9 +79,11 @@ void group_inclusive_scan(const Layout& layout, std::span<Operand> leaves, Routi
     template <StorableType T, KernelFunctor Op = std::plus<>>                                                          \
     Value<T> name(const Value<T>& value, Op op = {}, detail::Location where = detail::here()) {                        \
         using namespace detail;                                                                                        \
-        Operands<T> leaves = operands_of(value);                                                                       \
-        collective::name(layout_of<T>, leaves, define_functor<T, T, T>(op), where);                                    \
-        return from_operands<Value<T>>(leaves.data());                                                                 \
+        using W = Working<T>;                                                                                          \
+        Operands<W> leaves = operands_as<W>(value);                                                                    \
+        collective::name(layout_of<W>, leaves, define_functor<W, W, W>(detail::working(op)), where);                   \
+        if constexpr (std::same_as<W, T>) return from_operands<Value<T>>(leaves.data());                               \
+        else return Value<T>(from_operands<Value<W>>(leaves.data()), where);                                           \
     }
 KILN_X(subgroup_reduce)
 KILN_X(subgroup_inclusive_scan)

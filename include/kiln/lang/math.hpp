@@ -15,6 +15,11 @@ using Real = std::conditional_t<(std::same_as<Plain<Numbers>, float> && ...), fl
 template <class... Numbers>
 using Common = std::common_type_t<Plain<Numbers>...>;
 
+/// C++ would convert the signed one to an unsigned type.
+template <class A, class B>
+concept MixedSigns = KernelInteger<A> && KernelInteger<B> && std::is_unsigned_v<Common<A, B>> &&
+                     (std::is_signed_v<Plain<A>> || std::is_signed_v<Plain<B>>);
+
 }  // namespace detail
 
 #define KILN_X(name, operands)                                                                                         \
@@ -68,6 +73,31 @@ constexpr auto max(const A& a, const B& b, detail::Location where = detail::here
     using T = detail::Common<A, B>;
     if constexpr (detail::all_plain<A, B>) return cast<T>(a) < cast<T>(b) || a != a ? cast<T>(b) : cast<T>(a);
     else return detail::compute<T>(std::same_as<T, bool> ? detail::Op::bit_or : detail::Op::max, where, a, b);
+}
+
+/// Of a signed and an unsigned integer the lesser is signed, and the greater unsigned, so both are exact.
+template <KernelNumber A, KernelNumber B>
+    requires detail::MixedSigns<A, B>
+constexpr auto min(const A& a, const B& b, detail::Location where = detail::here()) {
+    using T = detail::Common<A, B>;
+    using Signed = std::make_signed_t<T>;
+    const auto within_signed = [&]<class Number>(const Number& x) {
+        constexpr auto largest = static_cast<T>(std::numeric_limits<Signed>::max());
+        if constexpr (std::is_signed_v<detail::Plain<Number>>) return cast<Signed>(x, where);
+        else return cast<Signed>(kiln::min(x, largest, where), where);
+    };
+    return kiln::min(within_signed(a), within_signed(b), where);
+}
+
+template <KernelNumber A, KernelNumber B>
+    requires detail::MixedSigns<A, B>
+constexpr auto max(const A& a, const B& b, detail::Location where = detail::here()) {
+    const auto not_negative = [&]<class Number>(const Number& x) {
+        using Own = detail::Plain<Number>;
+        if constexpr (std::is_signed_v<Own>) return cast<detail::Common<A, B>>(kiln::max(x, Own{0}, where), where);
+        else return cast<detail::Common<A, B>>(x, where);
+    };
+    return kiln::max(not_negative(a), not_negative(b), where);
 }
 
 template <KernelNumber T, KernelNumber Low, KernelNumber High>

@@ -116,4 +116,15 @@ constexpr auto mul_hi(const A& a, const B& b) {
     }
 }
 
+/// With one signed factor, the result is signed.
+template <KernelInteger A, KernelInteger B>
+    requires detail::MixedSigns<A, B>
+constexpr auto mul_hi(const A& a, const B& b) {
+    using T = detail::Common<A, B>;
+    const auto excess = [](const auto& x, const auto& other) { return select(x < 0, cast<T>(other), T{0}); };
+    const auto high = kiln::mul_hi(cast<T>(a), cast<T>(b));
+    if constexpr (std::is_signed_v<detail::Plain<A>>) return cast<std::make_signed_t<T>>(high - excess(a, b));
+    else return cast<std::make_signed_t<T>>(high - excess(b, a));
+}
+
 }  // namespace kiln

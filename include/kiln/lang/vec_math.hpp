@@ -61,7 +61,14 @@ constexpr auto operator!=(const A& a, const B& b) {
 
 template <AnyVec A, AnyVec B>
 constexpr auto dot(const A& a, const B& b) {
-    return kiln::sum(a * b);
+    using Left = typename detail::Plain<A>::component_type;
+    using Right = typename detail::Plain<B>::component_type;
+    if constexpr (detail::MixedSigns<Left, Right>) {
+        using Signed = Vec<std::make_signed_t<detail::Common<Left, Right>>, detail::vec_size<A>>;
+        return kiln::sum(kiln::cast<Signed>(a) * kiln::cast<Signed>(b));
+    } else {
+        return kiln::sum(a * b);
+    }
 }
 
 template <AnyVec A, AnyVec B>
@@ -70,10 +77,16 @@ constexpr auto cross(const A& a, const B& b) {
     return swizzle<1, 2, 0>(a) * swizzle<2, 0, 1>(b) - swizzle<2, 0, 1>(a) * swizzle<1, 2, 0>(b);
 }
 
-/// `sqrt(dot(v, v))`, which overflows where the squares do.
+/// `sqrt(dot(v, v))`, which overflows where the squares do. Those of 16-bit floats are taken in `float`.
 template <AnyVec V>
 auto length(const V& v) {
-    return kiln::sqrt(kiln::dot(v, v));
+    using T = typename detail::Plain<V>::component_type;
+    if constexpr (detail::Small<T>) {
+        const auto wide = kiln::cast<Vec<float, detail::vec_size<V>>>(v);
+        return kiln::cast<T>(kiln::sqrt(kiln::dot(wide, wide)));
+    } else {
+        return kiln::sqrt(kiln::dot(v, v));
+    }
 }
 
 /// The zero vector stays as it is.

@@ -23,7 +23,7 @@ public:
     Buffer() = default;
 
     Buffer(std::size_t size, Uninitialized, Device device = default_device())
-        : span_(detail::Storage::view<T>(detail::allocate(device, size, sizeof(T)))) {}
+        : Buffer(detail::Storage{}, detail::allocate(device, size, sizeof(T))) {}
 
     Buffer(std::size_t size, T value, Device device = default_device()) : Buffer(size, uninitialized, device) {
         detail::fill(detail::Storage::of(span_), &value, sizeof(T));
@@ -31,14 +31,14 @@ public:
 
     explicit Buffer(std::size_t size, Device device = default_device()) : Buffer(size, T{}, device) {}
 
-    Buffer(std::initializer_list<T> elements, Device device = default_device())
-        : Buffer(std::span<const T>(elements), device) {}
+    Buffer(std::initializer_list<T> elements, Device device = default_device(), detail::Location where = detail::here())
+        : Buffer(std::span<const T>(elements), device, where) {}
 
     template <HostRange Range>
         requires std::same_as<std::remove_const_t<detail::RangeElement<const Range>>, T>
-    explicit Buffer(const Range& elements, Device device = default_device())
-        : Buffer(std::size(elements), uninitialized, device) {
-        write({std::data(elements), std::size(elements)});
+    explicit Buffer(const Range& elements, Device device = default_device(), detail::Location where = detail::here())
+        : Buffer(static_cast<std::size_t>(std::size(elements)), uninitialized, device) {
+        write(detail::elements_of(elements, where), where);
     }
 
     template <std::same_as<std::vector<bool>> Bits>
@@ -58,12 +58,12 @@ public:
     }
 
     Buffer(const Buffer&) = delete;
-    Buffer(Buffer&& other) noexcept { swap(span_, other.span_); }
+    Buffer(Buffer&& other) noexcept { take(other, false); }
     ~Buffer() = default;
 
+    /// Spans, views and kernels that were made from this buffer cannot be used once it has other memory.
     Buffer& operator=(Buffer&& other) noexcept {
-        Buffer taken(std::move(other));
-        swap(span_, taken.span_);
+        take(other, false);
         return *this;
     }
 
@@ -86,22 +86,23 @@ public:
     bool empty() const { return span_.empty(); }
     Device device() const { return span_.device(); }
 
-    /// Keeps the first elements and fills the rest with zeros. Earlier spans keep viewing the old memory.
+    /// Keeps the first elements and fills the rest with zeros. Earlier spans can still read the old memory.
     void resize(std::size_t new_size) {
-        if (new_size == size()) return;
-        Buffer resized(new_size, device());
-        const std::size_t kept = new_size < size() ? new_size : size();
-        resized.slice(0, kept) = slice(0, kept);
-        *this = std::move(resized);
+        if (new_size != size()) move_into(Buffer(new_size, device()));
     }
 
-    Span<T> slice(std::size_t offset, std::size_t count) { return span_.slice(offset, count); }
-    Span<const T> slice(std::size_t offset, std::size_t count) const { return span_.slice(offset, count); }
+    Span<T> slice(std::size_t offset, std::size_t count, detail::Location where = detail::here()) {
+        return span_.slice(offset, count, where);
+    }
 
-    void read(std::span<T> to) const { span_.read(to); }
-    void write(std::span<const T> from) { span_.write(from); }
-    T get(std::size_t index) const { return span_.get(index); }
-    std::vector<T> to_vector() const { return span_.to_vector(); }
+    Span<const T> slice(std::size_t offset, std::size_t count, detail::Location where = detail::here()) const {
+        return {span_.slice(offset, count), where};
+    }
+
+    void read(std::span<T> to, detail::Location where = detail::here()) const { span_.read(to, where); }
+    void write(std::span<const T> from, detail::Location where = detail::here()) { span_.write(from, where); }
+    T get(std::size_t index, detail::Location where = detail::here()) const { return span_.get(index, where); }
+    std::vector<T> to_vector(detail::Location where = detail::here()) const { return span_.to_vector(where); }
 
     // Inside a kernel. The buffer becomes a hidden argument.
     GlobalPointer<T> pointer(detail::Location where = detail::here()) { return span_.pointer(where); }
@@ -109,8 +110,23 @@ public:
     Value<T>& operator[](detail::Subscript index) { return span_[index]; }
     const Value<T>& operator[](detail::Subscript index) const { return span_[index]; }
 
+protected:
+    void move_into(Buffer&& resized) {
+        const std::size_t kept = resized.size() < size() ? resized.size() : size();
+        resized.slice(0, kept) = slice(0, kept);
+        take(resized, true);
+    }
+
 private:
     friend detail::Storage;
+
+    Buffer(detail::Storage, detail::Stretch elements) : span_(detail::Storage::view<T>(std::move(elements))) {
+        span_.stretch_.origin = {.buffer = &span_.stretch_};
+    }
+
+    void take(Buffer& other, bool is_resize) noexcept {
+        detail::move_memory(span_.stretch_, had_, other.span_.stretch_, other.had_, is_resize);
+    }
 
     template <class Source>
     void assign(const Source& source) {
@@ -124,6 +140,7 @@ private:
     }
 
     Span<T> span_;
+    std::weak_ptr<detail::Memory> had_;
 };
 
 template <HostRange Range>

@@ -65,8 +65,8 @@ public:
 };
 
 /// The types must outlive the result.
-std::shared_ptr<const KeptKernel> keep_trace(Trace& trace, TypeSignature signature, Options options,
-                                             std::span<const ParameterType> types);
+std::shared_ptr<const KeptKernel> keep_trace(Trace& trace, TypeSignature signature, FunctionRef<void()> body,
+                                             Options options, std::span<const ParameterType> types);
 
 /// The arguments that an untyped kernel has been given so far.
 class SetArguments {

@@ -17,19 +17,24 @@ inline constexpr bool is_kernel = false;
 template <class Signature>
 inline constexpr bool is_kernel<Kernel<Signature>> = true;
 
+/// Declares the parameters, and returns what traces the body with them.
 template <class... Parameters, class F>
-void trace_body(Trace& trace, F& body, std::array<Argument, leaf_count<Parameters...>> arguments) {
-    Operands<Parameters...> operands;
+auto declare_parameters(Trace& trace, F& body, std::array<Argument, leaf_count<Parameters...>> arguments) {
+    Operands<Parameters...> types;
     [[maybe_unused]] std::size_t next = 0;
     [[maybe_unused]] const auto declare = [&](std::span<const Leaf> leaves) {
         for (const Leaf& leaf : leaves) {
             trace.declare(leaf.type, std::move(arguments[next]));
-            operands[next] = {record::parameter(next, leaf.type), leaf.type};
-            ++next;
+            types[next++].type = leaf.type;
         }
     };
     (declare(leaves_of<Parameters>), ...);
-    call_with<Parameters...>(body, operands.data());
+    return [&body, types] {
+        Operands<Parameters...> operands;
+        for (std::size_t k = 0; k != operands.size(); ++k)
+            operands[k] = {record::parameter(k, types[k].type), types[k].type};
+        call_with<Parameters...>(body, operands.data());
+    };
 }
 
 template <class F, class Result, class... Parameters, class... Arguments>
@@ -42,9 +47,11 @@ void launch_callable(Result (* /*signature*/)(Parameters...), const Geometry& ge
                                 "each parameter by value");
     } else {
         expect_no_result<std::invoke_result_t<F&, Parameters...>>();
-        Trace trace(geometry.where, checks_loops());
-        trace_body<Parameters...>(trace, body, to_arguments(signature, geometry.where, arguments...));
-        launch_trace(trace, type_signature<std::remove_cv_t<F>, Parameters...>(), geometry, {});
+        Trace trace(geometry.where);
+        trace_and_launch(
+            trace, type_signature<std::remove_cv_t<F>, Parameters...>(),
+            declare_parameters<Parameters...>(trace, body, to_arguments(signature, geometry.where, arguments...)),
+            geometry, {});
     }
 }
 
@@ -98,7 +105,7 @@ private:
     detail::SetArguments arguments_;
 };
 
-/// A kernel that is traced once, when it is built, and keeps the captures of that moment. Copies share the trace.
+/// A kernel that is traced when it is built, and keeps the captures of that moment. Copies share the trace.
 template <class Result, class... Parameters>
 class Kernel<Result(Parameters...)> {
 public:
@@ -112,9 +119,10 @@ public:
             static_assert(never<F>, "kiln: the lambda cannot be called with the parameters in this Kernel's signature");
         } else {
             expect_no_result<std::invoke_result_t<F&, Parameters...>>();
-            Trace trace(where, checks_loops());
-            trace_body<Parameters...>(trace, body, {});
-            kept_ = keep_trace(trace, type_signature<F, Parameters...>(), options, parameter_types<Parameters...>);
+            Trace trace(where);
+            kept_ =
+                keep_trace(trace, type_signature<F, Parameters...>(),
+                           declare_parameters<Parameters...>(trace, body, {}), options, parameter_types<Parameters...>);
         }
     }
 

@@ -8,8 +8,8 @@ namespace kiln {
 template <KernelElement T>
 class Mapping {
 public:
-    explicit Mapping(const detail::Stretch& stretch)
-        : bytes_(detail::map_to_host(stretch, !std::is_const_v<T>)), size_(stretch.bytes / sizeof(T)) {}
+    explicit Mapping(const detail::Stretch& stretch, detail::Location where = {})
+        : bytes_(detail::map_to_host(stretch, !std::is_const_v<T>, where)), size_(stretch.bytes / sizeof(T)) {}
 
     T* data() const { return static_cast<T*>(bytes_.get()); }
     std::size_t size() const { return bytes_ ? size_ : 0; }
@@ -24,9 +24,10 @@ private:
 
 /// Waits for the work on these elements. Until the mapping dies, no work on the device may use them.
 template <BufferOrSpan Array>
-auto map_to_host(Array&& array) {
+auto map_to_host(Array&& array, detail::Location where = detail::here()) {
     using T = typename std::remove_cvref_t<Array>::value_type;
-    return Mapping<std::conditional_t<std::convertible_to<Array&, Span<T>>, T, const T>>(detail::Storage::of(array));
+    return Mapping<std::conditional_t<std::convertible_to<Array&, Span<T>>, T, const T>>(detail::Storage::of(array),
+                                                                                         where);
 }
 
 /// Memory of the host that the device reads and writes at full speed. It starts undefined.

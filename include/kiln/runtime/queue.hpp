@@ -79,6 +79,22 @@ public:
             [&] { detail::write(detail::Storage::of(to), from.data(), from.size(), sizeof(T), detail::Waits::no); });
     }
 
+    /// A temporary is gone too soon, so its elements are set aside.
+    template <BufferOrSpan To, std::ranges::contiguous_range From>
+        requires std::convertible_to<To&, Span<std::ranges::range_value_t<From>>> &&
+                 (!std::ranges::borrowed_range<From>)
+    Event write(To&& to, From&& from) const {
+        return run([&] {
+            detail::write_snapshot(detail::Storage::of(to), std::data(from), std::size(from), sizeof *std::data(from));
+        });
+    }
+
+    template <BufferOrSpan To, std::size_t N, class T = typename std::remove_cvref_t<To>::value_type>
+        requires std::convertible_to<To&, Span<T>>
+    Event write(To&& to, const std::type_identity_t<T> (&&from)[N]) const {
+        return run([&] { detail::write_snapshot(detail::Storage::of(to), from, N, sizeof(T)); });
+    }
+
     friend bool operator==(const Queue&, const Queue&) = default;
     friend detail::QueueState& state_of(const Queue& queue) { return *queue.state_; }
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <kiln/lang/pointer.hpp>
+#include <kiln/runtime/host_range.hpp>
 #include <kiln/runtime/memory.hpp>
-
-#include <iterator>
 
 namespace kiln {
 
@@ -13,9 +11,6 @@ template <StorableType T>
 class Buffer;
 
 namespace detail {
-
-template <class Range>
-using RangeElement = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
 
 /// The way from a `Span` or a `Buffer` to its memory, and back.
 struct Storage {
@@ -36,11 +31,17 @@ struct Storage {
 
     template <StorableType T>
     static Buffer<T> owner(Stretch stretch) {
-        Buffer<T> buffer;
-        buffer.span_.stretch_ = std::move(stretch);
-        return buffer;
+        return Buffer<T>(Storage{}, std::move(stretch));
     }
 };
+
+/// Inside a kernel: an element of the stretch, which is a member of the user's buffer, span or view.
+template <KernelElement T>
+typename GlobalPointer<T>::reference element_in(const Stretch& stretch, Subscript index) {
+    if (is_spread(stretch))
+        return *Access::adopt<GlobalPointer<T>>(spread_element(stretch, index.operand, index.where));
+    return Access::adopt<GlobalPointer<T>>(record::capture(stretch, index.where))[index];
+}
 
 template <class T>
 inline constexpr bool is_stored = false;
@@ -54,13 +55,6 @@ inline constexpr bool is_stored<Buffer<T>> = true;
 /// A `Buffer` or a `Span`.
 template <class T>
 concept BufferOrSpan = detail::is_stored<std::remove_cvref_t<T>>;
-
-/// Contiguous memory of the host: a std::vector, a std::span, an array.
-template <class T>
-concept HostRange = requires(T& range) {
-    std::size(range);
-    requires KernelElement<detail::RangeElement<T>>;
-};
 
 /// Anything that can write itself to a span of `T`, as an array expression can.
 template <class Source, class T>
@@ -82,11 +76,13 @@ public:
     Span(Span&&) noexcept = default;
     ~Span() = default;
 
-    Span(Buffer<value_type>& buffer) : stretch_(detail::Storage::of(buffer)) {}
+    Span(Buffer<value_type>& buffer, detail::Location where = detail::here())
+        : stretch_(detail::taken_at(detail::Storage::of(buffer), where)) {}
 
     template <BufferOrSpan Source>
         requires std::is_const_v<T> && std::same_as<typename Source::value_type, value_type>
-    Span(const Source& source) : stretch_(detail::Storage::of(source)) {}
+    Span(const Source& source, detail::Location where = detail::here())
+        : stretch_(detail::taken_at(detail::Storage::of(source), where)) {}
 
     // NOLINTBEGIN(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment): these copy elements
     const Span& operator=(const Span&) const& {
@@ -111,33 +107,35 @@ public:
     }
     // NOLINTEND(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment)
 
-    friend void swap(Span& a, Span& b) noexcept { std::swap(a.stretch_, b.stretch_); }
+    friend void swap(Span& a, Span& b) noexcept { detail::swap_views(a.stretch_, b.stretch_); }
 
     std::size_t size() const { return stretch_.bytes / sizeof(T); }
     bool empty() const { return size() == 0; }
     Device device() const { return detail::device_of(stretch_); }
 
-    Span slice(std::size_t offset, std::size_t count) const {
-        return detail::Storage::view<T>(detail::slice(stretch_, offset, count, sizeof(T)));
+    Span slice(std::size_t offset, std::size_t count, detail::Location where = detail::here()) const {
+        return detail::Storage::view<T>(detail::taken_at(detail::slice(stretch_, offset, count, sizeof(T)), where));
     }
 
     /// Waits for the work that writes the elements, as `get` and `to_vector` do.
-    void read(std::span<value_type> to) const { detail::read(stretch_, to.data(), to.size(), sizeof(T)); }
-
-    void write(std::span<const value_type> from) const {
-        expect_writable();
-        detail::write(stretch_, from.data(), from.size(), sizeof(T));
+    void read(std::span<value_type> to, detail::Location where = detail::here()) const {
+        detail::read(stretch_, to.data(), to.size(), sizeof(T), detail::Waits::yes, where);
     }
 
-    value_type get(std::size_t index) const {
+    void write(std::span<const value_type> from, detail::Location where = detail::here()) const {
+        expect_writable();
+        detail::write(stretch_, from.data(), from.size(), sizeof(T), detail::Waits::yes, where);
+    }
+
+    value_type get(std::size_t index, detail::Location where = detail::here()) const {
         value_type element{};
-        slice(index, 1).read({&element, 1});
+        detail::read(detail::slice(stretch_, index, 1, sizeof(T)), &element, 1, sizeof(T), detail::Waits::yes, where);
         return element;
     }
 
-    std::vector<value_type> to_vector() const {
+    std::vector<value_type> to_vector(detail::Location where = detail::here()) const {
         std::vector<std::conditional_t<std::same_as<value_type, bool>, unsigned char, value_type>> elements(size());
-        detail::read(stretch_, elements.data(), elements.size(), sizeof(T));
+        detail::read(stretch_, elements.data(), elements.size(), sizeof(T), detail::Waits::yes, where);
         if constexpr (std::same_as<value_type, bool>) return {elements.begin(), elements.end()};
         else return elements;
     }
@@ -149,14 +147,12 @@ public:
 
     /// Inside a kernel: an element.
     typename GlobalPointer<T>::reference operator[](detail::Subscript index) const {
-        if (detail::is_spread(stretch_))
-            return *detail::Access::adopt<GlobalPointer<T>>(
-                detail::spread_element(stretch_, index.operand, index.where));
-        return pointer(index.where)[index];
+        return detail::element_in<T>(stretch_, index);
     }
 
 private:
     friend detail::Storage;
+    friend Buffer<value_type>;
 
     Span(detail::Storage, detail::Stretch stretch) : stretch_(std::move(stretch)) {}
 
@@ -179,14 +175,14 @@ Span(Buffer<T>&) -> Span<T>;
 template <StorableType T>
 Span(const Buffer<T>&) -> Span<const T>;
 
-/// A span over the caller's own memory, which must outlive it and its copies. On `host` nothing is copied. Elsewhere
-/// the device gets a copy, and the span's last copy waits and writes it back when it dies, unless it is const.
+/// A span over the caller's own memory, which must outlive it and its copies. On `host` nothing is copied. Elsewhere a
+/// launch gets a copy, and each wait for the device brings the two up to date, as does the death of the last span.
 template <HostRange Range>
     requires std::is_lvalue_reference_v<Range> || std::ranges::enable_borrowed_range<std::remove_cvref_t<Range>>
-auto borrow(Range&& range, Device device = default_device()) {
-    using T = detail::RangeElement<Range>;
-    return detail::Storage::view<T>(
-        detail::borrow(device, std::data(range), std::size(range) * sizeof(T), !std::is_const_v<T>));
+auto borrow(Range&& range, Device device = default_device(), detail::Location where = detail::here()) {
+    const std::span elements = detail::elements_of(range, where);
+    return detail::Storage::view<detail::RangeElement<Range>>(
+        detail::borrow(device, elements.data(), elements.size_bytes()));
 }
 
 }  // namespace kiln

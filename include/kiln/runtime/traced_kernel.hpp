@@ -3,23 +3,31 @@
 
 #include <kiln/runtime/geometry.hpp>
 
+#include <atomic>
+
 namespace kiln::detail {
 
+struct TypeAnchor {
+    /// Whether the user's code of these types has passed the check for plain state, and need not before each trace.
+    std::atomic<bool> has_been_checked;
+};
+
 /// Names a list of types. `typeid` would not do: it can be equal for lambdas of different files.
-using TypeSignature = const void*;
+using TypeSignature = TypeAnchor*;
 
 template <class... Types>
 TypeSignature type_signature() {
-    // Not const, so that no linker merges it with its like.
-    static char anchor;
+    static constinit TypeAnchor anchor;
     return &anchor;
 }
 
-/// Whether loops are traced twice, which they are when `KILN_DEVICE` names the evaluator.
-bool checks_loops();
+/// Records the user's part of a kernel, after its declared arguments. `user_code` may be called several times, each in
+/// an empty trace; the last call counts.
+void trace_user_code(Trace& trace, TypeSignature signature, FunctionRef<void()> user_code);
 
-/// Ends the trace, finds or compiles its code, and launches it.
-void launch_trace(Trace& trace, TypeSignature signature, const Geometry& geometry, Options options);
+/// Traces `body`, finds or compiles its code, and launches it.
+void trace_and_launch(Trace& trace, TypeSignature signature, FunctionRef<void()> body, const Geometry& geometry,
+                      Options options);
 
 struct ParallelFor {
     Range range;

@@ -68,6 +68,8 @@
     X(match, 1)             /* Bit k is set if lane k's `a` has the same low `data` bits as this lane's. */ \
     /* Control. Each of block, loop, if_ and function is closed by an end. */ \
     X(set, 2)               /* Writes `b` to register `a`. */ \
+    X(home, 1)              /* Variable `a` lives `data` bytes into private array `b`, of `c` bytes. */ \
+    X(address_of, 1)        /* Points at the home of variable `a`. */ \
     X(block, 0)             /* Node 0 is the block that holds the whole kernel. */ \
     X(loop, 0)              /* Repeats until a `leave` takes the work-item out. */ \
     X(if_, 1) X(else_, 0) X(end, 0) \

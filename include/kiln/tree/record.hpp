@@ -47,16 +47,28 @@ struct Operand {
 /// The runtime's allocation. The tree only keeps it alive.
 class Memory;
 
+/// Where a stretch of a buffer was taken from, so that the runtime can tell when that has other memory. The addresses
+/// only name objects, which may be gone.
+struct Origin {
+    const void* buffer = nullptr;
+    /// The buffer, span or view through which a trace captured it.
+    const void* captured_from = nullptr;
+    Location where;
+};
+
 /// What a launch passes for one argument: a number, a stretch of a buffer, or an amount of shared memory.
 struct Argument {
     std::shared_ptr<Memory> memory;
     std::uint64_t bits = 0;  ///< The number, or the stretch's offset in bytes.
     std::uint64_t bytes = 0;
+    Origin origin = {};
 
     /// A copy that does not keep the memory alive, and so costs no atomic operation.
-    Argument borrowed() const { return {{std::shared_ptr<Memory>(), memory.get()}, bits, bytes}; }
+    Argument borrowed() const { return {{std::shared_ptr<Memory>(), memory.get()}, bits, bytes, origin}; }
 
-    friend bool operator==(const Argument&, const Argument&) = default;
+    friend bool operator==(const Argument& a, const Argument& b) {
+        return a.memory == b.memory && a.bits == b.bits && a.bytes == b.bytes;
+    }
 };
 
 /// A function in the tree.
@@ -94,6 +106,8 @@ void leaves_of_element(const Layout& element, std::span<const Operand> elements,
                        Location where);
 /// Sets whether plain numbers are recorded as constants, which never become arguments. Returns the old setting.
 bool set_literals_constant(bool are_constant) noexcept;
+/// Whether they are, as in kiln's own code.
+bool is_own_code();
 
 // Arguments.
 Ref parameter(std::size_t index, Type type);
@@ -132,14 +146,17 @@ void end_if();
 /// Turns `end`, which closed an `if`, into its `else`, and reopens the `depth` blocks that were closed right after it.
 /// What has been recorded since, which is the condition of an `else_if`, so comes to stand inside.
 void reopen_as_else(NodeId end, unsigned depth);
+/// The user's C++ that stands in a branch or loop goes between these two. If the first returns false, this trace leaves
+/// it out.
+bool begin_body(Location where);
+void end_body();
 void begin_loop(Location where);
 /// Leaves the loop unless `condition` holds, and starts the part that `continue_` skips.
 void begin_loop_body(Operand condition);
 void end_loop_body();
 /// What is recorded between `begin_loop` and this runs once, and its registers live until the loop ends.
 void begin_repeating();
-/// Called at the end of what `begin_repeating` began. When loops are checked, the first call takes that part back and
-/// returns true, and the second throws unless it has been recorded the same again.
+/// Called at the end of what `begin_repeating` began. Where it returns true, that part has been taken back.
 bool must_trace_again();
 void end_loop();
 enum class Jump : std::uint8_t { break_, continue_, return_ };
@@ -150,7 +167,8 @@ void jump(Jump kind, Location where);
 Routine define(FunctionRef<void()> body);
 /// Defines the function the first time that this trace meets `identity`.
 Routine define_once(std::uint64_t identity, FunctionRef<void()> body, Location where);
-std::uint64_t new_identity();
+/// For a `Function` that is made at this line.
+std::uint64_t new_identity(Location where);
 void function_parameters(const Layout& layout, std::span<Operand> out);
 void yield(std::span<const Operand> results);
 /// The `results` come in with their types set.
@@ -180,7 +198,7 @@ class Builder;
 /// Opens a trace on this thread for as long as it lives.
 class Trace {
 public:
-    Trace(Location where, bool checks_loops);
+    explicit Trace(Location where);
     Trace(const Trace&) = delete;
     Trace& operator=(const Trace&) = delete;
     ~Trace();

@@ -1,0 +1,13 @@
+#include "runtime/opencl/pocl.hpp"
+
+#include <cstdlib>
+
+namespace kiln::detail::opencl {
+
+// From version 7 on it may repeat a load where its value is used, even after a store to that address. Only this
+// variable stops it, and it is read at each compilation.
+void prepare_pocl(unsigned major_version) {
+    if (major_version >= 7) setenv("POCL_PREGION_VALUE_REMAT", "0", 0);
+}
+
+}  // namespace kiln::detail::opencl
