@@ -47,7 +47,9 @@ void multiply_in_blocks(const Product<T>& product, const Blocking& blocking, boo
     };
     const auto no_elements = call_on<bool, T>(repeat(false, 0), product.plan, product.where);
     FusedCall fused("matmul", no_elements, {Writes::anywhere, {&product.out}, nullptr, define_finish});
-    fused.specialise_on(is_for_gpu, blocking.group_size);
+    constexpr std::size_t longest_plain_sum = 4096;
+    const bool is_long = std::same_as<T, float> && product.a.shape[1] > longest_plain_sum;
+    fused.specialise_on(is_for_gpu, blocking.group_size, is_long);
 
     const std::size_t across = divide_up(product.b.shape[1], static_cast<std::size_t>(blocking.columns));
     const Panels<T> a_panels{fused.pointer_to<T>(a), as_index(a_padding.rows)};
@@ -70,6 +72,7 @@ void multiply_in_blocks(const Product<T>& product, const Blocking& blocking, boo
                              rows,
                              columns,
                              depth,
+                             is_long,
                              write};
         if (is_for_gpu) GpuProduct<T>::multiply(block);
         else CpuProduct<T>::multiply(block, blocking.group_size);

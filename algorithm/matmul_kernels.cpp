@@ -17,9 +17,17 @@ void add_outer_product(Numbers<T>& totals, const Numbers<T>& column, const Numbe
         for (const Value<T>& b : row) *total++ += a * b;
 }
 
+/// Moves into `high` as much of `low` as that can hold.
+template <class T>
+void carry(Value<T>& high, Value<T>& low) {
+    const Value<T> before = high, after = before + low;
+    low = select(isfinite(after), low - (after - before), 0);
+    high = after;
+}
+
 // On a GPU, each of 8 x 16 work-items has four packs of rows by two packs of columns, spread evenly over the block.
 // That makes 21 multiplications for each load from shared memory.
-constexpr int gpu_group = 128, row_packs = 4, column_packs = 2, gpu_depth = 8;
+constexpr int gpu_group = 128, row_packs = 4, column_packs = 2, gpu_depth = 8, gpu_terms_between_carries = 512;
 template <class T>
 constexpr int pack = 16 / sizeof(T);
 template <class T>
@@ -36,7 +44,7 @@ auto load_packs(const Place& first, int count, int distance) {
 }
 
 // On a CPU, the totals take three quarters of the registers: 24 of AVX-512's 32, or 12 of 16.
-constexpr int strip_rows = 6;
+constexpr int strip_rows = 6, cpu_terms_between_carries = 8192;
 template <class T>
 int vectors_in_strip(unsigned lanes) {
     const int floats = lanes == 1 ? 8 : lanes == 16 ? 4 : 2;
@@ -67,6 +75,12 @@ void GpuProduct<T>::multiply(const Block<T>& block) {
     Numbers<T> next_a = load_packs(a, sweeps, sweep), next_b = load_packs(b, sweeps, sweep);
     Value<unsigned> tile = 0;
     Numbers<T> totals(row_packs * pack<T> * column_packs * pack<T>);
+    PrivatePointer<T> carried;
+    if (block.is_long) {
+        // An offset that is 0 only at run time keeps these out of the registers.
+        carried = private_array<T>(totals.size()) + (block.depth >> 63);
+        for (std::size_t k = 0; k < totals.size(); ++k) carried[k] = 0;
+    }
     for (const Index done : range(gpu_depth, block.b.padded_rows + 1, gpu_depth)) {
         const auto to_a = a_tiles + (tile * a_size + own_transposed), to_b = b_tiles + (tile * b_size + own);
         for (int s = 0; s < sweeps; ++s) {
@@ -90,7 +104,12 @@ void GpuProduct<T>::multiply(const Block<T>& block) {
             add_outer_product(totals, load_packs(column + k * a_pitch, row_packs, side<T> / row_packs),
                               load_packs(row + k * side<T>, column_packs, side<T> / column_packs));
         tile ^= 1;
+        if (block.is_long)
+            if_((done & (gpu_terms_between_carries - 1)) == 0, [&] {
+                for (std::size_t k = 0; k < totals.size(); ++k) carry<T>(carried[k], totals[k]);
+            });
     }
+    for (std::size_t k = 0; block.is_long && k < totals.size(); ++k) totals[k] += carried[k];
 
     const auto offset = [](int k, int packs) { return k / pack<T> * (side<T> / packs) + k % pack<T>; };
     const Index top = block.top + y, left = block.left + x;
@@ -112,8 +131,8 @@ template <std::floating_point T>
 void CpuProduct<T>::multiply(const Block<T>& block, unsigned lanes) {
     const Blocking size = blocking(lanes);
     const int width = static_cast<int>(lanes), vectors = size.b_panel / width;
-    const auto sums =
-        shared<T>(static_cast<std::size_t>(size.rows) * static_cast<std::size_t>(size.columns)) + local_id();
+    const int area = size.rows * size.columns;
+    const auto sums = shared<T>(static_cast<std::size_t>(block.is_long ? 2 * area : area)) + local_id();
     const Index rows = min(block.a.padded_rows - block.top, size.rows),
                 columns = min(block.columns - block.left, size.columns);
 
@@ -136,13 +155,24 @@ void CpuProduct<T>::multiply(const Block<T>& block, unsigned lanes) {
             for_each_sum([](auto& sum, const auto& total) { sum += total; });
         });
     };
-    for (const Index first : range(0, block.depth, size.a_panel))
+    const auto for_each_place = [&](const auto& visit) {
+        for (const Index y : range(rows))
+            for (const Index x : range(0, columns, width)) visit(y * size.columns + x, y, x);
+    };
+    if (block.is_long) for_each_place([&](const Index& place, const auto&...) { sums[area + place] = 0; });
+    for (const Index first : range(0, block.depth, size.a_panel)) {
         for (const Index x : range(0, columns, size.b_panel))
             for (const Index y : range(0, rows, strip_rows)) add_strip(first, y, x);
-
-    for (const Index y : range(rows))
-        for (const Index x : range(0, columns, width))
-            block.write(sums[y * size.columns + x], block.top + y, block.left + x + local_id());
+        if (block.is_long)
+            if_((first & (cpu_terms_between_carries - 1)) == 0, [&] {
+                for_each_place([&](const Index& place, const auto&...) { carry<T>(sums[area + place], sums[place]); });
+            });
+    }
+    for_each_place([&](const Index& place, const Index& y, const Index& x) {
+        Value<T> total = sums[place];
+        if (block.is_long) total += sums[area + place];
+        block.write(total, block.top + y, block.left + x + local_id());
+    });
 }
 
 template struct GpuProduct<float>;

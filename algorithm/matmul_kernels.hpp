@@ -30,6 +30,8 @@ struct Block {
     Index top, left;
     /// Of the whole result, and the length of its sums.
     Index rows, columns, depth;
+    /// Whether the sums are so long that their rounding errors must be carried along.
+    bool is_long;
     /// Passes over a place outside the result.
     FunctionRef<void(const Value<T>& total, const Index& row, const Index& column)> write;
 };

@@ -28,6 +28,46 @@ Value<I> split(const FusedCall& fused, KeyAt<I> key, const Halves<I>& halves, co
     return low;
 }
 
+/// A comparison that is no order can make a pass take some elements twice and others never. The sum of a hash of their
+/// places tells. Later passes then do nothing, so that the failed one's input still has them all.
+class Audit {
+public:
+    /// The last pass that ran, and then each pass's surplus.
+    static Stretch fresh_words(Device device) {
+        const Stretch words = allocate_scratch(device, 1 + most_passes, sizeof(std::uint32_t));
+        const std::uint32_t zero = 0;
+        fill(words, &zero, sizeof zero);
+        return words;
+    }
+
+    Audit(FusedCall& fused, const Stretch& words, std::size_t pass)
+        : words_(fused.pointer_to<std::uint32_t>(words)), pass_(fused.parameter(pass).value) {}
+
+    static Value<std::uint32_t> hash(const Index& place) {
+        const Value<std::uint32_t> spread = cast<std::uint32_t>(place) * 0x9E3779B1U, mixed = spread ^ (spread >> 15);
+        return mixed * (mixed + 0x85EBCA6BU);
+    }
+
+    Value<bool> may_run() const { return (pass_ == 0) | (atomic_load(words_[pass_]) == 0U); }
+
+    /// By one work-item of each group.
+    void report(const Value<bool>& has_run, const Value<std::uint32_t>& surplus) const {
+        atomic_add(words_[pass_ + 1], select(has_run, surplus, cast<std::uint32_t>(group_id() == 0)));
+        if_(has_run & (group_id() == 0), [&] { atomic_store(words_[0], cast<std::uint32_t>(pass_)); });
+    }
+
+    Index sound_passes() const {
+        const Index last = cast<std::int64_t>(+words_[0]);
+        return last + (words_[last + 1] == 0U);
+    }
+
+private:
+    static constexpr std::size_t most_passes = 64;
+
+    GlobalPointer<std::uint32_t> words_;
+    Index pass_;
+};
+
 struct MergeKernel {
     using Slot = Value<int>;
 
@@ -36,7 +76,8 @@ struct MergeKernel {
         const Columns keys = Columns::shared(tile_size, out.type());
         const SharedPointer<int> orders = shared<int>(2 * tile_size);
         const Index first = group_id() * std::int64_t{tile()};
-        const Slot count = cast<int>(min(size.value - first, tile()));
+        const Value<bool> runs = audit ? audit->may_run() : Value<bool>(true);
+        const Slot count = select(runs, cast<int>(min(size.value - first, tile())), 0);
 
         // The tile's first `from_first` keys come from `start` on, and the rest from `second_start` on.
         Index start = first, second_start = first;
@@ -67,11 +108,16 @@ struct MergeKernel {
                 own_end(count));
             barrier();
         }
+        Value<std::uint32_t> surplus = 0U;
         for_each_slot(count, [&](const Slot& slot) {
             const Slot from = orders[sorted + slot];
+            if (audit) surplus += Audit::hash(source(from)) - Audit::hash(first + slot);
             out.store(first + slot, keys.load(from));
             if (values) values->second.store(first + slot, values->first.load(source(from)));
         });
+        if (!audit) return;
+        if (tiling.group_size > 1) surplus = group_reduce(surplus, std::plus{});
+        if_(own_id() == 0, [&] { audit->report(runs, surplus); });
     }
 
     int tile() const { return static_cast<int>(tiling.group_size) * items; }
@@ -140,12 +186,16 @@ struct MergeKernel {
     /// From and to.
     std::optional<std::pair<Columns, Columns>> values;
     FusedCall::Parameter size, first_length, pair_length;
+    std::optional<Audit> audit;
 };
 
 struct Pass {
     /// 0 sorts each tile. Otherwise each `pair_length` elements are two sorted stretches, the first this long.
     std::size_t pair_length, first_length;
     const Destination* values_from = nullptr;
+    /// Of a sort.
+    const Stretch* audit = nullptr;
+    std::size_t number = 0;
 };
 
 /// Returns the length of a tile.
@@ -160,41 +210,69 @@ std::size_t run_pass(FusedCall& fused, const AlgorithmCall& call, const CallPart
                                                                  : (std::max(fitting, std::size_t{1}) - 1) | 1;
     fused.specialise_on(items, pass.pair_length == 0);
 
-    const MergeKernel kernel{fused,
-                             tiling,
-                             static_cast<int>(items),
-                             pass.pair_length == 0,
-                             fused.columns_of(*parts.outputs[0]),
-                             pass.values_from != nullptr ? std::optional(std::pair{fused.columns_of(*pass.values_from),
-                                                                                   fused.columns_of(*parts.outputs[1])})
-                                                         : std::nullopt,
-                             fused.parameter(call.size),
-                             fused.parameter(pass.first_length),
-                             fused.parameter(pass.pair_length)};
+    const MergeKernel kernel{
+        fused,
+        tiling,
+        static_cast<int>(items),
+        pass.pair_length == 0,
+        fused.columns_of(*parts.outputs[0]),
+        pass.values_from != nullptr
+            ? std::optional(std::pair{fused.columns_of(*pass.values_from), fused.columns_of(*parts.outputs[1])})
+            : std::nullopt,
+        fused.parameter(call.size),
+        fused.parameter(pass.first_length),
+        fused.parameter(pass.pair_length),
+        pass.audit != nullptr ? std::optional(Audit(fused, *pass.audit, pass.number)) : std::nullopt};
     const auto tile = static_cast<std::size_t>(kernel.tile());
     fused.launch(divide_up(call.size, tile), tiling, kernel);
     return tile;
 }
 
+/// Copies `from` to `own` if it is where the last sound pass wrote. Odd numbers of passes end in one array, even ones
+/// in another.
+void take_result(const Sorting& sorting, const SortedArrays& own, const SortedArrays& from, const Stretch& words,
+                 std::size_t parity) {
+    const StoredCall call(from.keys, sorting.signature, sorting.plan, sorting.where);
+    const CallParts parts = own.as_outputs();
+    FusedCall fused("merge sort's copy", call, parts);
+    const Tiling tiling = fused.tiling_for(tuning_for(Core::merge, fused.device()), {.run_alignment = 1});
+    const std::size_t tile = std::max<std::size_t>(tiling.group_size * 8, 2048);
+    const Audit audit(fused, words, 0);
+    std::vector<std::pair<Columns, Columns>> copies{{fused.columns_of(from.keys), fused.columns_of(own.keys)}};
+    if (own.values && from.values) copies.emplace_back(fused.columns_of(*from.values), fused.columns_of(*own.values));
+    const Index size = fused.parameter(call.size).value, wanted = fused.parameter(parity).value;
+    fused.launch(divide_up(call.size, tile), tiling, [&] {
+        const Index passes = audit.sound_passes(), first = group_id() * static_cast<std::int64_t>(tile);
+        const Index end =
+            select((passes > 0) & ((passes & 1) == wanted), min(first + static_cast<std::int64_t>(tile), size), 0);
+        for (const Index i : range(first + (tiling.group_size == 1 ? Index(0) : local_id()), end, tiling.group_size))
+            for (const auto& [source, target] : copies) target.store(i, source.load(i));
+    });
+}
+
 void sort_in_passes(const Sorting& sorting) {
     const SortedArrays own(sorting);
     const DeviceInfo& device = backend_of(own.keys.device()).info_for_algorithms();
-    SortedArrays from = own, to = own.scratch();
-    for (std::size_t length = 0; length < own.keys.size();) {
+    const Stretch audit = Audit::fresh_words(own.keys.device());
+    const SortedArrays odd = own.scratch();
+    std::optional<SortedArrays> even;
+    for (std::size_t length = 0, pass = 0; length < own.keys.size(); ++pass) {
+        const SortedArrays& other = even ? *even : own;
+        const SortedArrays &from = pass % 2 == 0 ? other : odd, &to = pass % 2 == 0 ? odd : other;
         CallParts parts = to.as_outputs();
         parts.define_helper = sorting.define_less;
         parts.device = &device;
         const StoredCall call(from.keys, sorting.signature, sorting.plan, sorting.where);
         FusedCall fused("merge sort", call, parts);
         const std::size_t tile =
-            run_pass(fused, call, parts, {2 * length, length, from.values ? &*from.values : nullptr});
-        // A comparison that reads the arrays themselves must find them unchanged in every pass.
-        if (length == 0 && (fused.functors_read(own.keys) || (own.values && fused.functors_read(*own.values))))
-            from = own.scratch();
-        std::swap(from, to);
+            run_pass(fused, call, parts, {2 * length, length, from.values ? &*from.values : nullptr, &audit, pass});
         length = std::max(tile, 2 * length);
+        // A comparison that reads the arrays themselves must find them unchanged in every pass.
+        if (pass == 0 && (fused.functors_read(own.keys) || (own.values && fused.functors_read(*own.values))))
+            even = own.scratch();
     }
-    own.copy_from(from);
+    take_result(sorting, own, odd, audit, 1);
+    if (even) take_result(sorting, own, *even, audit, 0);
 }
 
 }  // namespace

@@ -19,6 +19,18 @@ struct Row {
     Value<T> lower, upper, right;
 };
 
+/// How much larger than its row's coefficients a term may be that elimination takes from a diagonal. That costs a third
+/// of the digits. Where a matrix is diagonally dominant or positive definite, no term is larger at all.
+template <class T>
+constexpr T most_growth = T{1 << (std::numeric_limits<T>::digits / 3)};
+
+void check_pivots(const Value<bool>& are_sound, Location where) {
+    check(are_sound,
+          {"solve_tridiagonal met a pivot that is zero, far too small or no number. The matrix is singular, or "
+           "needs its rows exchanged",
+           where});
+}
+
 struct Piece {
     Index first, length;
     Value<bool> starts_system, ends_system;
@@ -75,6 +87,7 @@ public:
                            [&] { eliminate(row.lower, slots[k] - stride, lower, upper); });
                        if_(places[k] + stride < interior,
                            [&] { eliminate(row.upper, slots[k] + stride, upper, lower); });
+                       is_sound &= abs(pivot) <= most_growth<T>;
                        row = divided(row, pivot, is_sound);
                    }
                    barrier();
@@ -99,8 +112,10 @@ public:
             if_(i < piece.length, [&] {
                 if (is_split_) if_(i == longest_ - 1, [&] { last = at_start; });
                 const auto [row, diagonal] = read(piece, i);
+                const Value<T> taken = row.lower * last.upper;
+                is_sound &= abs(taken) <= most_growth<T> * (abs(row.lower) + abs(diagonal) + abs(row.upper));
                 last = divided({flushed(-row.lower * last.lower), row.upper, row.right - row.lower * last.right},
-                               diagonal - row.lower * last.upper, is_sound);
+                               diagonal - taken, is_sound);
                 if (is_split_) lower[i] = last.lower;
                 upper[i] = last.upper;
                 right[i] = last.right;
@@ -164,10 +179,7 @@ template <class T>
 void solve_pieces(const AlgorithmCall& call, std::size_t length, int longest, const Destination& out) {
     const auto define_report = [&] {
         return record::define([&] {
-            check(from_operands<Value<bool>>(function_parameters<bool>().data()),
-                  {"solve_tridiagonal met a pivot that is zero or no number. The matrix is singular, or needs its rows "
-                   "exchanged",
-                   call.where});
+            check_pivots(from_operands<Value<bool>>(function_parameters<bool>().data()), call.where);
             record::yield({});
         });
     };
@@ -206,8 +218,10 @@ void solve(const AlgorithmCall& call, std::size_t length, const Destination& out
                     i = number / as_index(in_system) * as_index(length) + place;
         Row<T> next;
         if_(place + 1 < as_index(length), [&] { next = {lower[i + 1], upper[i + 1], right[i + 1]}; });
-        return tuple_of(-lower[i] * lower[i - 1], 1 - lower[i] * upper[i - 1] - upper[i] * next.lower,
-                        -upper[i] * next.upper, right[i] - lower[i] * right[i - 1] - upper[i] * next.right);
+        const Value<T> taken = lower[i] * upper[i - 1] + upper[i] * next.lower;
+        check_pivots(abs(taken) <= most_growth<T> * (abs(lower[i]) + 1 + abs(upper[i])), call.where);
+        return tuple_of(-lower[i] * lower[i - 1], 1 - taken, -upper[i] * next.upper,
+                        right[i] - lower[i] * right[i - 1] - upper[i] * next.right);
     };
     run_tridiagonal<T>(
         call_on<Equation<T>>(map(equation_of_separator, iota<std::int64_t>(separators.size())), plan, call.where),

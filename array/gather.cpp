@@ -1,4 +1,5 @@
 #include "jit/tree/tree.hpp"
+#include "lang/hints.hpp"
 
 #include <kiln/array/views.hpp>
 #include <kiln/lang/debug.hpp>
@@ -11,8 +12,9 @@ namespace kiln::detail {
 Index gathered_index(const Index& index, std::size_t size, Location where) {
     const Value<bool> is_inside = cast<std::uint64_t>(index) < as_argument(std::uint64_t{size});
     const ConstantLiterals constants;
+    const Index safe = hinted<std::int64_t>(Op::select, 4, is_inside, index, Index(0));
     check(is_inside, {"no index of a gather is out of bounds", where});
-    return kiln::select(is_inside, index, 0);
+    return safe;
 }
 
 void throw_gather_from_nothing(Location where) {

@@ -3,6 +3,7 @@
 #include <kiln/tree/error.hpp>
 
 #include <fmt/core.h>
+#include <llvm/Support/Program.h>
 
 #include <charconv>
 #include <cstdlib>
@@ -22,5 +23,7 @@ std::uint32_t number_in_variable(const char* name, std::uint32_t otherwise, cons
         throw Error(fmt::format("kiln: {} is \"{}\"; it takes a whole number of {}.", name, text, units));
     return number;
 }
+
+bool is_on_path(const char* program) { return static_cast<bool>(llvm::sys::findProgramByName(program)); }
 
 }  // namespace kiln::detail

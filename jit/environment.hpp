@@ -9,5 +9,6 @@ namespace kiln::detail {
 std::string_view variable(const char* name);
 /// Throws an `Error` unless the variable is empty or a whole number of `units`.
 std::uint32_t number_in_variable(const char* name, std::uint32_t otherwise, const char* units);
+bool is_on_path(const char* program);
 
 }  // namespace kiln::detail

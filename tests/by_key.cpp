@@ -104,7 +104,7 @@ TEST_CASE("a histogram of floats leaves out NaNs and its upper bound, and one of
         }
         CHECK_ERROR(LaunchError, "the low one below", histogram(x, counts, 1, 1));
         CHECK_ERROR(LaunchError, "must be finite", histogram(x, counts, 0, INFINITY));
-        CHECK_ERROR(LaunchError, "that their type can hold", histogram(x, counts, INT64_MIN, UINT64_MAX));
+        CHECK_ERROR(LaunchError, "that their type can hold", histogram(cast<long>(x), counts, INT64_MIN, UINT64_MAX));
     });
 }
 

@@ -133,7 +133,7 @@ TEST_CASE("a range counts up, down or not at all, and keeps its own counter") {
 }
 
 TEST_CASE("a Function is traced once, takes copies, and can be left early") {
-    int traces = 0;
+    int traces = 0, traces_in_last_call = 0;
     const Function twice{[&](Index x) {
         ++traces;
         x *= 2;
@@ -155,12 +155,14 @@ TEST_CASE("a Function is traced once, takes copies, and can be left early") {
             add_if_odd(total, i);
             add_if_odd(total, nested(i));
             out = *total + i;
-            CHECK(traces == 1);
+            traces_in_last_call = traces;
         },
         [](std::int64_t i) {
             const auto added = [](std::int64_t x) { return x * ((4 - x % 4) % 4); };
             return (i % 2 == 0 ? 2 * i : 0) + added(i) + added(5 * i) + i;
         });
+    // The earlier calls look for plain state that changes.
+    CHECK(traces_in_last_call == 1);
 }
 
 TEST_CASE("each work-item has its own private array") {

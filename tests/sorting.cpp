@@ -152,6 +152,22 @@ TEST_CASE("a comparison sees the arrays as they were, and one that is no order d
     });
 }
 
+TEST_CASE("a comparison that is no order loses no element") {
+    for (const std::size_t size : {40U, 3000U, 30'000U})
+        for (const int spoilt_from : {0, 1500, 10'000})
+            on_each_device([&](Device device) {
+                const Buffer<int> each(iota<int>(size), device);
+                Buffer<int> keys(reversed(each), device), values(keys + 1, device);
+                // Only keys that lie far apart are compared wrongly, so the first passes may be sound.
+                sort_by_key(keys, values, [=](auto a, auto b) {
+                    return select(abs(a - b) >= spoilt_from, ((a * 31 + b) & 4) == 0, a < b);
+                });
+                CHECK(all_of(values == keys + 1));
+                sort(keys);
+                CHECK(all_of(keys == each));
+            });
+}
+
 TEST_CASE("argsort, nth_element, top_k and is_sorted") {
     on_each_input(few_sizes, [](const Case& c) {
         const std::size_t size = c.values.size();

@@ -187,6 +187,21 @@ TEST_CASE_TEMPLATE("16-bit floats are added in float", T, half, bfloat16) {
     });
 }
 
+TEST_CASE("a matrix product's long sums do not drift") {
+    for (const Data& data : unfriendly)
+        on_each_device([&](Device device) {
+            // The smallest such product would take the evaluator minutes.
+            if (device.route() == Route::evaluator) return;
+            constexpr std::size_t side = 96, depth = (std::size_t{1} << 18) + 6;
+            INFO(std::string(data.name));
+            Buffer<float> out(side * side, device);
+            matmul(broadcast_to(data.elements(depth), {side, depth}),
+                   reshape(repeat(1.0F, depth * side), {depth, side}), out);
+            CHECK(data.error_of(out.get(0), depth) < tolerance);
+            CHECK(all_of(out == out.get(0)));
+        });
+}
+
 TEST_CASE("an operator that is plainly not associative is refused") {
     const Buffer<int> x({1, 2, 3}, evaluator_device());
     CHECK_ERROR(TraceError, "not associative", reduce(x, 0, std::minus<>{}));

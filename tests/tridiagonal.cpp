@@ -87,7 +87,7 @@ TEST_CASE("a NaN on one system's right side stays in that system") {
         });
 }
 
-TEST_CASE("a zero pivot is a KernelFault, and the next call works") {
+TEST_CASE("a zero or tiny pivot is a KernelFault, and the next call works") {
     on_each_device([](Device device) {
         const auto solve = [&](const std::vector<float>& diagonal, float beside) {
             Buffer<float> x(diagonal.size(), 1.0F, device);
@@ -101,6 +101,13 @@ TEST_CASE("a zero pivot is a KernelFault, and the next call works") {
             std::vector<float> diagonal(3000, 2);
             diagonal[place] = 0;
             CHECK_ERROR(KernelFault, "tridiagonal.cpp", solve(diagonal, 0));
+        }
+        CHECK_ERROR(KernelFault, "far too small", solve({1e-20F, 1}, 1));
+        for (const std::size_t place : {1022U, 1038U, 2000U}) {
+            std::vector<float> diagonal(3000, 1e6F);
+            diagonal[place] = 1e-6F + 1e-10F;
+            diagonal[place + 1] = 1;
+            CHECK_ERROR(KernelFault, "far too small", solve(diagonal, 1));
         }
         CHECK(solve({2, 2}, 0) == 0.5F);
     });

@@ -1,5 +1,7 @@
 #include "jit/lower/pipeline.hpp"
 
+#include "jit/environment.hpp"
+
 #include <kiln/tree/error.hpp>
 
 #include <fmt/core.h>
@@ -33,6 +35,9 @@ void promote_variables(llvm::Function& function) {
 }
 
 void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
+    if (variable("LD_PRELOAD").find("liboclgrind") != std::string_view::npos)
+        throw Unsupported("kiln: under oclgrind only its own device can be used, since its LLVM takes the place of "
+                          "kiln's. Set KILN_DEVICE=source.");
     llvm::PipelineTuningOptions tuning;
     tuning.LoopVectorization = tuning.LoopInterleaving = tuning.SLPVectorization = false;
     llvm::LoopAnalysisManager loops;

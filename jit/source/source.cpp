@@ -374,7 +374,7 @@ std::string compile_to_source(KernelSource kernel, const OpenClAbi& abi, DriverT
     // A guess serves only lanes that share an instruction stream.
     for (Node& node : kernel.tree.nodes)
         if (node.is_shortcut()) node = {.op = Op::copy, .type = node.type, .a = node.c};
-    if (driver.is_cpu) kernel.tree = with_fences_among_stores(std::move(kernel.tree));
+    if (driver.is_cpu) kernel.tree = with_obstacles(kernel.tree);
     const bool divides_in_double = driver.divides_in_double(kernel.options.math);
     kernel.needs.doubles |= divides_in_double;
     std::string text = Printer(kernel, abi, divides_in_double).print();

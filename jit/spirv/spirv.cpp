@@ -217,7 +217,7 @@ bool has_spirv_route() { return true; }
 std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver) {
     const Dump dump("spirv");
     kernel.tree = take_turns_at_locks(flatten(kernel.tree), Position::subgroup_id, widest_hidden_subgroup);
-    if (driver.is_cpu) kernel.tree = with_fences_among_stores(std::move(kernel.tree));
+    if (driver.is_cpu) kernel.tree = with_obstacles(kernel.tree);
     llvm::LLVMContext context;
     use_opaque_pointers(context, false);
     llvm::Module module(kernel.name, context);

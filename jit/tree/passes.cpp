@@ -97,21 +97,6 @@ Tree bind_literals(Tree tree, std::span<const std::uint64_t> values, const std::
 
 Tree inline_calls(const Tree& tree) { return Inliner(tree).run(); }
 
-Tree with_fences_among_stores(Tree tree) {
-    constexpr std::ptrdiff_t most_unfenced = 512, stores_between = 128;
-    const auto is_store = [](Op op) { return op == Op::store || op == Op::store_pack; };
-    if (std::ranges::count_if(tree.nodes, is_store, &Node::op) <= most_unfenced) return tree;
-    Tree fenced{.arguments = tree.arguments, .literals = tree.literals};
-    std::vector<NodeId> renamed(tree.size());
-    std::ptrdiff_t stores = 0;
-    for (NodeId id = 0; id < tree.size(); ++id) {
-        renamed[id] = fenced.append(with_operands_renamed(tree[id], renamed), tree.locations[id]);
-        if (is_store(tree[id].op) && ++stores % stores_between == 0)
-            fenced.append({.op = Op::fence, .order = Order::acquire_release, .data = 1}, tree.locations[id]);
-    }
-    return fenced;
-}
-
 bool has_too_much_math_to_inline(const Tree& tree) {
     constexpr std::ptrdiff_t most_inlined = 256;
     return std::ranges::count_if(tree.nodes, is_library_math, &Node::op) > most_inlined;

@@ -32,6 +32,8 @@ struct Node {
     bool is_quick_test() const { return op == Op::less && data != 0; }
     /// A `select` whose condition is such a test of its second operand.
     bool follows_quick_test() const { return op == Op::select && data == 2; }
+    /// A `select` that replaces an index out of bounds. The evaluator stops there instead.
+    bool is_bounds_guard() const { return op == Op::select && data == 4; }
     /// A `fence` that is there only to stop an analysis in the driver's compiler.
     bool is_obstacle() const { return op == Op::fence && data != 0; }
     friend bool operator==(const Node&, const Node&) = default;
@@ -110,9 +112,8 @@ Tree resolve_generic_pointers(Tree tree);
 /// What the lowering takes.
 inline Tree flatten(const Tree& tree) { return resolve_generic_pointers(inline_calls(tree)); }
 
-/// Of a flat tree, for an OpenCL CPU. Its compiler compares every pair of a kernel's accesses, and gives up at a fence.
-/// So a kernel with very many gets some, at the price of not being vectorised.
-Tree with_fences_among_stores(Tree tree);
+/// Of a flat tree, for an OpenCL CPU: with fences where its vectoriser would be very slow, or wrong.
+Tree with_obstacles(const Tree& tree);
 
 /// Of a flat tree, for a device that runs `lanes` work-items in step, which `lane` tells apart. One that has taken a
 /// lock would wait there for the others to leave the loop. So they go through from that loop to the release one by one.

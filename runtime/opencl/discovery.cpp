@@ -3,6 +3,7 @@
 #include "jit/spirv/spirv.hpp"
 #include "runtime/floating_point.hpp"
 #include "runtime/opencl/backend.hpp"
+#include "runtime/opencl/pocl.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -37,6 +38,8 @@ public:
         if (ask_text(CL_DEVICE_PROFILE) == "EMBEDDED_PROFILE" && !has_extension("cles_khr_int64"))
             return "it has no 64-bit integers";
         if (!takes_ptx() && !takes_spirv() && !takes_source()) return "it takes neither SPIR-V nor OpenCL C 1.2";
+        if (is_pocl() && (ask<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0 && !can_pocl_link())
+            return "PoCL needs the linker ld, which is not on PATH";
         return {};
     }
 

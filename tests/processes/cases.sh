@@ -87,6 +87,15 @@ case_a_driver_that_is_known_to_be_wrong_is_chosen_only_by_name() {
     KILN_DEVICE=$opencl_route on_a_device_that_lacks a-good-name prints '*llvmpipe (only by name)*' "$built/with_a_locale"
 }
 
+case_pocl_without_a_linker_is_refused() {
+    [[ -n $opencl_route && $opencl_route != ptx ]] || return 0
+    KILN_DEVICE=$opencl_route prints '*PoCL needs the linker ld*' env PATH="$work" "$built/with_a_locale"
+}
+
+case_the_host_is_refused_under_oclgrind() {
+    KILN_DEVICE=host KILN_CACHE=off prints '*under oclgrind only its own device*' oclgrind "$built/with_a_locale"
+}
+
 case_a_device_is_named_in_any_case() {
     KILN_DEVICE=$' \tHoSt ' prints 'host 1000 2000*' "$built/global_buffer"
     KILN_DEVICE=cuda prints '*KILN_DEVICE: no device matches "cuda"*host:*evaluator:*' "$built/with_a_locale"
