@@ -53,7 +53,8 @@ public:
             sum[0] = {record::compute(Op::add, sum[0].type, {}, left.leaves()[0], sum[0]), sum[0].type};
             record::yield(sum);
         });
-        return {routine, &layout, false, on_totals != nullptr && on_totals->needs_blocks};
+        if (on_totals == nullptr) return {routine, &layout};
+        return {routine, &layout, false, on_totals->needs_blocks, on_totals->has_few_blocks};
     }
 
     Layout layout{};
@@ -340,7 +341,7 @@ std::size_t launch_compaction(const AlgorithmCall& call, const Compaction& reque
     const Tally tally(call.size, request.accumulation);
     const bool is_one_launch = fused.groups_cooperate(), is_in_place = is_one_launch && fused.is_in_place();
     // One team scans all the groups' tallies.
-    fused.set_run_length(tiling.with_one_row(), is_one_launch ? run : SIZE_MAX);
+    fused.set_bounded_run_length(tiling.with_one_row(), is_one_launch ? run : SIZE_MAX);
     fused.specialise_on(run, is_one_launch, is_in_place, request.only_moves, tally.layout.leaves[0].type);
     Workspace workspace(fused.backend());
     const Workspace::Tagged exchange =

@@ -198,6 +198,12 @@ void FusedCall::set_run_length(const Tiling& tiling, std::size_t length) {
     if (op_.needs_blocks) specialise_on(true);
 }
 
+void FusedCall::set_bounded_run_length(const Tiling& tiling, std::size_t length) {
+    set_run_length(tiling, length);
+    op_.has_few_blocks = length / static_cast<std::size_t>(tiling.tile()) <= longest_chain * longest_chain;
+    if (op_.needs_blocks) specialise_on(op_.has_few_blocks);
+}
+
 std::optional<Op> FusedCall::sole_operation() const {
     return detail::sole_operation(trace_.builder().tree, op_.routine);
 }

@@ -74,6 +74,8 @@ public:
     bool operator_rounds() const { return rounds_; }
     /// Tells how long a team's run is, so that the operator gets its terms in blocks if it needs that.
     void set_run_length(const Tiling& tiling, std::size_t length);
+    /// For a core whose runs do not grow with its input: a shorter kernel, if that length allows it.
+    void set_bounded_run_length(const Tiling& tiling, std::size_t length);
     /// The operation that the accumulation's operator consists of, if it is one that commutes.
     std::optional<Op> sole_operation() const;
 

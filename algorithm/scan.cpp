@@ -106,7 +106,7 @@ void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) 
                   is_one_launch ? tuning.most_groups : divide_up(most_teams_in_passes, tiling.teams())});
     const Runs runs = divide_into_runs(request.size, tiling, tuning.run_bytes / fused.widest_element(), most_groups);
 
-    fused.set_run_length(tiling, runs.length);
+    fused.set_bounded_run_length(tiling, runs.length);
     const bool holds_tiles = device.architecture == Architecture::gpu;
     fused.specialise_on(is_one_launch, holds_tiles, kind);
     if (is_one_launch && holds_tiles && is_light) record::ask_for_resident_groups(2);

@@ -54,29 +54,33 @@ void Total::prepend(const AnyValue& left) {
     exists = true;
 }
 
-LongTotal::LongTotal(const Combiner& op) : recent_(op) {
-    if (op.needs_blocks) blocks_.emplace(op);
+LongTotal::LongTotal(const Combiner& op, Terms terms) : recent_(op) {
+    if (!op.needs_blocks || (op.has_few_blocks && terms == Terms::blocks)) return;
+    earlier_.emplace(op);
+    terms_.emplace(0U);
+    if (!op.has_few_blocks) earliest_.emplace(Earliest{Total(op), Total(op)});
 }
 
 void LongTotal::append(const AnyValue& right) {
     recent_.append(right);
-    if (!blocks_) return;
-    constexpr unsigned in_a_block = 32;
+    if (!earlier_ || !terms_) return;
+    const unsigned in_a_block = earliest_ ? longest_chain / 2 : longest_chain;
     const auto pass_on = [](Total& from, Total& to) {
         to.append(from.value);
         from.exists = false;
     };
-    if_(++blocks_->terms % in_a_block == 0U, [&] {
-        pass_on(recent_, blocks_->earlier);
-        if_(blocks_->terms % (in_a_block * in_a_block) == 0U, [&] { pass_on(blocks_->earlier, blocks_->earliest); });
-        blocks_->both = blocks_->earliest;
-        blocks_->both.append(blocks_->earlier);
+    if_(++*terms_ % in_a_block == 0U, [&] {
+        pass_on(recent_, *earlier_);
+        if (!earliest_) return;
+        if_(*terms_ % (in_a_block * in_a_block) == 0U, [&] { pass_on(*earlier_, earliest_->alone); });
+        earliest_->with_earlier = earliest_->alone;
+        earliest_->with_earlier.append(*earlier_);
     });
 }
 
 Total LongTotal::total() const& {
-    if (!blocks_) return recent_;
-    Total all = blocks_->both;
+    if (!earlier_) return recent_;
+    Total all = earliest_ ? earliest_->with_earlier : *earlier_;
     all.append(recent_);
     return all;
 }
@@ -219,7 +223,7 @@ Index Team::fold_by_columns(Total& total, const Reader& reader, const Combiner& 
 
 Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
     if (!op.needs_blocks) return fold_block(reader, op, begin, end);
-    LongTotal all(op);
+    LongTotal all(op, LongTotal::Terms::blocks);
     for_each_block(begin, end, [&](const Index& first, const Index& last) {
         all.append(fold_block(reader, op, first, last).value);
     });

@@ -27,22 +27,25 @@ private:
 /// A total of many terms. Where the operator needs blocks, no term goes through more than a few dozen steps.
 class LongTotal {
 public:
-    explicit LongTotal(const Combiner& op);
+    /// Whether each term is one element's, or already a block's.
+    enum class Terms : std::uint8_t { single, blocks };
+
+    explicit LongTotal(const Combiner& op, Terms terms = Terms::single);
 
     void append(const AnyValue& right);
     Total total() const&;
-    Total total() && { return blocks_ ? total() : std::move(recent_); }
+    Total total() && { return earlier_ ? total() : std::move(recent_); }
 
 private:
-    struct Blocks {
-        explicit Blocks(const Combiner& op) : earliest(op), earlier(op), both(op) {}
-
-        Total earliest, earlier, both;
-        Value<unsigned> terms = 0;
+    /// What comes before the whole blocks of `earlier_`, and its total with them.
+    struct Earliest {
+        Total alone, with_earlier;
     };
 
     Total recent_;
-    std::optional<Blocks> blocks_;
+    std::optional<Total> earlier_;
+    std::optional<Earliest> earliest_;
+    std::optional<Value<unsigned>> terms_;
 };
 
 /// A total of so many terms in a row is off by at most 4e-6 in `float`.

@@ -101,6 +101,8 @@ struct Combiner {
     bool commutes = false;
     /// It rounds, and may meet so many terms in a row that their total would drift. It then gets them in blocks.
     bool needs_blocks = false;
+    /// Otherwise the blocks' totals go into blocks too.
+    bool has_few_blocks = false;
 };
 
 }  // namespace kiln::detail

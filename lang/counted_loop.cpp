@@ -37,8 +37,8 @@ CountedLoop::Iterator CountedLoop::begin() {
         const ConstantLiterals constants;
         const auto value = [](Operand number) { return Access::adopt<Index>(number.ref()); };
         const Unsigned ahead = value(limit_) - value(first_);
-        const Value<bool> has_trip = Access::adopt<Value<bool>>(is_inside().ref());
-        distance_ = Access::operand(kiln::select(has_trip, kiln::select(value(step_) < 0, -ahead, ahead), 0U));
+        has_trip_ = is_inside();
+        distance_ = Access::operand(kiln::select(value(step_) < 0, -ahead, ahead));
         stride_ = Access::operand(Unsigned(kiln::abs(value(step_))));
     }
     record::begin_repeating();
@@ -56,7 +56,7 @@ Operand CountedLoop::is_inside() const {
 }
 
 void CountedLoop::open_body() {
-    record::begin_loop_body(distance_.type != Type::none ? distance_ : is_inside());
+    record::begin_loop_body(has_trip_.type != Type::none ? has_trip_ : is_inside());
     is_open_ = true;
     if (!record::begin_body(where_)) close();
 }
@@ -77,11 +77,8 @@ void CountedLoop::close() {
 
 void CountedLoop::advance() {
     if (distance_.type != Type::none) {
-        const auto of_both = [&](Op op) { return record::compute(op, Type::u64, where_, distance_, stride_); };
-        record::begin_if({of_both(Op::less_equal), Type::boolean}, where_);
-        record::jump(record::Jump::break_, where_);
-        record::end_if();
-        record::assign(distance_, {of_both(Op::subtract), Type::u64});
+        record::assign(has_trip_, {record::compute(Op::less, Type::u64, where_, stride_, distance_), Type::boolean});
+        record::assign(distance_, {record::compute(Op::subtract, Type::u64, where_, distance_, stride_), Type::u64});
     }
     record::assign(counter_, index(record::compute(Op::add, Type::i64, where_, counter_, snapshot_or(step_, 1))));
 }

@@ -62,7 +62,7 @@ public:
     virtual void unmap(std::size_t offset, std::size_t bytes, void* address) noexcept = 0;
 
     /// Null unless it is the host's own memory.
-    virtual std::byte* host_address() const { return nullptr; }
+    std::byte* host_address() const { return host_address_; }
     /// For the evaluator: a flag for each byte that has been written. Null if all count as written.
     virtual std::uint8_t* written_flags() { return nullptr; }
 
@@ -71,6 +71,9 @@ public:
     /// Unlike its address, no later allocation has it.
     const std::uint64_t serial;
     Owners owners;
+
+protected:
+    std::byte* host_address_ = nullptr;
 };
 
 using LaunchSize = std::array<std::uint64_t, 3>;

@@ -170,7 +170,9 @@ void prepare(Addresses part, bool writes) {
 /// All but launches work on the caller's memory itself.
 class BorrowedMemory final : public Memory {
 public:
-    BorrowedMemory(Backend& owner, Addresses lent) : Memory(owner, true), whole(lent) {}
+    BorrowedMemory(Backend& owner, Addresses lent) : Memory(owner, true), whole(lent) {
+        host_address_ = bytes_at(whole).data();
+    }
     BorrowedMemory(const BorrowedMemory&) = delete;
     BorrowedMemory& operator=(const BorrowedMemory&) = delete;
 
@@ -203,7 +205,6 @@ public:
     }
 
     void unmap(std::size_t /*offset*/, std::size_t /*bytes*/, void* /*address*/) noexcept override {}
-    std::byte* host_address() const override { return bytes_at(whole).data(); }
 
     const Addresses whole;
     /// Under the ledger's lock.

@@ -34,9 +34,11 @@ public:
 
     void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
         const profile::Interval interval("launch", name_);
-        Call call{.words{size.begin(), size.end()}, .shared_bytes = limits_.shared_bytes};
+        Call call(size.size() + arguments.size(), limits_.shared_bytes);
+        std::uint64_t* word = std::ranges::copy(size, call.words.data()).out;
         for (std::size_t d = 0; d < 3; ++d) call.groups[d] = size[d] == 1 ? 1 : divide_up(size[d], group_[d]);
-        for (std::size_t index = 0; index < arguments.size(); ++index) add_word(call, types_[index], arguments[index]);
+        for (std::size_t index = 0; index < arguments.size(); ++index)
+            *word++ = word_for(call, types_[index], arguments[index]);
 
         const std::uint64_t total = call.groups[0] * call.groups[1] * call.groups[2];
         if (total <= groups_worth_a_task_ || is_held_to_one_thread()) {
@@ -57,8 +59,12 @@ public:
 
 private:
     struct Call {
+        Call(std::size_t word_count, std::size_t static_shared_bytes) : shared_bytes(static_shared_bytes) {
+            words.resize(word_count, boost::container::default_init);
+        }
+
         boost::container::small_vector<std::uint64_t, 24> words;
-        std::size_t shared_bytes = 0;
+        std::size_t shared_bytes;
         LaunchSize groups{};
     };
 
@@ -68,25 +74,26 @@ private:
         return kernel.needs.loops ? 1 : divide_up(nodes_worth_a_task, nodes);
     }
 
-    static void add_word(Call& call, Type type, const Argument& argument) {
-        if (type == Type::shared_pointer) {
-            call.words.push_back(call.shared_bytes);
-            call.shared_bytes += round_up(argument.bytes, array_alignment);
-        } else {
-            call.words.push_back(is_buffer(type) ? std::bit_cast<std::uintptr_t>(address_of(argument)) : argument.bits);
-        }
+    static std::uint64_t word_for(Call& call, Type type, const Argument& argument) {
+        if (type == Type::shared_pointer)
+            return std::exchange(call.shared_bytes, call.shared_bytes + round_up(argument.bytes, array_alignment));
+        return is_buffer(type) ? std::bit_cast<std::uintptr_t>(address_of(argument)) : argument.bits;
     }
 
     void run(const Call& call, std::uint64_t begin, std::uint64_t end) const {
         constexpr std::size_t two_cache_lines = 128;
         const DefaultFloatingPoint mode;
-        std::vector<std::byte, boost::alignment::aligned_allocator<std::byte, two_cache_lines>> scratch(
-            code_.frame_bytes + call.shared_bytes);
+        const std::size_t bytes = code_.frame_bytes + call.shared_bytes;
+        alignas(two_cache_lines) std::array<std::byte, 2048> on_stack;  // NOLINT(*-member-init): only `bytes` are used
+        std::vector<std::byte, boost::alignment::aligned_allocator<std::byte, two_cache_lines>> on_heap;
+        if (bytes > on_stack.size()) on_heap.resize(bytes);
+        else if (bytes != 0) std::fill_n(on_stack.begin(), bytes, std::byte{});
+        std::byte* const scratch = on_heap.empty() ? on_stack.data() : on_heap.data();
         while (begin < end) {
             const std::uint64_t row = begin / call.groups[0], x = begin % call.groups[0];
             const std::uint64_t count = std::min(end - begin, call.groups[0] - x);
-            code_.run(call.words.data(), scratch.data() + code_.frame_bytes, scratch.data(), x, x + count,
-                      row % call.groups[1], row / call.groups[1]);
+            code_.run(call.words.data(), scratch + code_.frame_bytes, scratch, x, x + count, row % call.groups[1],
+                      row / call.groups[1]);
             begin += count;
         }
     }

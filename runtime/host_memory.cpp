@@ -27,22 +27,24 @@ using Block = std::unique_ptr<std::byte, Free>;
 class HostMemory final : public Memory {
 public:
     HostMemory(Backend& owner, Block owned, std::span<std::uint8_t> written)
-        : Memory(owner), data_(owned.get()), owned_(std::move(owned)), written_(written) {}
+        : Memory(owner), owned_(std::move(owned)), written_(written) {
+        host_address_ = owned_.get();
+    }
 
     void read(std::size_t offset, std::size_t bytes, void* to, Waits /*waits*/) override {
         const profile::Interval interval("copy", "read");
-        std::memmove(to, data_ + offset, bytes);
+        std::memmove(to, host_address_ + offset, bytes);
     }
 
     void write(std::size_t offset, std::size_t bytes, const void* from, Waits /*waits*/) override {
         const profile::Interval interval("copy", "write");
-        std::memmove(data_ + offset, from, bytes);
+        std::memmove(host_address_ + offset, from, bytes);
         mark_written(offset, bytes);
     }
 
     void copy_from(std::size_t offset, const Stretch& source) override {
         const profile::Interval interval("copy", "copy");
-        std::memmove(data_ + offset, address_of(source), source.bytes);
+        std::memmove(host_address_ + offset, address_of(source), source.bytes);
         const std::uint8_t* flags = source.memory->written_flags();
         if (flags != nullptr && !written_.empty()) std::memmove(&written_[offset], flags + source.bits, source.bytes);
         else mark_written(offset, source.bytes);
@@ -52,20 +54,19 @@ public:
     void fill(std::size_t bytes, const void* element, std::size_t element_size) override {
         const profile::Interval interval("copy", "fill");
         const std::size_t longest = round_up(std::size_t{16} << 10, element_size);
-        std::memcpy(data_, element, element_size);
+        std::memcpy(host_address_, element, element_size);
         for (std::size_t done = element_size; done < bytes; done += std::min(done, longest))
-            std::memcpy(data_ + done, data_, std::min({done, longest, bytes - done}));
+            std::memcpy(host_address_ + done, host_address_, std::min({done, longest, bytes - done}));
         mark_written(0, bytes);
     }
 
     void* map(std::size_t offset, std::size_t bytes, bool writes) override {
         if (writes) mark_written(offset, bytes);
-        return data_ + offset;
+        return host_address_ + offset;
     }
 
     void unmap(std::size_t /*offset*/, std::size_t /*bytes*/, void* /*address*/) noexcept override {}
 
-    std::byte* host_address() const override { return data_; }
     std::uint8_t* written_flags() override { return written_.empty() ? nullptr : written_.data(); }
 
 private:
@@ -73,7 +74,6 @@ private:
         if (!written_.empty()) std::memset(&written_[offset], 1, bytes);
     }
 
-    std::byte* data_;
     Block owned_;
     std::span<std::uint8_t> written_;
 };

@@ -28,6 +28,35 @@ void run(Builder& builder, FunctionRef<void()> user_code) {
     builder.user_code.end_of_arguments = builder.arguments.size();
 }
 
+/// Runs no body, and notes only whether there was one. It costs a warm call far less than a `TraceObserver`.
+class Tripwire final : public Probe {
+public:
+    bool enter(Part part, Location /*where*/, std::uint64_t /*identity*/) override {
+        is_tripped |= part != Part::function;
+        return part != Part::body;
+    }
+    void leave() override {}
+    void note_early_return() override {}
+    bool repeats_trip() override { return false; }
+    bool repeats_function() override { return false; }
+    void note_new_function(std::uint64_t /*identity*/, Location /*where*/) override {}
+
+    bool is_tripped = false;
+};
+
+/// Otherwise the trace is of no use.
+bool runs_straight(Builder& builder, FunctionRef<void()> user_code) {
+    Tripwire wire;
+    builder.probe = &wire;
+    BOOST_SCOPE_EXIT_ALL(&) { builder.probe = nullptr; };
+    try {
+        run(builder, user_code);
+    } catch (...) {
+        if (!wire.is_tripped) throw;
+    }
+    return !wire.is_tripped && !builder.user_code.has_control_flow;
+}
+
 void run_observed(Builder& builder, TraceObserver& observer, const Rules& rules, FunctionRef<void()> user_code) {
     observer.start(rules);
     BOOST_SCOPE_EXIT_ALL(&) { builder.probe = nullptr; };
@@ -200,8 +229,13 @@ void trace_user_code(Trace& trace, TypeSignature signature, FunctionRef<void()> 
         run(builder, user_code);
         return;
     }
+    if (signature->was_straight.load(std::memory_order_relaxed)) {
+        if (runs_straight(builder, user_code)) return;
+        builder.restart();
+    }
     TraceObserver observer(builder);
     std::optional<Numbers> numbers = check(builder, observer, user_code);
+    signature->was_straight = !numbers;
     if (numbers) {
         builder.restart();
         run(builder, user_code);

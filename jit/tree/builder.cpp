@@ -148,20 +148,13 @@ void Builder::rewind(const Mark& mark) {
 
 void Builder::throw_noted_mistake() const { throw_trace_error(noted_mistake_, noted_location_); }
 
-NodeId Builder::use(Ref ref) {
+void Builder::refuse_use(Ref ref) const {
     if (ref.trace != serial_) refuse("a Value or Pointer from another kernel was used. Pass it through a buffer.");
     if (ref.node >= tree.size())
         refuse("a Value was kept from one trip of a traced loop to the next. Declare it before the loop.");
-    const std::uint32_t region = region_of_node_[ref.node];
-    if (!is_open(region)) refuse_use_outside_block(ref.node);
-    note_use_of(region);
-    return ref.node;
-}
-
-void Builder::refuse_use_outside_block(NodeId id) const {
     refuse(fmt::format("a Value made at {} was used outside the block that made it. Declare it before the block, and "
                        "assign to it inside.",
-                       describe(tree.locations[id]))
+                       describe(tree.locations[ref.node]))
                .c_str());
 }
 
@@ -170,7 +163,7 @@ void Builder::note_use_of(std::uint32_t region) {
         if (region < function.region) function.outer_region = std::max(function.outer_region, region);
 }
 
-NodeId Builder::read(Operand operand, Type type) {
+NodeId Builder::read_otherwise(Operand operand, Type type) {
     NodeId id = 0;
     if (operand.traced) {
         id = use(operand.ref());

@@ -92,9 +92,17 @@ public:
     }
     [[gnu::always_inline]] Ref emit(const Node& node) { return {add(node), serial_}; }
     /// The register behind `ref`, if it can be used here.
-    NodeId use(Ref ref);
+    [[gnu::always_inline]] NodeId use(Ref ref) {
+        if (ref.trace != serial_ || ref.node >= region_of_node_.size() || !is_open(region_of_node_[ref.node]))
+            refuse_use(ref);
+        if (!being_defined.empty()) note_use_of(region_of_node_[ref.node]);
+        return ref.node;
+    }
     /// A register that holds the operand as a `type`. It may be the operand's own.
-    NodeId read(Operand operand, Type type);
+    [[gnu::always_inline]] NodeId read(Operand operand, Type type) {
+        if (operand.traced && operand.type == type && tree[use(operand.ref())].type == type) return operand.ref().node;
+        return read_otherwise(operand, type);
+    }
     void write(Operand place, NodeId source);
     /// Passes the values in one row.
     void pass(std::span<const Operand> values);
@@ -141,7 +149,8 @@ private:
 
     [[noreturn]] static void throw_outside_trace(Location where);
     [[noreturn]] void throw_noted_mistake() const;
-    [[noreturn, gnu::noinline]] void refuse_use_outside_block(NodeId id) const;
+    [[noreturn, gnu::noinline]] void refuse_use(Ref ref) const;
+    NodeId read_otherwise(Operand operand, Type type);
     NodeId read_chosen(NodeId place, Type type);
     NodeId is_index(NodeId index, std::size_t k);
     void enter(NodeId node, Role role);

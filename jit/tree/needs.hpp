@@ -13,7 +13,10 @@ struct GroupShape {
     bool is_grid() const { return size[0] != 0; }
     std::uint32_t work_items() const { return size[0] * size[1] * size[2]; }
     std::uint32_t subgroups(unsigned subgroup_size) const { return (work_items() + subgroup_size - 1) / subgroup_size; }
-    friend bool operator==(const GroupShape&, const GroupShape&) = default;
+    // Each launch compares these, and the array's own operator would call memcmp.
+    friend bool operator==(const GroupShape& a, const GroupShape& b) {
+        return a.size[0] == b.size[0] && a.size[1] == b.size[1] && a.size[2] == b.size[2];
+    }
 };
 
 /// The alignment of every buffer, and of every array in shared or private memory.

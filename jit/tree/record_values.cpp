@@ -77,9 +77,9 @@ Ref capture(const Argument& stretch, Location where) {
             fmt::format("the kernel uses more than {} buffers and slices. Index one buffer instead.", max_captures)
                 .c_str());
     builder.captures.push_back(builder.arguments.size());
-    const Ref pointer = hidden_argument(Type::global_pointer, stretch);
-    builder.arguments.back().origin.captured_from = &stretch;
-    return pointer;
+    builder.tree.arguments.push_back(Type::global_pointer);
+    builder.arguments.emplace_back(stretch).origin.captured_from = &stretch;
+    return builder.emit({.op = Op::argument, .type = Type::global_pointer, .data = builder.captures.back()});
 }
 
 Ref log(LogUse use, Location where) {
@@ -188,6 +188,8 @@ Ref match(Operand value, unsigned bits, Location where) {
 void ask_for_resident_groups(unsigned count) { Builder::current().add({.op = Op::resident_groups, .data = count}); }
 
 void pause(unsigned nanoseconds) { Builder::current().add({.op = Op::pause, .data = nanoseconds}); }
+
+void keep_loads_unguarded() { Builder::current().add({.op = Op::nothing}); }
 
 bool set_literals_constant(bool are_constant) noexcept {
     Builder* builder = Builder::current_or_null();

@@ -146,6 +146,7 @@ public:
             Value<bool> is_inside = true;
             const auto nearest =
                 source_.at(Cursor(shifted_index(own_shape(), shift_, Boundary::clamp, cursor, &is_inside)));
+            record::keep_loads_unguarded();
             return kiln::select(is_inside, nearest, as_argument(kiln::cast<ElementOf<Source>>(outside_)));
         }
     }

@@ -96,7 +96,7 @@ private:
     Operand first_, limit_, step_, counter_;
     /// Where a step could take the counter past the end of its type: how far that is from the limit, and the step's
     /// size.
-    Operand distance_, stride_;
+    Operand has_trip_, distance_, stride_;
     Location where_;
     bool is_open_ = false;
     int exceptions_at_start_ = std::uncaught_exceptions();

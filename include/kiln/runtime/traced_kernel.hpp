@@ -10,6 +10,8 @@ namespace kiln::detail {
 struct TypeAnchor {
     /// Whether the user's code of these types has passed the check for plain state, and need not before each trace.
     std::atomic<bool> has_been_checked;
+    /// Its last trace had no branch or loop.
+    std::atomic<bool> was_straight;
 };
 
 /// Names a list of types. `typeid` would not do: it can be equal for lambdas of different files.

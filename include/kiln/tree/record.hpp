@@ -138,6 +138,8 @@ Ref ballot(Operand condition, Location where);
 Ref match(Operand value, unsigned bits, Location where);
 void ask_for_resident_groups(unsigned count);
 void pause(unsigned nanoseconds);
+/// The loads so far are safe, so no later `select` need become a branch for them.
+void keep_loads_unguarded();
 
 // Control flow.
 NodeId size();
