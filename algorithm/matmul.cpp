@@ -47,7 +47,7 @@ void multiply_in_blocks(const Product<T>& product, const Blocking& blocking, boo
     };
     const auto no_elements = call_on<bool, T>(repeat(false, 0), product.plan, product.where);
     FusedCall fused("matmul", no_elements, {Writes::anywhere, {&product.out}, nullptr, define_finish});
-    constexpr std::size_t longest_plain_sum = 4096;
+    constexpr std::size_t longest_plain_sum = 16384;
     const bool is_long = std::same_as<T, float> && product.a.shape[1] > longest_plain_sum;
     fused.specialise_on(is_for_gpu, blocking.group_size, is_long);
 

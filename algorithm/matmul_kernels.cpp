@@ -27,7 +27,7 @@ void carry(Value<T>& high, Value<T>& low) {
 
 // On a GPU, each of 8 x 16 work-items has four packs of rows by two packs of columns, spread evenly over the block.
 // That makes 21 multiplications for each load from shared memory.
-constexpr int gpu_group = 128, row_packs = 4, column_packs = 2, gpu_depth = 8, gpu_terms_between_carries = 512;
+constexpr int gpu_group = 128, row_packs = 4, column_packs = 2, gpu_depth = 8, gpu_terms_between_carries = 256;
 template <class T>
 constexpr int pack = 16 / sizeof(T);
 template <class T>
