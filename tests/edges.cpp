@@ -31,6 +31,20 @@ TEST_CASE("a range ends where its counter would pass the end of its type") {
         test_devices_and_widths());
 }
 
+TEST_CASE("a plain return after other work leaves only the body that it stands in") {
+    on_each_device([](Device device) {
+        Buffer<int> x(2, device);
+        parallel_for(2, [&](Index i) {
+            if_(i == 1, [&] {
+                x[i] = 10;
+                return;  // NOLINT(readability-redundant-control-flow)
+            });
+            x[i] += 1;
+        });
+        CHECK_SAME(x.to_vector(), {1, 11});
+    });
+}
+
 TEST_CASE("min, max, clamp and mul_hi are exact for mixed signs") {
     static_assert(kiln::min(-1, 5U) == -1 && kiln::max(-1, 5U) == 5 && kiln::min(UINT64_MAX, INT64_MAX) == INT64_MAX);
     static_assert(kiln::mul_hi(-2, 0xffffffffU) == -2 && kiln::mul_hi(UINT64_MAX, 3) == 2);

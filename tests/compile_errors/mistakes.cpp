@@ -170,6 +170,9 @@ int main() {
     } row;
     borrow(row);
 #endif
+#ifdef BORROWED_TEMPORARY  // a temporary cannot be borrowed
+    borrow(std::vector<float>(4));
+#endif
 #ifdef PLAIN_FUNCTOR  // cannot be called with traced values
     transform(x, x, [](float v) { return v; });
 #endif

@@ -178,8 +178,10 @@ Span(const Buffer<T>&) -> Span<const T>;
 /// A span over the caller's own memory, which must outlive it and its copies. On `host` nothing is copied. Elsewhere a
 /// launch gets a copy, and each wait for the device brings the two up to date, as does the death of the last span.
 template <HostRange Range>
-    requires std::is_lvalue_reference_v<Range> || std::ranges::enable_borrowed_range<std::remove_cvref_t<Range>>
 auto borrow(Range&& range, Device device = default_device(), detail::Location where = detail::here()) {
+    static_assert(std::is_lvalue_reference_v<Range> || std::ranges::enable_borrowed_range<std::remove_cvref_t<Range>>,
+                  "kiln: a temporary cannot be borrowed, since it may own its elements; name it first. It must also be "
+                  "contiguous");
     const std::span elements = detail::elements_of(range, where);
     return detail::Storage::view<detail::RangeElement<Range>>(
         detail::borrow(device, elements.data(), elements.size_bytes()));
