@@ -236,7 +236,7 @@ void take_result(const Sorting& sorting, const SortedArrays& own, const SortedAr
     const CallParts parts = own.as_outputs();
     FusedCall fused("merge sort's copy", call, parts);
     const Tiling tiling = fused.tiling_for(tuning_for(Core::merge, fused.device()), {.run_alignment = 1});
-    const std::size_t tile = std::max<std::size_t>(tiling.group_size * 8, 2048);
+    const std::size_t tile = std::max(std::size_t{tiling.group_size} * 8, std::size_t{2048});
     const Audit audit(fused, words, 0);
     std::vector<std::pair<Columns, Columns>> copies{{fused.columns_of(from.keys), fused.columns_of(own.keys)}};
     if (own.values && from.values) copies.emplace_back(fused.columns_of(*from.values), fused.columns_of(*own.values));

@@ -13,7 +13,7 @@ class DefaultFloatingPoint {
 public:
     // Changing the mode takes longer than a small launch.
     DefaultFloatingPoint() {
-        if ((status_ & ~unsigned{_MM_EXCEPT_MASK}) == _MM_MASK_MASK) return;
+        if ((status_ & ~raised) == _MM_MASK_MASK) return;
         std::fegetenv(&callers_.emplace());
         std::fesetenv(FE_DFL_ENV);
     }
@@ -23,10 +23,12 @@ public:
     // A masked lane raises flags too.
     ~DefaultFloatingPoint() {
         if (callers_) std::fesetenv(&*callers_);
-        else if (((_mm_getcsr() ^ status_) & ~unsigned{_MM_EXCEPT_INEXACT}) != 0) _mm_setcsr(status_);
+        else if (((_mm_getcsr() ^ status_) & ~inexact) != 0) _mm_setcsr(status_);
     }
 
 private:
+    static constexpr unsigned raised = _MM_EXCEPT_MASK, inexact = _MM_EXCEPT_INEXACT;
+
     unsigned status_ = _mm_getcsr();
     std::optional<std::fenv_t> callers_;
 };

@@ -1,6 +1,7 @@
 // The caller's own memory.
 #include "support.hpp"
 
+#include <algorithm>
 #include <deque>
 
 namespace kiln::test {

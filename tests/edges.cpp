@@ -3,6 +3,7 @@
 
 #include <xmmintrin.h>
 
+#include <algorithm>
 #include <cfenv>
 
 namespace kiln::test {
@@ -145,14 +146,14 @@ TEST_CASE("16-bit floats, vectors and Values have limits") {
 TEST_CASE("a kernel ignores the caller's floating-point mode, and leaves it as it was") {
     on_each_device([](Device device) {
         const std::size_t size = device.route() == Route::evaluator ? 100 : 1 << 22;
-        constexpr unsigned flush_subnormals = 0x8040;
-        const unsigned usual = _mm_getcsr() & ~unsigned{_MM_EXCEPT_MASK};
+        constexpr unsigned flush_subnormals = 0x8040, raised = _MM_EXCEPT_MASK;
+        const unsigned usual = _mm_getcsr() & ~raised;
         const Buffer<float> tiny(size, 0x1p-140F, device), twos(5, 2.0F, device);
         Buffer<float> out(size, device);
         for (const unsigned mode : {usual | flush_subnormals, usual | _MM_ROUND_UP, usual}) {
             _mm_setcsr(mode);
             parallel_for(size, [&](Index i) { out[i] = tiny[i] * 2 + (1 + tiny[i] - 1); }, {Math::strict});
-            const unsigned after = _mm_getcsr() & ~unsigned{_MM_EXCEPT_MASK};
+            const unsigned after = _mm_getcsr() & ~raised;
             _mm_setcsr(usual);
             CHECK(after == mode);
             CHECK(std::ranges::count(out.to_vector(), 0x1p-139F) == size);

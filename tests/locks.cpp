@@ -1,6 +1,8 @@
 // Work-items that wait for each other.
 #include "support.hpp"
 
+#include <algorithm>
+
 namespace kiln::test {
 namespace {
 

@@ -44,9 +44,9 @@ std::vector<bool> entangled_stores(const Tree& tree, const Outline& outline) {
         is_in_loop[id] = node.op == Op::loop || is_in_loop[outline.parent[id]];
         const bool is_alias = node.op == Op::copy || node.op == Op::convert || node.op == Op::member;
         is_constant[id] = !is_variable[id] && (node.op == Op::constant || (is_alias && is_constant[node.a]));
-        if (is_variable[id]) stem[id] = id;
-        else if (is_alias || (node.op == Op::offset && is_constant[node.b])) stem[id] = stem[node.a];
-        else if (operand_count(node.op) > 0) stem[id] = id;
+        const bool is_at_known_distance = is_alias || (node.op == Op::offset && is_constant[node.b]);
+        if (is_at_known_distance && !is_variable[id]) stem[id] = stem[node.a];
+        else if (is_variable[id] || operand_count(node.op) > 0) stem[id] = id;
         if (!is_access(node.op)) continue;
         Array& array = arrays[aliases.find_set(node.a)];
         array.accesses += is_in_loop[id] || node.op == Op::load_pack || node.op == Op::store_pack ? 2U : 1U;

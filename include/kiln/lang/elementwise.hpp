@@ -121,18 +121,20 @@ template <detail::Small T>
 auto isnormal(const T& x) {
     [[maybe_unused]] const detail::ConstantsIfTraced<T> constants{};
     const auto wide = kiln::abs(kiln::cast<float>(x));
-    return cast<bool>(kiln::isfinite(wide) & (wide >= float{std::numeric_limits<detail::Plain<T>>::min()}));
+    return select(kiln::isfinite(wide), wide >= float{std::numeric_limits<detail::Plain<T>>::min()}, false);
 }
 
 template <detail::Small A, detail::Small B>
     requires std::same_as<detail::Plain<A>, detail::Plain<B>>
 auto nextafter(const A& from, const B& toward) {
     using T = detail::Plain<A>;
-    const auto x = kiln::cast<float>(from), y = kiln::cast<float>(toward);
-    const auto bits = cast<int>(from.bits), others = cast<int>(toward.bits);
+    const auto x = kiln::cast<float>(from);
+    const auto y = kiln::cast<float>(toward);
+    const auto bits = cast<int>(from.bits);
+    const auto others = cast<int>(toward.bits);
     [[maybe_unused]] const detail::ConstantsIfTraced<A, B> constants{};
     const auto next = select(x == 0, (others & 0x8000) | 1, bits + select((x < y) == (x > 0), 1, -1));
-    const auto chosen = cast<std::uint16_t>(select(kiln::isnan(x), bits, select(kiln::isnan(y) | (x == y), others, next)));
+    const auto chosen = cast<std::uint16_t>(select(kiln::isnan(x), bits, select((x < y) != (x > y), next, others)));
     if constexpr (detail::all_plain<A, B>) return std::bit_cast<T>(chosen);
     else return detail::from_operands<Value<T>>(detail::operands_of(chosen).data());
 }

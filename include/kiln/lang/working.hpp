@@ -27,7 +27,7 @@ struct WorkingType<Tuple<Ts...>> {
 /// The operator for those values.
 template <class Op>
 const Op& working(const Op& op) {
-    return op;
+    return op;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used within the caller's expression
 }
 
 template <StorableType T>
