@@ -167,6 +167,15 @@ Binning launch_histogram(const AlgorithmCall& call, const Accumulation& accumula
     const std::optional<Op> atomic = atomic_form(fused.sole_operation(), accumulation.type, call.plan);
     if (!atomic || out.columns.size() > 1) return Binning::needs_sort;
     if (accumulation.type.size == sizeof(std::uint64_t) && !device.has_wide_atomics) return Binning::needs_sort;
+    constexpr std::size_t fewest_bins = 256;
+    const std::size_t capacity = std::bit_ceil(std::max(out.size(), fewest_bins));
+    const auto fitting_copies = [&](std::size_t bin_size) {
+        return std::bit_floor(spare_shared_bytes(device) / ((capacity + 1) * bin_size));
+    };
+    // OpenCL adds floating numbers by compare and exchange. A whole GPU that did so on one bin would hardly advance.
+    if (is_floating(accumulation.type.leaves[0].type) && device.is_gpu && device.route != Route::ptx &&
+        fitting_copies(sizeof(double)) == 0)
+        return Binning::needs_sort;
     if (accumulation.type.leaves[0].type == Type::f32)
         return device.has_doubles && device.has_wide_atomics ? Binning::needs_doubles : Binning::needs_sort;
     const bool counts_in_halves = out.type->size == sizeof(std::uint64_t) && !device.has_wide_atomics;
@@ -174,11 +183,8 @@ Binning launch_histogram(const AlgorithmCall& call, const Accumulation& accumula
 
     const Tuning tuning = tuning_for(Core::histogram, device);
     const Tiling tiling = fused.tiling_for(tuning, {.bytes_per_item = fused.input_size(), .writes_packs = false});
-    constexpr std::size_t fewest_bins = 256;
-    const std::size_t capacity = std::bit_ceil(std::max(out.size(), fewest_bins));
-    const std::size_t fitting = std::bit_floor(spare_shared_bytes(device) / ((capacity + 1) * accumulation.type.size));
-    const std::size_t copies =
-        std::min<std::size_t>(fitting, device.architecture == Architecture::gpu ? tiling.width : 1);
+    const std::size_t copies = std::min<std::size_t>(fitting_copies(accumulation.type.size),
+                                                     device.architecture == Architecture::gpu ? tiling.width : 1);
     // A group should have many more elements than bins to clear and pass on.
     const std::size_t shortest_run =
         std::max(tuning.run_bytes / fused.input_size(), 4 * capacity * copies / tiling.teams());
