@@ -190,11 +190,19 @@ Tiling FusedCall::widened(Tiling tiling) {
     return tiling;
 }
 
-// Narrow teams are many, so their totals make a long row too.
 void FusedCall::set_run_length(const Tiling& tiling, std::size_t length) {
-    constexpr unsigned warp = 32;
-    op_.needs_blocks =
-        rounds_ && (tiling.width < warp || length / static_cast<std::size_t>(tiling.tile()) > longest_chain);
+    const std::size_t tiles = length / static_cast<std::size_t>(tiling.tile());
+    if (device().architecture == Architecture::simd_cpu) {
+        // Blocks take a third longer to compile. So many steps through a run and the runs' totals cost under 9e-6.
+        constexpr std::size_t most_steps = 144;
+        const auto totals_in_a_step = static_cast<std::size_t>(tiling.without_packs().tile());
+        op_.needs_blocks =
+            rounds_ && tiles + call_.size / std::max(length, std::size_t{1}) / totals_in_a_step > most_steps;
+    } else {
+        // Narrow teams are many, so their totals make a long row too.
+        constexpr unsigned warp = 32;
+        op_.needs_blocks = rounds_ && (tiling.width < warp || tiles > longest_chain);
+    }
     if (op_.needs_blocks) specialise_on(true);
 }
 

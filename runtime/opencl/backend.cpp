@@ -34,7 +34,7 @@ Queues& OpenClBackend::queues() {
 }
 
 MemoryHandle OpenClBackend::create_buffer(std::size_t bytes, const void* initial, cl_mem_flags flags) {
-    constexpr std::size_t released_between_checkpoints = std::size_t{64} << 20;
+    constexpr std::size_t released_between_checkpoints = std::size_t{8} << 20;
     if (released_bytes_.load(std::memory_order_relaxed) > released_between_checkpoints) {
         released_bytes_ = 0;
         queues().current().pass_checkpoint();

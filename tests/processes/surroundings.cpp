@@ -1,6 +1,7 @@
 // surroundings fork | environment | traps | copies: what kiln does to its process, on the default device.
 #include <kiln/kiln.hpp>
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -66,6 +67,8 @@ void divide_under_traps() {
 
 // It never waits.
 void copy_without_end() {
+    // Freed blocks then leave the process at once, so the peak is what is really held.
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
     constexpr std::size_t size = 4 << 20;
     const std::vector<float> v(size, 1);
     Buffer<float> y(size);
@@ -84,7 +87,7 @@ void copy_without_end() {
     repeat_steps(2);
     const long before = peak_megabytes();
     repeat_steps(50);
-    std::cout << (peak_megabytes() - before < 300 ? "flat" : "growing") << ' ' << peak_megabytes() - before << '\n';
+    std::cout << (peak_megabytes() - before < 100 ? "flat" : "growing") << ' ' << peak_megabytes() - before << '\n';
 }
 
 }  // namespace
