@@ -4,6 +4,7 @@
 #include <kiln/tree/record.hpp>
 
 #include <array>
+#include <tuple>
 #include <utility>
 
 namespace kiln {
@@ -88,8 +89,13 @@ inline constexpr auto leaves_of = [] {
 template <StorableType T>
 inline constexpr Layout layout_of{leaves_of<T>, sizeof(T)};
 
+// A long std::array makes long packs, and Clang refuses a fold of more than 256 terms. So these use braced lists.
 template <class... Ts>
-inline constexpr std::size_t leaf_count = (leaves_of<Ts>.size() + ... + 0);
+inline constexpr std::size_t leaf_count = [] {
+    std::size_t total = 0;
+    for (const std::size_t count : std::initializer_list<std::size_t>{leaves_of<Ts>.size()...}) total += count;
+    return total;
+}();
 
 template <class... Ts>
 using Operands = std::array<Operand, leaf_count<Ts...>>;
@@ -121,7 +127,8 @@ struct Access {
             const auto* bytes = reinterpret_cast<const std::byte*>(&value);
             for (const Leaf& leaf : leaves_of<T>) *next++ = plain_operand(leaf.type, bytes + leaf.offset);
         } else if constexpr (KernelData<T> && !KernelNumber<T>) {
-            Parts<Plain<T>>::unpack(value, [&](const auto&... part) { (put(part, next), ...); });
+            Parts<Plain<T>>::unpack(
+                value, [&](const auto&... part) { std::ignore = std::initializer_list<int>{(put(part, next), 0)...}; });
         } else {
             *next++ = operand(value);
             if constexpr (leaf_count<T> > 1) *next++ = operand(value.size_);
@@ -133,7 +140,7 @@ template <class... Ts>
 Operands<Ts...> operands_of(const Ts&... values) {
     Operands<Ts...> operands;
     [[maybe_unused]] Operand* next = operands.data();
-    (Access::put(values, next), ...);
+    std::ignore = std::initializer_list<int>{(Access::put(values, next), 0)...};
     return operands;
 }
 

@@ -53,7 +53,7 @@ struct Origin {
     const void* buffer = nullptr;
     /// The buffer, span or view through which a trace captured it.
     const void* captured_from = nullptr;
-    Location where;
+    Location where = {};
 };
 
 /// What a launch passes for one argument: a number, a stretch of a buffer, or an amount of shared memory.
