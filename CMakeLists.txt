@@ -25,9 +25,9 @@ add_compile_options(
 
 file(GLOB_RECURSE kiln_jit_sources CONFIGURE_DEPENDS jit/*.cpp)
 if(kiln_translator)
-    list(FILTER kiln_jit_sources EXCLUDE REGEX "jit/spirv/without_translator.cpp$")
+    list(FILTER kiln_jit_sources EXCLUDE REGEX "jit/targets/spirv/without_translator.cpp$")
 else()
-    list(FILTER kiln_jit_sources EXCLUDE REGEX "jit/spirv/(spirv|translatable).cpp$")
+    list(FILTER kiln_jit_sources EXCLUDE REGEX "jit/targets/spirv/(spirv|translatable).cpp$")
 endif()
 add_library(kiln_jit OBJECT ${kiln_jit_sources} ${kiln_libclc_math})
 target_link_libraries(kiln_jit PRIVATE kiln_llvm)
@@ -36,7 +36,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     target_precompile_headers(kiln_jit PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/Module.h> <llvm/Target/TargetMachine.h>)
 endif()
 
-file(GLOB_RECURSE kiln_sources CONFIGURE_DEPENDS algorithm/*.cpp array/*.cpp lang/*.cpp runtime/*.cpp)
+file(GLOB_RECURSE kiln_sources CONFIGURE_DEPENDS runtime/*.cpp)
+list(FILTER kiln_sources EXCLUDE REGEX "runtime/mpi/[^/]*$")
 add_library(kiln SHARED ${kiln_sources} $<TARGET_OBJECTS:kiln_jit>)
 add_library(kiln::kiln ALIAS kiln)
 set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
@@ -63,14 +64,14 @@ target_link_options(kiln PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
 # The build id is part of the disk cache's keys.
 target_link_options(kiln PRIVATE LINKER:--build-id LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(kiln PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-set_source_files_properties(jit/ptx/libclc.cpp PROPERTIES
+set_source_files_properties(jit/targets/ptx/libclc.cpp PROPERTIES
     COMPILE_DEFINITIONS KILN_LIBCLC_BITCODE="${kiln_libclc_math}"
     OBJECT_DEPENDS ${kiln_libclc_math})
 
 include(cmake/Install.cmake)
 if(KILN_BUILD_MPI)
     find_package(MPI REQUIRED COMPONENTS CXX)
-    add_subdirectory(mpi)
+    add_subdirectory(runtime/mpi)
 endif()
 
 # Clang would warn of what libstdc++ 12's own std::stable_sort calls.

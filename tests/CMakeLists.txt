@@ -3,33 +3,33 @@ find_package(doctest REQUIRED)
 find_package(Threads REQUIRED)
 
 set(KILN_TEST_SUITES "" CACHE STRING "The suites to build, and no other test; empty for everything")
-set(suites ${KILN_TEST_SUITES})
-if(NOT suites)
-    set(suites borrowing buffers by_key caching checker control_flow edges evaluator every_core expressions faults
-               groups interop large_arrays launching limits locks math matrices modifying plain_state pointers printing
-               queues random_kernels random_numbers reductions reflection scans searching selecting several_results
-               shapes sorting structs threads totals tridiagonal tuning values vectors)
+file(GLOB suite_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     lang/*.cpp jit/*.cpp runtime/*.cpp array/*.cpp algorithm/*.cpp)
+list(REMOVE_ITEM suite_sources jit/random_kernel.cpp)
+if(KILN_TEST_SUITES)
+    list(JOIN KILN_TEST_SUITES "|" chosen)
+    list(FILTER suite_sources INCLUDE REGEX "(^|/)(${chosen})[./]")
 endif()
-list(TRANSFORM suites APPEND .cpp OUTPUT_VARIABLE suite_sources)
-add_executable(kiln_tests inputs.cpp support.cpp random_kernel.cpp ${suite_sources} add_to_first.spv)
-target_precompile_headers(kiln_tests PRIVATE inputs.hpp)
+add_executable(kiln_tests support/inputs.cpp support/support.cpp jit/random_kernel.cpp ${suite_sources} add_to_first.spv)
+target_precompile_headers(kiln_tests PRIVATE support/inputs.hpp)
 target_include_directories(kiln_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln_tests PRIVATE kiln::kiln doctest::doctest TBB::tbb Threads::Threads OpenCL::OpenCL clblast
                                          ${CMAKE_DL_LIBS})
 add_custom_command(
     OUTPUT add_to_first.spv
-    COMMAND spirv-as --target-env spv1.0 ${CMAKE_CURRENT_SOURCE_DIR}/add_to_first.spvasm -o add_to_first.spv
-    DEPENDS add_to_first.spvasm
+    COMMAND spirv-as --target-env spv1.0 ${CMAKE_CURRENT_SOURCE_DIR}/runtime/add_to_first.spvasm -o add_to_first.spv
+    DEPENDS runtime/add_to_first.spvasm
     VERBATIM)
-set_source_files_properties(interop.cpp PROPERTIES
+set_source_files_properties(runtime/interop.cpp PROPERTIES
     COMPILE_DEFINITIONS KILN_TEST_SPIRV="${CMAKE_CURRENT_BINARY_DIR}/add_to_first.spv")
 # Plain C++ is the oracle for rounding, so it must not fuse. Optimising the tests would only slow the build.
 target_compile_options(kiln_tests PRIVATE -ffp-contract=off -O0)
-set_source_files_properties(large_arrays.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(support.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(algorithm/large_arrays.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(support/support.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_target_properties(kiln_tests PROPERTIES ENABLE_EXPORTS ON)
-foreach(suite IN LISTS suites)
-    add_test(NAME ${suite} COMMAND kiln_tests --source-file=*/${suite}.cpp)
+foreach(source IN LISTS suite_sources)
+    cmake_path(GET source STEM suite)
+    add_test(NAME ${suite} COMMAND kiln_tests --source-file=*/${source})
     set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 1800 LABELS suite)
 endforeach()
 if(KILN_TEST_SUITES)
@@ -37,10 +37,10 @@ if(KILN_TEST_SUITES)
 endif()
 
 set_tests_properties(checker PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)
-add_test(NAME oclgrind COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/under_oclgrind.sh $<TARGET_FILE:kiln_tests>)
+add_test(NAME oclgrind COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/system/under_oclgrind.sh $<TARGET_FILE:kiln_tests>)
 set_property(TEST checker evaluator oclgrind APPEND PROPERTY LABELS no_device)
 
-set(mistakes ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/mistakes.cpp)
+set(mistakes ${CMAKE_CURRENT_SOURCE_DIR}/lang/compile_errors/mistakes.cpp)
 add_library(without_mistakes OBJECT ${mistakes})
 target_link_libraries(without_mistakes PRIVATE kiln::kiln)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${mistakes})
@@ -52,7 +52,7 @@ foreach(case IN LISTS cases)
                 -idirafter ${Boost_INCLUDE_DIRS} -D${CMAKE_MATCH_1} ${mistakes})
     add_test(NAME does_not_compile.${name}
              COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${compile}" "-DEXPECTED=${CMAKE_MATCH_2}"
-                     -P ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/expect_error.cmake)
+                     -P ${CMAKE_CURRENT_SOURCE_DIR}/lang/compile_errors/expect_error.cmake)
     set_tests_properties(does_not_compile.${name} PROPERTIES LABELS no_device)
 endforeach()
 
@@ -79,16 +79,16 @@ function(add_script_cases prefix)
     endforeach()
 endfunction()
 
-add_subdirectory(processes)
+add_subdirectory(system/processes)
 if(KILN_BUILD_FUZZERS)
-    add_subdirectory(fuzz)
+    add_subdirectory(system/fuzz)
 endif()
 if(KILN_BUILD_MPI AND KILN_BUILD_EXAMPLES)
     add_subdirectory(mpi)
 endif()
 if(KILN_BUILD_COMMAND)
-    add_subdirectory(stored)
+    add_subdirectory(system/stored)
 endif()
 if(KILN_BUILD_EXAMPLES)
-    add_subdirectory(examples)
+    add_subdirectory(system/examples)
 endif()

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jit/lower/target.hpp"
+#include "jit/lower/target_lowering.hpp"
 
 namespace kiln::detail {
 

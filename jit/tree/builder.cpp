@@ -1,6 +1,6 @@
 #include "jit/tree/builder.hpp"
 
-#include "jit/counters.hpp"
+#include "runtime/core/counters.hpp"
 
 #include <kiln/tree/error.hpp>
 

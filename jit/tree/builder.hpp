@@ -1,8 +1,8 @@
 #pragma once
 
-#include "jit/profile.hpp"
 #include "jit/tree/probe.hpp"
 #include "jit/tree/tree.hpp"
+#include "runtime/core/profile.hpp"
 
 #include <map>
 #include <memory_resource>

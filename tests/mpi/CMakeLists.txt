@@ -5,7 +5,7 @@ target_compile_options(kiln_mpi_tests PRIVATE -O0)
 set_target_properties(kiln_mpi_tests PROPERTIES ENABLE_EXPORTS ON)
 
 # For the linter, which reads each file's command.
-add_library(mpi_user OBJECT EXCLUDE_FROM_ALL ../package/mpi_user.cpp)
+add_library(mpi_user OBJECT EXCLUDE_FROM_ALL ../system/package/mpi_user.cpp)
 target_link_libraries(mpi_user PRIVATE kiln::mpi)
 
 add_script_cases(mpi $<TARGET_FILE:kiln_mpi_tests> ${PROJECT_BINARY_DIR}/examples)

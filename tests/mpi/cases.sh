@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # cases.sh CASE KILN_MPI_TESTS FOLDER_OF_THE_EXAMPLES
 tests=$2 examples=$3
-source "$(dirname "$0")/../prints.sh"
+source "$(dirname "$0")/../support/prints.sh"
 opencl_route=$(printf '%s\n' "${devices[@]}" | grep -m 1 -vx host || true)
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 

@@ -1,6 +1,6 @@
 // Blocks so long that they go in pieces.
-#include "mpi/schedule.hpp"
 #include "ranks.hpp"
+#include "runtime/mpi/schedule.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // Each case runs on all ranks, and compares a spread array with a buffer that holds all of it on the same device.
 #pragma once
 
-#include "tests/support.hpp"
+#include "tests/support/support.hpp"
 
 #include <kiln/mpi.hpp>
 

@@ -1,0 +1,63 @@
+#include "jit/targets/host/slow_paths.hpp"
+
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/IntrinsicInst.h>
+
+namespace kiln::detail {
+namespace {
+
+using llvm::BasicBlock;
+using llvm::Instruction;
+
+bool is_cold_access(const Instruction& instruction) {
+    const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+    return call != nullptr && call->hasFnAttr(llvm::Attribute::Cold);
+}
+
+bool can_be_repeated(const Instruction& instruction) {
+    return instruction.getType()->isVectorTy() && !llvm::isa<llvm::PHINode, llvm::FreezeInst>(instruction) &&
+           !instruction.mayReadOrWriteMemory() && !instruction.mayHaveSideEffects();
+}
+
+}  // namespace
+
+void sink_into_slow_paths(llvm::Function& function) {
+    constexpr std::size_t most_copies = 64;
+    llvm::SmallPtrSet<const BasicBlock*, 16> slow;
+    for (const BasicBlock& block : function)
+        if (block.getSinglePredecessor() != nullptr && block.getSinglePredecessor()->getSingleSuccessor() == nullptr &&
+            llvm::any_of(block, is_cold_access))
+            slow.insert(&block);
+    if (slow.size() < 2) return;
+    const llvm::DominatorTree dominators(function);
+    const llvm::LoopInfo loops(dominators);
+    // Users come before their operands, so whole chains move.
+    for (BasicBlock* block : llvm::post_order(&function)) {
+        if (slow.contains(block)) continue;
+        const auto is_in_slow_path = [&](const llvm::User* user) {
+            const BasicBlock* place = llvm::cast<Instruction>(user)->getParent();
+            return slow.contains(place) && !llvm::isa<llvm::PHINode>(user) &&
+                   loops.getLoopFor(place) == loops.getLoopFor(block);
+        };
+        for (Instruction& shared : llvm::make_early_inc_range(llvm::reverse(*block))) {
+            if (!can_be_repeated(shared) || shared.hasNUsesOrMore(most_copies + 1) ||
+                !llvm::all_of(shared.users(), is_in_slow_path))
+                continue;
+            llvm::SmallDenseMap<BasicBlock*, Instruction*> copies;
+            for (llvm::Use& use : llvm::make_early_inc_range(shared.uses())) {
+                BasicBlock* place = llvm::cast<Instruction>(use.getUser())->getParent();
+                Instruction*& copy = copies[place];
+                if (copy == nullptr) {
+                    copy = shared.clone();
+                    copy->insertBefore(&*place->getFirstInsertionPt());
+                }
+                use.set(copy);
+            }
+            shared.eraseFromParent();
+        }
+    }
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,123 @@
+#include "jit/targets/ptx/math.hpp"
+
+#include "jit/lower/formulas.hpp"
+#include "jit/targets/opencl_lowering.hpp"
+
+#include <fmt/core.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+
+#include <numbers>
+
+#include <cmath>
+
+namespace kiln::detail {
+namespace {
+
+using llvm::Value;
+namespace Intrinsic = llvm::Intrinsic;
+using std::numbers::pi;
+
+Real hardware(Intrinsic::ID id, Real x) { return x.with(x.emit->CreateIntrinsic(id, {}, x.value)); }
+Real libclc(std::string_view name, Real x) { return x.with(call_opencl_math(*x.emit, name, x.value)); }
+
+/// libclc's gives 0 for a subnormal result.
+Real float_exp(Real x) {
+    Emitter& e = *x.emit;
+    constexpr double log2e = std::numbers::log2e, log2e_high = static_cast<float>(log2e);
+    Value* whole = (x * log2e).apply(Intrinsic::rint).value;
+    whole = e.CreateMinNum(e.CreateMaxNum(whole, x.number(-126).value), x.number(127).value);
+    const Real fraction = fused(x, x.number(log2e - log2e_high), fused(x, x.number(log2e_high), -x.with(whole)));
+    // Beside 2^23 a float's low bits are a whole number, here the biased exponent.
+    Value* power = e.CreateShl(e.CreateBitCast((x.with(whole) + (0x1p23 + 127)).value, e.getInt32Ty()), 23);
+    return hardware(Intrinsic::nvvm_ex2_approx_f, fraction) * x.with(e.CreateBitCast(power, e.getFloatTy()));
+}
+
+/// libclc's loses its digits near 8, where the asymptotic series already serves.
+Real float_erfc(Real x) {
+    const auto tail = [&] {
+        const Real a = at_most(x, 11), square = a * a, lost = fused(a, a, -square);
+        const Real series = polynomial(x.number(0.5) / square, {-945, 105, -15, 3, -1, 1});
+        return (fused(-lost, series, series) * std::numbers::inv_sqrtpi / a * float_exp(-square)).value;
+    };
+    return x.with(x.emit->either(x > 7, tail, [&] { return libclc("erfc", x).value; }));
+}
+
+/// Stirling's series. libclc's is `exp(lgamma(x))`, which loses hundreds of units in the last place.
+Real double_tgamma(Real x) {
+    Emitter& e = *x.emit;
+    constexpr int shift = 8;
+    const Real magnitude = x.apply(Intrinsic::fabs), a = at_most(magnitude, 200), one = x.number(1);
+    Value* is_small = a < shift;
+    Real rising = a;
+    for (int k = 1; k < shift; ++k) rising = rising * (a + k);
+    const Real y = (a + shift).where(is_small, a), lost = (a - (y + -shift)).where(is_small, x.number(0));
+
+    const Real series = polynomial(one / (y * y), {43867.0 / 244188, -3617.0 / 122400, 1.0 / 156, -691.0 / 360360,
+                                                   1.0 / 1188, -1.0 / 1680, 1.0 / 1260, -1.0 / 360, 1.0 / 12});
+    const Real correction = libclc("exp", fused(lost, libclc("log", y), series / y));
+    // Gamma of `a` is `rest * root * root`, in factors that do not overflow.
+    const Real root = x.with(call_opencl_math(e, "pow", {y.value, (y * 0.5 + -0.25).value}));
+    const Real rest = libclc("exp", -y) * correction * std::sqrt(2 * pi) / rising.where(is_small, one);
+
+    const Real sine = libclc("sinpi", magnitude);
+    const Real reflected = (x.number(-pi) / (a * rest * root * sine) / root)
+                               .where(sine.apply(Intrinsic::fabs) > 0, x.number(std::nan("")));
+    return (one / x).where(a < 0x1p-54, reflected.where(x < 0, rest * root * root));
+}
+
+/// Null unless the hardware has an instruction for the function.
+Value* approximate(Op op, Real x) {
+    switch (op) {
+    case Op::sin: return hardware(Intrinsic::nvvm_sin_approx_f, x).value;
+    case Op::cos: return hardware(Intrinsic::nvvm_cos_approx_f, x).value;
+    case Op::log2: return hardware(Intrinsic::nvvm_lg2_approx_f, x).value;
+    case Op::exp: return hardware(Intrinsic::nvvm_ex2_approx_f, x * std::numbers::log2e).value;
+    case Op::log: return (hardware(Intrinsic::nvvm_lg2_approx_f, x) * std::numbers::ln2).value;
+    default: return nullptr;
+    }
+}
+
+Value* through_double(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
+    llvm::SmallVector<Value*, 2> wide;
+    for (Value* operand : operands) wide.push_back(emit.CreateFPExt(operand, emit.getDoubleTy()));
+    return emit.CreateFPTrunc(emit_ptx_math(emit, op, wide), emit.getFloatTy());
+}
+
+Value* call_shared_copy(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
+    llvm::Type* type = operands.front()->getType();
+    return emit.call_shared(
+        fmt::format("kiln_{}_f{}", name_of(op), type->getScalarSizeInBits()), type, operands,
+        [&](Emitter& inside, llvm::ArrayRef<Value*> parameters) { return emit_ptx_math(inside, op, parameters); });
+}
+
+}  // namespace
+
+Value* emit_ptx_math(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands, bool shares_code) {
+    const Real x{&emit, operands.front()};
+    const bool is_float = x.value->getType()->isFloatTy();
+    if (is_float && emit.getFastMathFlags().approxFunc())
+        if (Value* approximation = approximate(op, x)) return approximation;
+
+    // The formulas rely on the order of their roundings.
+    const llvm::IRBuilderBase::FastMathFlagGuard restore_flags(emit);
+    emit.clearFastMathFlags();
+    if (shares_code) return call_shared_copy(emit, op, operands);
+    if (!is_float) return op == Op::tgamma ? double_tgamma(x).value : call_opencl_math(emit, name_of(op), operands);
+    switch (op) {
+    // The instruction is within two units in the last place.
+    case Op::exp2: return hardware(Intrinsic::nvvm_ex2_approx_f, x).value;
+    case Op::exp: return float_exp(x).value;
+    case Op::log: return log_in_line(x).value;
+    case Op::sin:
+    case Op::cos: return sin_or_cos_in_line(op, x).value;
+    case Op::erfc: return float_erfc(x).value;
+    // libclc's are wrong for very small operands.
+    case Op::fmod:
+    case Op::remainder:
+    case Op::lgamma:
+    case Op::tgamma: return through_double(emit, op, operands);
+    default: return call_opencl_math(emit, name_of(op), operands);
+    }
+}
+
+}  // namespace kiln::detail

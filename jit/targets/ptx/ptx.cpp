@@ -1,0 +1,210 @@
+#include "jit/targets/ptx/ptx.hpp"
+
+#include "jit/lower/pipeline.hpp"
+#include "jit/targets/opencl_lowering.hpp"
+#include "jit/targets/ptx/approximations.hpp"
+#include "jit/targets/ptx/late_passes.hpp"
+#include "jit/targets/ptx/libclc.hpp"
+#include "jit/targets/ptx/math.hpp"
+
+#include <fmt/core.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+
+#include <mutex>
+
+namespace kiln::detail {
+namespace {
+
+using llvm::Value;
+namespace Intrinsic = llvm::Intrinsic;
+
+constexpr const char* triple = "nvptx64-nvidia-nvcl";
+constexpr unsigned whole_warp = 0xffffffff;
+
+const char* scope_name(Scope scope) { return scope == Scope::device ? "gpu" : "cta"; }
+
+class PtxTarget final : public OpenClTarget {
+public:
+    PtxTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi)
+        : OpenClTarget(module, kernel, abi, warp_size), shares_math_(has_too_much_math_to_inline(kernel.tree)),
+          is_strict_(kernel.options.math == Math::strict) {}
+
+    bool cuts_long_kernels() const override { return false; }
+
+    Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override {
+        return emit_ptx_math(emit(), op, operands, shares_math_);
+    }
+
+    // LLVM's NVPTX aborts on an ordered load, and silently drops the order of any other atomic. So every access is
+    // relaxed, and its order comes from fences around it.
+    Value* atomic(const Node& node, Value* pointer, Value* value, Value* expected) override {
+        return between_fences(*this, node, [&](const Node& relaxed) {
+            if (node.op == Op::atomic_load || node.op == Op::atomic_store) return relaxed_access(node, pointer, value);
+            // The instruction takes subnormal `float`s as zero.
+            if (node.type == Type::f32 && is_strict_) return add_by_exchanging(emit(), *this, relaxed, pointer, value);
+            return native_atomic(emit(), node, llvm::AtomicOrdering::Monotonic, pointer, value, expected);
+        });
+    }
+
+    void fence(Order /*order*/, Scope scope) override {
+        assembly(fmt::format("fence.acq_rel.{};", scope_name(scope)), "", emit().getVoidTy(), {});
+    }
+
+    // To save registers the assembler moves each load down to its use, and so has one in flight. It moves none past
+    // this.
+    void issue_loads() override {
+        assembly("{ .reg .b32 lanes; activemask.b32 lanes; bar.warp.sync lanes; }", "", emit().getVoidTy(), {});
+    }
+
+    void pause(std::uint64_t nanoseconds) override {
+        assembly(fmt::format("nanosleep.u32 {};", nanoseconds), "", emit().getVoidTy(), {});
+    }
+
+    // Its other conversions do not turn a NaN into 0. LLVM would fold the intrinsic into one that is undefined there.
+    Value* saturated(Value* real, Type integer) override {
+        if (!real->getType()->isFloatTy() || (integer != Type::i32 && integer != Type::u32)) return nullptr;
+        auto* type = llvm::FunctionType::get(emit().getInt32Ty(), {real->getType()}, false);
+        const std::string text = fmt::format("cvt.rzi.{}32.f32 $0, $1;", is_signed(integer) ? 's' : 'u');
+        llvm::CallInst* call = emit().CreateCall(llvm::InlineAsm::get(type, text, "=r,f", false), real);
+        call->setDoesNotAccessMemory();
+        call->setDoesNotThrow();
+        return call;
+    }
+
+    void barrier() override { emit().CreateIntrinsic(Intrinsic::nvvm_barrier0, {}, {}); }
+
+    Value* shuffle(Value* value, Value* lane) override {
+        Emitter& e = emit();
+        const auto shuffle_word = [&](Value* bits) {
+            return e.CreateIntrinsic(
+                Intrinsic::nvvm_shfl_sync_idx_i32, {},
+                {e.getInt32(whole_warp), e.CreateZExtOrTrunc(bits, e.getInt32Ty()), lane, e.getInt32(warp_size - 1)});
+        };
+        llvm::Type* integer = e.getIntNTy(value->getType()->getScalarSizeInBits());
+        Value* bits = e.CreateBitCast(value, integer);
+        Value* result = e.CreateZExtOrTrunc(shuffle_word(bits), integer);
+        if (integer->isIntegerTy(64))
+            result = e.CreateOr(result, e.CreateShl(e.CreateZExt(shuffle_word(e.CreateLShr(bits, 32)), integer), 32));
+        return e.CreateBitCast(result, value->getType());
+    }
+
+    Value* ballot(Value* condition) override {
+        Value* bits =
+            emit().CreateIntrinsic(Intrinsic::nvvm_vote_ballot_sync, {}, {emit().getInt32(whole_warp), condition});
+        return emit().CreateZExt(bits, emit().getInt64Ty());
+    }
+
+    // Left to itself, LLVM tests each bit twice.
+    Value* agreeing_lanes(Value* value, unsigned bit) override {
+        const std::string text = fmt::format("{{ .reg .pred p; .reg .b32 t; and.b32 t, $1, {}; setp.ne.u32 p, t, 0; "
+                                             "vote.sync.ballot.b32 $0, p, {}; @!p not.b32 $0, $0; }}",
+                                             1U << bit, whole_warp);
+        auto* type = llvm::FunctionType::get(value->getType(), {value->getType()}, false);
+        llvm::CallInst* votes = emit().CreateCall(llvm::InlineAsm::get(type, text, "=r,r", true), value);
+        votes->setConvergent();
+        return emit().CreateZExt(votes, emit().getInt64Ty());
+    }
+
+private:
+    Value* hardware_id(HardwareId which, unsigned dimension) override {
+        using namespace llvm::Intrinsic;
+        constexpr std::array<std::array<ID, 3>, 3> registers{{
+            {nvvm_read_ptx_sreg_tid_x, nvvm_read_ptx_sreg_tid_y, nvvm_read_ptx_sreg_tid_z},
+            {nvvm_read_ptx_sreg_ctaid_x, nvvm_read_ptx_sreg_ctaid_y, nvvm_read_ptx_sreg_ctaid_z},
+            {nvvm_read_ptx_sreg_ntid_x, nvvm_read_ptx_sreg_ntid_y, nvvm_read_ptx_sreg_ntid_z},
+        }};
+        Value* id = emit().CreateIntrinsic(registers[static_cast<std::size_t>(which)][dimension], {}, {});
+        return emit().CreateZExt(id, emit().getInt64Ty());
+    }
+
+    Value* relaxed_access(const Node& node, Value* pointer, Value* value) {
+        const bool is_shared = pointer->getType() == emit().type_of(Type::shared_pointer);
+        const std::string form = fmt::format("relaxed.{}.{}.b{}", scope_name(node.scope),
+                                             is_shared ? "shared" : "global", 8 * size_of(node.type));
+        const char kind = size_of(node.type) == 8 ? 'l' : 'r';
+        if (value == nullptr)
+            return assembly(fmt::format("ld.{} $0, [$1];", form), fmt::format("={},l,", kind),
+                            emit().type_of(node.type), pointer);
+        return assembly(fmt::format("st.{} [$0], $1;", form), fmt::format("l,{},", kind), emit().getVoidTy(),
+                        {pointer, value});
+    }
+
+    Value* assembly(const std::string& text, const std::string& constraints, llvm::Type* result,
+                    llvm::ArrayRef<Value*> operands) {
+        llvm::SmallVector<llvm::Type*, 2> types;
+        for (const Value* operand : operands) types.push_back(operand->getType());
+        auto* type = llvm::FunctionType::get(result, types, false);
+        return emit().CreateCall(llvm::InlineAsm::get(type, text, constraints + "~{memory}", true), operands);
+    }
+
+    bool shares_math_, is_strict_;
+};
+
+std::unique_ptr<llvm::TargetMachine> make_machine(unsigned compute_capability) {
+    static std::once_flag registered;
+    std::call_once(registered, [] {
+        LLVMInitializeNVPTXTargetInfo();
+        LLVMInitializeNVPTXTarget();
+        LLVMInitializeNVPTXTargetMC();
+        LLVMInitializeNVPTXAsmPrinter();
+    });
+    std::string problem;
+    const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
+    if (target == nullptr) throw_build_error("finding LLVM's NVPTX target", problem);
+    // The driver compiles PTX for any later card, and nothing here needs more than Ampere's.
+    const char* processor = compute_capability >= 80 ? "sm_80" : "sm_70";
+    return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(triple, processor, "+ptx75", {}, {}));
+}
+
+void declare_as_kernel(llvm::Function& function, const KernelSource& kernel) {
+    llvm::LLVMContext& context = function.getContext();
+    const auto annotate = [&](const char* key, unsigned value) {
+        auto* number = llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), value);
+        function.getParent()
+            ->getOrInsertNamedMetadata("nvvm.annotations")
+            ->addOperand(
+                llvm::MDNode::get(context, {llvm::ValueAsMetadata::get(&function), llvm::MDString::get(context, key),
+                                            llvm::ValueAsMetadata::get(number)}));
+    };
+    annotate("kernel", 1);
+    // With the group's size known, the driver keeps the kernel's registers within what the group can have.
+    if (kernel.group.is_grid()) {
+        annotate("reqntidx", kernel.group.size[0]);
+        annotate("reqntidy", kernel.group.size[1]);
+        annotate("reqntidz", kernel.group.size[2]);
+    }
+    if (kernel.needs.resident_groups != 0) annotate("minctasm", kernel.needs.resident_groups);
+    for (llvm::Argument& parameter : function.args())
+        if (parameter.getType()->isPointerTy())
+            parameter.addAttr(llvm::Attribute::getWithAlignment(context, llvm::Align(array_alignment)));
+}
+
+}  // namespace
+
+std::string compile_to_ptx(KernelSource kernel, const OpenClAbi& abi, unsigned compute_capability) {
+    const Dump dump("ptx");
+    kernel.tree = flatten(kernel.tree);
+    const auto machine = make_machine(compute_capability);
+    llvm::LLVMContext context;
+    use_opaque_pointers(context, true);
+    llvm::Module module(kernel.name, context);
+    module.setTargetTriple(triple);
+    module.setDataLayout(machine->createDataLayout());
+
+    llvm::Function& function = PtxTarget(module, kernel, abi).lower_kernel();
+    declare_as_kernel(function, kernel);
+    verify(module);
+    write_ir(dump, ".ll", module);
+    link_libclc(module, function);
+    optimize(module, *machine);
+    use_approximations(function);
+    write_ir(dump, ".optimized.ll", module);
+    std::string ptx = generate_code(module, *machine, Output::assembly, std::make_unique<PtxPasses>(function));
+    dump.write(".ptx", ptx);
+    return ptx;
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,223 @@
+// Reductions and scans along an axis. Each line is cut into chunks, and the chunks' totals are a shorter line.
+#include "runtime/algorithm/group/team_scan.hpp"
+
+namespace kiln::detail {
+namespace {
+
+/// Element j of line (o, i) has the index `(o * length + j) * inner + i`.
+struct Lines {
+    std::size_t outer = 1, length = 1, inner = 1;
+};
+
+Lines lines_of(const Shape& shape, Axis axis) {
+    Lines lines{.length = shape[axis.index]};
+    for (std::size_t other = 0; other < shape.rank(); ++other)
+        if (other != axis.index) (other < axis.index ? lines.outer : lines.inner) *= shape[other];
+    return lines;
+}
+
+/// The operator alone, for the steps on the chunks' totals.
+class OnTotals final : public Accumulation {
+public:
+    explicit OnTotals(const Accumulation& whole)
+        : Accumulation(whole.type, whole.is_marked_commutative), whole_(whole) {}
+
+    Routine define_operator() const override { return whole_.define_operator(); }
+    std::optional<Routine> define_initial() const override { return {}; }
+    std::optional<Routine> define_conversion() const override { return {}; }
+
+private:
+    const Accumulation& whole_;
+};
+
+/// A team takes a chunk of a long contiguous line. Otherwise each lane takes a chunk of a line of its own.
+struct Chunks {
+    Chunks(const Lines& lines, const Layout& type, const DeviceInfo& device) {
+        constexpr std::size_t shortest_for_a_team = 64, for_a_lane = 32, enough_teams = 8192,
+                              shortest_of_few_lines = 4096;
+        by_teams = lines.inner == 1 && lines.length >= shortest_for_a_team;
+        const std::size_t usual =
+            std::max(std::bit_floor(tuning_for(Core::axis, device).run_bytes / type.size), shortest_for_a_team);
+        const bool is_few =
+            device.architecture == Architecture::gpu && lines.outer * divide_up(lines.length, usual) < enough_teams;
+        length = !by_teams ? for_a_lane : is_few ? std::min(usual, shortest_of_few_lines) : usual;
+        in_line = std::max(divide_up(lines.length, length), std::size_t{1});
+    }
+
+    bool by_teams;
+    std::size_t length, in_line;
+};
+
+struct AxisKernel {
+    /// One chunk: `count` elements from `first` on. `number` counts all chunks, with a line's `inner` apart.
+    struct Chunk {
+        Index number, first, count;
+        Value<bool> starts_line;
+    };
+
+    void operator()() const {
+        const Team team(tiling);
+        if (by_groups) {
+            run_group(team, find(group_id()));
+            return;
+        }
+        const Index number = by_teams ? team.global_id(group_id()) : global_id();
+        if_(number < chunk_count.value, [&] {
+            const Chunk chunk = find(number);
+            if (by_teams) run_team(team, chunk);
+            else run_lane(chunk);
+        });
+    }
+
+    // Divisions are slow on a CPU's lanes, so those by 1 are left out.
+    Chunk find(const Index& number) const {
+        const Index across = is_last_axis ? number : number / inner.value;
+        const Index outer = is_chunked ? across / chunks_in_line.value : across;
+        const Index start = is_chunked ? (across - outer * chunks_in_line.value) * chunk_length.value : Index(0);
+        Index first = outer * length.value + start;
+        if (!is_last_axis) first = first * inner.value + (number - across * inner.value);
+        return {number, is_last_axis ? first : compute<std::int64_t>(Op::likely_consecutive, {}, first),
+                min(chunk_length.value, length.value - start), start == 0};
+    }
+
+    Total before(const Chunk& chunk) const {
+        Total total = fused.initial();
+        if (earlier_chunks)
+            if_(!chunk.starts_line, [&] { total.append(earlier_chunks->load(chunk.number - inner.value)); });
+        return total;
+    }
+
+    void run_team(const Team& team, const Chunk& chunk) const {
+        const Index end = chunk.first + chunk.count;
+        if (scan) {
+            TeamScan(team, fused.op(), *scan, writer).scan_run(fused.reader(), chunk.first, end, before(chunk));
+            return;
+        }
+        Total total = fused.initial();
+        total.append(team.fold(fused.reader(), fused.op(), chunk.first, end));
+        if_(team.lane == 0, [&] { writer.write(chunk.number, total.value); });
+    }
+
+    void run_group(const Team& team, const Chunk& chunk) const {
+        const std::int64_t tile = tiling.tile(), row_of_tiles = tile * tiling.teams();
+        const Index run = (chunk.count + row_of_tiles - 1) / row_of_tiles * tile;
+        const Total own = fold_group(team, fused.reader(), fused.op(), chunk.first, chunk.first + chunk.count, run);
+        if_(team.leads_group(), [&] {
+            Total total = fused.initial();
+            total.append(own);
+            writer.write(chunk.number, total.value);
+        });
+    }
+
+    void run_lane(const Chunk& chunk) const {
+        Total total = before(chunk);
+        const auto take = [&](const Index& j, std::int64_t count) {
+            std::vector<Index> places;
+            places.reserve(static_cast<std::size_t>(count));
+            for (std::int64_t k = 0; k < count; ++k) places.push_back(chunk.first + (j + k) * inner.value);
+            const Items items = fused.reader()(places, 1);
+            for (std::size_t k = 0; k < items.size(); ++k) {
+                if (scan == ScanKind::exclusive) writer.write(places[k], total.value);
+                total.append(items[k]);
+                if (scan == ScanKind::inclusive) writer.write(places[k], total.value);
+            }
+        };
+        // The loop's own bounds are the same in all lanes, which keeps their addresses consecutive.
+        const std::int64_t batch = std::min(tiling.rows, 8U);
+        for (const Index j : range(0, min(chunk_length.value, length.value), batch))
+            if_(j + batch <= chunk.count, [&] { take(j, batch); }).else_([&] {
+                for (const Index rest : range(j, j + batch)) if_(rest < chunk.count, [&] { take(rest, 1); });
+            });
+        if (!scan) writer.write(chunk.number, total.value);
+    }
+
+    const FusedCall& fused;
+    Tiling tiling;
+    std::optional<ScanKind> scan;
+    bool by_teams, by_groups, is_last_axis, is_chunked;
+    Writer writer;
+    /// For a scan: the total through each chunk.
+    std::optional<Columns> earlier_chunks;
+    FusedCall::Parameter length, inner, chunk_length, chunks_in_line, chunk_count;
+};
+
+void try_chunks(const AlgorithmCall& call, const Accumulation& accumulation, const Lines& lines, const Chunks& chunks,
+                std::optional<ScanKind> scan, const Destination* earlier_chunks, const Destination& out) {
+    // A reduction's output has another size, so none of its elements is written in step.
+    FusedCall fused(scan ? "scan along an axis" : "reduce along an axis", call,
+                    {scan ? Writes::in_step_after_rereading : Writes::anywhere, {&out}, &accumulation});
+    const Tiling tiling =
+        fused.tiling_for(tuning_for(Core::axis, fused.device()),
+                         {.run_alignment = chunks.by_teams ? lines.length : 1, .writes_packs = scan.has_value()});
+    if (chunks.by_teams) fused.set_run_length(tiling, chunks.length);
+    const std::size_t count = lines.outer * chunks.in_line * lines.inner;
+    // A chunk with a tile for each team goes to a whole group, which ends the launch more evenly.
+    const bool by_groups =
+        chunks.by_teams && !scan && tiling.teams() > 1 &&
+        std::min(chunks.length, lines.length) >= static_cast<std::size_t>(tiling.tile()) * tiling.teams();
+    fused.specialise_on(by_groups, scan == ScanKind::exclusive, chunks.by_teams, lines.inner == 1, chunks.in_line > 1);
+    const AxisKernel kernel{fused,
+                            tiling,
+                            scan,
+                            chunks.by_teams,
+                            by_groups,
+                            lines.inner == 1,
+                            chunks.in_line > 1,
+                            fused.writer_of(out),
+                            earlier_chunks != nullptr ? std::optional(fused.columns_of(*earlier_chunks)) : std::nullopt,
+                            fused.parameter(lines.length),
+                            fused.parameter(lines.inner),
+                            fused.parameter(chunks.length),
+                            fused.parameter(chunks.in_line),
+                            fused.parameter(count)};
+    fused.launch(by_groups ? count : divide_up(count, chunks.by_teams ? tiling.teams() : tiling.group_size), tiling,
+                 kernel);
+}
+
+void launch_chunks(const AlgorithmCall& call, const Accumulation& accumulation, const Lines& lines,
+                   const Chunks& chunks, std::optional<ScanKind> scan, const Destination* earlier_chunks,
+                   const Destination& out) {
+    with_groups_that_fit(call.plan, [&] { try_chunks(call, accumulation, lines, chunks, scan, earlier_chunks, out); });
+}
+
+void along_lines(const AlgorithmCall& call, const Accumulation& accumulation, const Lines& lines,
+                 std::optional<ScanKind> scan, const Destination& out) {
+    const Chunks chunks(lines, call.type, backend_of(out.device()).info);
+    if (chunks.in_line == 1) {
+        launch_chunks(call, accumulation, lines, chunks, scan, nullptr, out);
+        return;
+    }
+    const Lines shorter{lines.outer, chunks.in_line, lines.inner};
+    const Destination totals(allocate_scratch(out.device(), lines.outer * chunks.in_line * lines.inner, call.type.size),
+                             call.type);
+    const OnTotals on_totals(accumulation);
+    const StoredCall call_on_totals(totals, call.signature, call.plan, call.where);
+    if (!scan) {
+        launch_chunks(call, on_totals, lines, chunks, {}, nullptr, totals);
+        along_lines(call_on_totals, accumulation, shorter, {}, out);
+        return;
+    }
+    const auto without_stores = [&](const Cursor& cursor) { call.element(cursor.with(Cursor::Stores::skipped)); };
+    launch_chunks({call.signature, call.size, call.type, without_stores, call.plan, call.where}, on_totals, lines,
+                  chunks, {}, nullptr, totals);
+    along_lines(call_on_totals, on_totals, shorter, ScanKind::inclusive, totals);
+    launch_chunks(call, accumulation, lines, chunks, scan, &totals, out);
+}
+
+}  // namespace
+
+void run_axis_reduce(const AlgorithmCall& call, const Accumulation& accumulation, const Shape& shape, Axis axis,
+                     const Destination& out) {
+    const Lines lines = lines_of(shape, axis);
+    out.expect_size("reduce along an axis", lines.outer * lines.inner);
+    if (out.size() != 0) along_lines(call, accumulation, lines, {}, out);
+}
+
+void run_axis_scan(const AlgorithmCall& call, const Accumulation& accumulation, const Shape& shape, Axis axis,
+                   ScanKind kind, const Destination& out) {
+    const Lines lines = lines_of(shape, axis);
+    out.expect_size("scan along an axis", call.size);
+    if (call.size != 0) along_lines(call, accumulation, lines, kind, out);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,114 @@
+// Least significant digit first. On a CPU each work-item counts the digits of a long run, and then deals it out.
+#include "runtime/algorithm/cores/radix_digits.hpp"
+
+#include <kiln/algorithm/scan.hpp>
+
+namespace kiln::detail {
+namespace {
+
+// Both zeros get one number, and every NaN the highest.
+template <class Word>
+Value<int> digit_of(const Digits& digits, const Value<Word>& key, const Value<int>& shift) {
+    const Word sign = Word{1} << (8 * digits.type.size - 1), all = sign | (sign - 1);
+    const KeyBits& bits = digits.bits;
+    Value<Word> ordered = key ^ ((bits.is_signed ? sign : 0) ^ (bits.is_descending ? all : 0));
+    if (bits.infinity != 0) {
+        const Value<Word> magnitude = key & (sign - 1);
+        const Value<bool> is_early = ((key & sign) != 0U) != bits.is_descending;
+        ordered = select(magnitude > static_cast<Word>(bits.infinity), all,
+                         select(is_early, sign - magnitude, sign + magnitude));
+    }
+    return cast<int>(ordered >> shift) & (digit_values - 1);
+}
+
+struct RunKernel {
+    void operator()() const {
+        const auto next = shared<std::int64_t>(digit_values);
+        const auto for_each_digit = [&](FunctionRef<void(Index&, Index&)> body) {
+            for (const Index digit : range(digit_values)) body(next[digit], places[digit * group_count() + group_id()]);
+        };
+        const Index begin = group_id() * run.value, end = min(begin + run.value, size.value);
+        if (!out) for_each_digit([](Index& own, Index&) { own = 0; });
+        else for_each_digit([](Index& own, const Index& start) { own = start; });
+        for (const Index index : range(begin, end)) {
+            const AnyValue key = fused.peek(index);
+            const Index place = next[digits.of(key, cast<int>(shift.value))]++;
+            if (out) out->store(place, key);
+            if (values) values->second.store(place, values->first.load(index));
+        }
+        if (!out) for_each_digit([](const Index& own, Index& count) { count = own; });
+    }
+
+    const FusedCall& fused;
+    const Digits& digits;
+    /// For each digit and run. Without an output the kernel fills it with counts.
+    GlobalPointer<std::int64_t> places;
+    std::optional<Columns> out;
+    std::optional<std::pair<Columns, Columns>> values;
+    FusedCall::Parameter size, run, shift;
+};
+
+/// Returns false, and moves nothing, if all keys have the same digit.
+bool deal_runs(const RadixPass& pass) {
+    const Sorting& sorting = pass.sorting;
+    const StoredCall call(pass.from.keys, sorting.signature, sorting.plan, sorting.where);
+    const Device device = pass.from.keys.device();
+    const Tuning tuning = tuning_for(Core::radix, backend_of(device).info);
+    const Tiling alone;
+    const Runs runs = divide_into_runs(call.size, alone, tuning.run_bytes / call.type.size, tuning.most_groups);
+    const auto places = scratch<std::int64_t>(digit_values * runs.groups, device);
+
+    const auto launch = [&](bool moves) {
+        FusedCall fused("radix sort", call, pass.to.as_outputs());
+        pass.digits.specialise(fused);
+        const auto values =
+            moves && pass.from.values && pass.to.values
+                ? std::optional(std::pair{fused.columns_of(*pass.from.values), fused.columns_of(*pass.to.values)})
+                : std::nullopt;
+        fused.launch(runs.groups, alone,
+                     RunKernel{fused, pass.digits, fused.pointer_to<std::int64_t>(Storage::of(places)),
+                               moves ? std::optional(fused.columns_of(pass.to.keys)) : std::nullopt, values,
+                               fused.parameter(call.size), fused.parameter(runs.length),
+                               fused.parameter(pass.number * digit_bits)});
+    };
+    launch(false);
+    exclusive_scan(places, places, std::int64_t{0}, {}, sorting.where);
+    const std::vector<std::int64_t> starts = places.to_vector();
+    for (std::size_t first = 0; first < starts.size(); first += runs.groups) {
+        if (starts[first] == 0 || static_cast<std::size_t>(starts[first]) == call.size) continue;
+        launch(true);
+        return true;
+    }
+    return false;
+}
+
+}  // namespace
+
+Value<int> Digits::of(const AnyValue& key, const Value<int>& shift) const {
+    return type.size == sizeof(std::uint64_t) ? digit_of(*this, key.as<std::uint64_t>(), shift)
+                                              : digit_of(*this, key.as<std::uint32_t>(), shift);
+}
+
+AnyValue Digits::last_key() const {
+    const std::uint64_t sign = std::uint64_t{1} << (8 * type.size - 1), all = ~std::uint64_t{0};
+    return {type, Value<std::uint64_t>(
+                      bits.infinity != 0 ? all : (bits.is_descending ? 0 : all) ^ (bits.is_signed ? sign : 0))};
+}
+
+void radix_sort(const Sorting& sorting, const KeyBits& bits) {
+    const Digits digits{layout_of_number(integer_type(sorting.keys.type->size, false)), bits};
+    SortedArrays own(sorting);
+    own.keys = {own.keys.columns.front().elements, digits.type};
+    SortedArrays from = own, to = own.scratch();
+    const bool sweeps = can_sweep(backend_of(own.keys.device()).info);
+    const Span<std::int64_t> starts = sweeps ? count_digits(sorting, digits, own.keys) : Span<std::int64_t>();
+    for (std::size_t number = 0; number < digits.type.size; ++number) {
+        const RadixPass pass{sorting, digits, from, to, number};
+        if (sweeps) sweep(pass, starts);
+        else if (!deal_runs(pass)) continue;
+        std::swap(from, to);
+    }
+    own.copy_from(from);
+}
+
+}  // namespace kiln::detail

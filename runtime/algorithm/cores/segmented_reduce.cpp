@@ -1,0 +1,203 @@
+// As in Merrill and Garland's merge-based product, the elements and the segments' ends are merged into one path. Each
+// team takes an equal tile of it, so neither a long segment nor many empty ones unbalance the work.
+#include "runtime/algorithm/cores/fused_call.hpp"
+
+#include <kiln/algorithm/cores.hpp>
+
+namespace kiln::detail {
+namespace {
+
+enum class Pass : std::uint8_t { find_tiles, fold_tiles, join_tiles };
+
+/// Each lane's own range, combined. A lane takes a short one alone, and the team takes the long ones in turn.
+Total fold_ranges(const Team& team, const Reader& reader, const Combiner& op, const Index& begin, const Index& end) {
+    const int longest_alone = 2 * static_cast<int>(team.tiling.width);
+    const Value<bool> is_long = team.tiling.width > 1 ? end - begin > longest_alone : Value<bool>(false);
+    if (team.tiling.width == 1 && op.needs_blocks) return team.fold(reader, op, begin, end);
+    Total total(op);
+    if_((begin < end) & !is_long, [&] {
+        total.append(reader(std::array{begin}, 1).front());
+        for (const Index index : range(begin + 1, end))
+            total.value = op(total.value, reader(std::array{index}, 1).front());
+    });
+    if (team.tiling.width == 1) return total;
+    Value<std::uint64_t> waiting = team.ballot(is_long);
+    while_([&] { return waiting != 0U; },
+           [&] {
+               const Value<int> lane = countr_zero(waiting);
+               const Total whole = team.fold(reader, op, subgroup_shuffle(begin, lane), subgroup_shuffle(end, lane));
+               if_(team.lane == lane, [&] { total = whole; });
+               waiting &= waiting - 1U;
+           });
+    return total;
+}
+
+struct SegmentsKernel {
+    struct Bounds {
+        Index begin, end;
+    };
+
+    /// The segments that end in a tile, and its elements.
+    struct Tile {
+        Bounds segments, elements;
+    };
+
+    void operator()() const {
+        const Team team(tiling);
+        const auto is_pass = [&](Pass which) { return pass.value == static_cast<std::int64_t>(which); };
+        if_(is_pass(Pass::find_tiles) & (global_id() <= tile_count.value), [&] { find_tile(global_id()); });
+        if_(is_pass(Pass::join_tiles), [&] { join_tiles(global_id()); });
+
+        const Index number = team.global_id(group_id());
+        const Value<bool> has_tile = is_pass(Pass::fold_tiles) & (number < tile_count.value);
+        const Columns held = Columns::shared(static_cast<std::size_t>(tile_length) * tiling.teams(), fused.op().type());
+        Tile tile;
+        if_(has_tile, [&] {
+            tile = tile_at(number);
+            hold(team, tile.elements, held);
+        });
+        barrier();
+        if_(has_tile, [&] { fold_tile(team, number, tile, held); });
+    }
+
+    Bounds bounds_of(const Index& segment) const {
+        const AnyValue both =
+            AnyValue::result_of(fused.helper(), operands_of(segment), layout_of<std::array<std::int64_t, 2>>);
+        return {both.as<std::int64_t>(0), both.as<std::int64_t>(1)};
+    }
+
+    // The end of segment s stands on the path after `end` elements and s other ends.
+    void find_tile(const Index& number) const {
+        Index low = select(number == tile_count.value, segment_count.value, 0), high = segment_count.value;
+        while_([&] { return low < high; },
+               [&] {
+                   const Index middle = (low + high) >> 1;
+                   if_(bounds_of(middle).end + middle < number * tile_length, [&] { low = middle + 1; }).else_([&] {
+                       high = middle;
+                   });
+               });
+        first_segments[number] = low;
+    }
+
+    // The limits matter only for offsets that are out of order. Those are reported, and must do no harm meanwhile.
+    Tile tile_at(const Index& number) const {
+        const Index first = first_segments[number], last = first_segments[number + 1];
+        const Index begin = clamp(number * tile_length - first, 0, size.value);
+        return {{first, last},
+                {begin, clamp((number + 1) * tile_length - last, begin, min(begin + tile_length, size.value))}};
+    }
+
+    void hold(const Team& team, const Bounds& elements, const Columns& held) const {
+        const Index shift = team.id * tile_length - elements.begin;
+        const auto take = [&](std::span<const Index> places) {
+            const Items items = fused.reader()(places, 1);
+            for (std::size_t k = 0; k < items.size(); ++k) held.store(places[k] + shift, items[k]);
+        };
+        team.walk(
+            elements.begin, elements.end, [&](const Index& first) { take(team.packs_of_tile(first)); },
+            [&](const Index& first, const Lanes& lanes) {
+                if_(lanes.id < lanes.count, [&] { take(std::array{first + lanes.id}); });
+            });
+    }
+
+    void fold_tile(const Team& team, const Index& number, const Tile& tile, const Columns& held) const {
+        const Index shift = team.id * tile_length - tile.elements.begin;
+        const Team rows(tiling.with_one_row());
+        team.walk_rows(tile.segments.begin, min(tile.segments.end + 1, segment_count.value),
+                       [&](const Index& first, const Lanes& lanes) {
+                           const Index segment = first + lanes.id;
+                           Bounds whole;
+                           if_(lanes.id < lanes.count, [&] { whole = bounds_of(segment); });
+                           const auto slot = [&](const Index& index) {
+                               return clamp(index, tile.elements.begin, tile.elements.end) + shift;
+                           };
+                           const Total part =
+                               fold_ranges(rows, held.reader(), fused.op(), slot(whole.begin), slot(whole.end));
+                           if_(lanes.id < lanes.count, [&] {
+                               if_(segment == tile.segments.end, [&] { open_ends.store(number, part.value); })
+                                   .else_if((segment == tile.segments.begin) & (whole.begin < tile.elements.begin),
+                                            [&] { open_starts.store(number, part.value); })
+                                   .else_([&] { finish(segment, part); });
+                           });
+                       });
+    }
+
+    /// Finishes the segment that began before this tile and ends in it, if there is one.
+    void join_tiles(const Index& number) const {
+        Index segment = 0, first_tile = number;
+        Value<bool> has_last_part = false;
+        if_(number < tile_count.value, [&] {
+            const Tile tile = tile_at(number);
+            segment = tile.segments.begin;
+            if_(segment < tile.segments.end, [&] {
+                const Bounds whole = bounds_of(segment);
+                if_(whole.begin < tile.elements.begin, [&] { first_tile = (whole.begin + segment) / tile_length; });
+                has_last_part = whole.end > tile.elements.begin;
+            });
+        });
+        // A segment may cross any number of tiles.
+        Combiner op = fused.op();
+        op.needs_blocks = fused.operator_rounds();
+        Total total = fold_ranges(Team(tiling), open_ends.reader(), op, first_tile, number);
+        if_(total.exists, [&] {
+            if_(has_last_part, [&] { total.append(open_starts.load(number)); });
+            finish(segment, total);
+        });
+    }
+
+    void finish(const Index& segment, const Total& elements) const {
+        Total total = fused.initial();
+        total.append(elements);
+        out.write(segment, total.value);
+    }
+
+    const FusedCall& fused;
+    Tiling tiling;
+    std::int64_t tile_length;
+    Writer out;
+    GlobalPointer<std::int64_t> first_segments;
+    /// For each tile, its part of the segment that began before it, and of the one that ends after it.
+    Columns open_starts, open_ends;
+    FusedCall::Parameter size, segment_count, tile_count, pass;
+};
+
+void launch_segments(const AlgorithmCall& call, const Accumulation& accumulation, FunctionRef<Routine()> define_bounds,
+                     const Destination& out) {
+    FusedCall fused("segmented_reduce", call, {Writes::anywhere, {&out}, &accumulation, define_bounds});
+    const DeviceInfo& device = fused.device();
+    const std::size_t slot_bytes = Columns::shared_size(call.type);
+    const Tuning tuning = with_shared_memory_for(tuning_for(Core::segments, device), slot_bytes, device);
+    const Tiling tiling = fused.tiling_for(tuning, {.bytes_per_item = slot_bytes, .run_alignment = 1});
+    const std::size_t tile_length = run_in_shared_memory(tuning, call.plan, tiling, slot_bytes, device);
+    const std::size_t tiles = divide_up(call.size + out.size(), tile_length);
+    fused.set_run_length(tiling.with_one_row(), tile_length);
+    fused.specialise_on(tile_length);
+
+    const auto for_each_tile = [&](const Layout& type) { return allocate_scratch(out.device(), tiles + 1, type.size); };
+    const SegmentsKernel kernel{fused,
+                                tiling,
+                                static_cast<std::int64_t>(tile_length),
+                                fused.writer_of(out),
+                                fused.pointer_to<std::int64_t>(for_each_tile(layout_of<std::int64_t>)),
+                                fused.pointer_to(for_each_tile(call.type), call.type),
+                                fused.pointer_to(for_each_tile(call.type), call.type),
+                                fused.parameter(call.size),
+                                fused.parameter(out.size()),
+                                fused.parameter(tiles),
+                                fused.parameter(0)};
+    for (const Pass pass : {Pass::find_tiles, Pass::fold_tiles, Pass::join_tiles}) {
+        fused.set(kernel.pass, static_cast<std::size_t>(pass));
+        fused.launch(divide_up(tiles + 1, pass == Pass::fold_tiles ? tiling.teams() : tiling.group_size), tiling,
+                     kernel);
+    }
+}
+
+}  // namespace
+
+void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation,
+                          FunctionRef<Routine()> define_bounds, const Destination& out) {
+    if (out.size() != 0)
+        with_groups_that_fit(call.plan, [&] { launch_segments(call, accumulation, define_bounds, out); });
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,288 @@
+#include "runtime/algorithm/group/team.hpp"
+
+#include <numeric>
+
+namespace kiln::detail {
+namespace {
+
+// In pairs, which keeps the order, shortens the chain of dependent operations and bounds a floating sum's error.
+AnyValue combine_all(std::span<const AnyValue> values, const Combiner& op) {
+    if (values.size() == 1) return values.front();
+    const AnyValue left = combine_all(values.first(values.size() / 2), op);
+    return op(left, combine_all(values.subspan(values.size() / 2), op));
+}
+
+// A CPU's driver can combine a whole register of columns at once.
+std::size_t column_count(const Tiling& tiling) {
+    constexpr unsigned widest_register = 16;
+    return tiling.width == 1 ? std::gcd(tiling.pack * tiling.rows, widest_register) : tiling.pack;
+}
+
+Items combine_columns(const Items& items, std::size_t width, const Combiner& op) {
+    Items columns;
+    for (std::size_t first = 0; first < width; ++first) {
+        Items column;
+        for (std::size_t k = first; k < items.size(); k += width) column.push_back(items[k]);
+        columns.push_back(combine_all(column, op));
+    }
+    return columns;
+}
+
+AnyValue chosen(const Value<bool>& condition, const AnyValue& yes, const AnyValue& no) {
+    std::vector<Operand> leaves;
+    for (std::size_t k = 0; k < yes.leaves().size(); ++k) {
+        const Type type = yes.type().leaves[k].type;
+        leaves.emplace_back(
+            record::compute(Op::select, type, {}, Access::operand(condition), yes.leaves()[k], no.leaves()[k]), type);
+    }
+    return {yes.type(), std::move(leaves)};
+}
+
+}  // namespace
+
+void Total::append(const AnyValue& right) {
+    if_(exists, [&] { value = op_(value, right); }).else_([&] { value = right; });
+    exists = true;
+}
+
+void Total::append(const Total& right) {
+    if_(right.exists, [&] { append(right.value); });
+}
+
+void Total::prepend(const AnyValue& left) {
+    if_(exists, [&] { value = op_(left, value); }).else_([&] { value = left; });
+    exists = true;
+}
+
+LongTotal::LongTotal(const Combiner& op, Terms terms) : recent_(op) {
+    if (!op.needs_blocks || (op.has_few_blocks && terms == Terms::blocks)) return;
+    earlier_.emplace(op);
+    terms_.emplace(0U);
+    if (!op.has_few_blocks) earliest_.emplace(Earliest{Total(op), Total(op)});
+}
+
+void LongTotal::append(const AnyValue& right) {
+    recent_.append(right);
+    if (!earlier_ || !terms_) return;
+    const unsigned in_a_block = earliest_ ? longest_chain / 2 : longest_chain;
+    const auto pass_on = [](Total& from, Total& to) {
+        to.append(from.value);
+        from.exists = false;
+    };
+    if_(++*terms_ % in_a_block == 0U, [&] {
+        pass_on(recent_, *earlier_);
+        if (!earliest_) return;
+        if_(*terms_ % (in_a_block * in_a_block) == 0U, [&] { pass_on(*earlier_, earliest_->alone); });
+        earliest_->with_earlier = earliest_->alone;
+        earliest_->with_earlier.append(*earlier_);
+    });
+}
+
+Total LongTotal::total() const& {
+    if (!earlier_) return recent_;
+    Total all = earliest_ ? earliest_->with_earlier : *earlier_;
+    all.append(recent_);
+    return all;
+}
+
+Reader reader_of(const AnyPointer& array) {
+    return [array](std::span<const Index> firsts, unsigned count) {
+        Items items;
+        for (const Index& first : firsts)
+            for (AnyValue& item : array.load_pack(first, count)) items.push_back(std::move(item));
+        return items;
+    };
+}
+
+Team::Team(const Tiling& layout)
+    : tiling(layout), id(layout.teams() == 1 ? Value<int>()
+                         : layout.width == 1 ? cast<int>(local_id())
+                                             : subgroup_id()),
+      lane(layout.width == 1 ? Value<int>() : lane_id()) {}
+
+Index Team::busy_teams(const Index& first, const Index& size, const Index& run) const {
+    const std::int64_t teams = tiling.teams();
+    Index busy = teams;
+    if_(first + (teams - 1) * run >= size, [&] { busy = (max(size - first, 0) + run - 1) / run; });
+    return busy;
+}
+
+AnyValue Team::from_lane(const AnyValue& value, const Value<int>& source) const {
+    return tiling.width == 1 ? AnyValue(value) : value.shuffled_from(source);
+}
+
+Value<std::uint64_t> Team::ballot(const Value<bool>& condition) const {
+    return tiling.width == 1 ? cast<std::uint64_t>(condition) : subgroup_ballot(condition);
+}
+
+Index Team::from_leader(const Index& value) const {
+    const auto slot = shared<std::int64_t>(1);
+    if_(leads_group(), [&] { *slot = value; });
+    barrier();
+    return *slot;
+}
+
+Index Team::take_ticket(const GlobalPointer<std::uint32_t>& ticket) const {
+    Index number = 0;
+    if_(leads_group(), [&] {
+        number = atomic_add(*ticket, 1);
+        if_(number == group_count() - 1, [&] { atomic_store(*ticket, 0); });
+    });
+    return from_leader(number);
+}
+
+std::vector<Index> Team::packs_of_tile(const Index& first) const {
+    const Index own = first + Index(lane) * std::int64_t{tiling.pack};
+    std::vector<Index> firsts;
+    firsts.reserve(tiling.rows);
+    for (std::int64_t row = 0; row < tiling.rows; ++row) firsts.push_back(own + row * tiling.row());
+    return firsts;
+}
+
+void Team::walk(const Index& begin, const Index& end, FunctionRef<void(const Index&)> whole_tile,
+                FunctionRef<void(const Index&, const Lanes&)> short_row) const {
+    Index first = begin;
+    while_([&] { return first + tiling.tile() <= end; },
+           [&] {
+               whole_tile(first);
+               first += tiling.tile() * tiles_per_step;
+           });
+    walk_rows(first, end, short_row);
+}
+
+void Team::walk_rows(const Index& begin, const Index& end, FunctionRef<void(const Index&, const Lanes&)> row) const {
+    const std::int64_t width = tiling.width;
+    for (const Index first : range(begin, end, width)) row(first, first_lanes(cast<int>(min(end - first, width))));
+}
+
+void Team::for_each_block(const Index& begin, const Index& end,
+                          FunctionRef<void(const Index&, const Index&)> block) const {
+    const std::int64_t length = longest_chain * tiling.tile() * tiles_per_step;
+    for (const Index first : range(begin, end, length)) block(first, min(first + length, end));
+}
+
+AnyValue Team::read_row(const Reader& reader, const Layout& type, const Index& first, const Lanes& lanes) const {
+    AnyValue item(type);
+    if_(lane < lanes.count, [&] { item = reader(std::array{first + lane}, 1).front(); });
+    return item;
+}
+
+AnyValue Team::combine_lanes(AnyValue value, const Combiner& op, const Lanes& lanes) const {
+    reduce_to_first_lane(value, op, lanes);
+    return from_lane(value, 0);
+}
+
+// Two rows share each shuffle: of two lanes that meet, the lower goes on with one row and the upper with the other.
+// Eight rows of 32 lanes so take 12 shuffles instead of 40.
+AnyValue Team::combine_rows(Items rows, const Combiner& op) const {
+    const std::size_t count = std::min<std::size_t>(std::bit_floor(rows.size()), tiling.width);
+    if (count < rows.size()) {
+        const auto middle = rows.begin() + static_cast<std::ptrdiff_t>(std::bit_floor(rows.size() - 1));
+        const AnyValue left = combine_rows({rows.begin(), middle}, op);
+        return op(left, combine_rows({middle, rows.end()}, op));
+    }
+    const auto meet = [&](const AnyValue& for_lower, const AnyValue& for_upper, unsigned distance) {
+        const Value<bool> is_upper = (lane & static_cast<int>(distance)) != 0;
+        const AnyValue theirs = from_lane(chosen(is_upper, for_lower, for_upper), lane ^ static_cast<int>(distance));
+        return op(chosen(is_upper, theirs, for_lower), chosen(is_upper, for_upper, theirs));
+    };
+    unsigned distance = 1;
+    for (; rows.size() > 1; distance *= 2) {
+        Items halved;
+        for (std::size_t k = 0; k < rows.size(); k += 2) halved.push_back(meet(rows[k], rows[k + 1], distance));
+        rows = std::move(halved);
+    }
+    // A lane's low bits now say which row it has.
+    AnyValue total = std::move(rows.front());
+    for (; distance < tiling.width; distance *= 2) total = meet(total, total, distance);
+    for (distance = 1; distance < count; distance *= 2) total = meet(total, total, distance);
+    return total;
+}
+
+// A CPU's driver holds the columns' totals in a few wide registers, if no branch in the loop asks whether they exist.
+Index Team::fold_by_columns(Total& total, const Reader& reader, const Combiner& op, const Index& begin,
+                            const Index& end) const {
+    Index first = begin;
+    const auto has_tile = [&] { return first + tiling.tile() <= end; };
+    const auto next_tile = [&] {
+        Items columns = combine_columns(reader(packs_of_tile(first), tiling.pack), column_count(tiling), op);
+        first += tiling.tile();
+        return columns;
+    };
+    if_(has_tile(), [&] {
+        Items totals = next_tile();
+        while_(has_tile, [&] {
+            const Items columns = next_tile();
+            for (std::size_t k = 0; k < totals.size(); ++k) totals[k] = op(totals[k], columns[k]);
+        });
+        while (totals.size() > 1) totals = combine_columns(totals, totals.size() / 2, op);
+        total.append(totals.front());
+    });
+    return first;
+}
+
+Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
+    if (!op.needs_blocks) return fold_block(reader, op, begin, end);
+    LongTotal all(op, LongTotal::Terms::blocks);
+    for_each_block(begin, end, [&](const Index& first, const Index& last) {
+        all.append(fold_block(reader, op, first, last).value);
+    });
+    return all.total();
+}
+
+// Where the operator commutes, each lane keeps its own total and the lanes meet once. Otherwise they meet at each tile.
+Total Team::fold_block(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
+    Total tiles(op), rest(op);
+    const auto whole_tile = [&](const Index& first) {
+        const Items items = reader(packs_of_tile(first), tiling.pack);
+        if (op.commutes) {
+            tiles.append(combine_all(combine_columns(items, column_count(tiling), op), op));
+            return;
+        }
+        Items rows;
+        for (std::size_t k = 0; k < items.size(); k += tiling.pack)
+            rows.push_back(combine_all(std::span(items).subspan(k, tiling.pack), op));
+        tiles.append(combine_rows(std::move(rows), op));
+    };
+    const auto short_row = [&](const Index& first, const Lanes& lanes) {
+        rest.append(combine_lanes(read_row(reader, op.type(), first, lanes), op, lanes));
+    };
+    if (op.commutes && tiling.group_size == 1)
+        walk_rows(fold_by_columns(tiles, reader, op, begin, end), end, short_row);
+    else walk(begin, end, whole_tile, short_row);
+    if_(tiles.exists,
+        [&] { rest.prepend(op.commutes ? combine_lanes(tiles.value, op, all_lanes()) : AnyValue(tiles.value)); });
+    return rest;
+}
+
+Total Team::fold_rows(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
+    LongTotal all(op);
+    walk_rows(begin, end, [&](const Index& first, const Lanes& lanes) {
+        all.append(combine_lanes(read_row(reader, op.type(), first, lanes), op, lanes));
+    });
+    return std::move(all).total();
+}
+
+// A GPU's memory is faster for a few wide streams than for thousands of narrow ones. So where the operator commutes,
+// the teams take the group's tiles in turn.
+Total fold_group(const Team& team, const Reader& reader, const Combiner& op, const Index& first, const Index& size,
+                 const Index& run) {
+    Team walker = team;
+    if (op.commutes) walker.tiles_per_step = team.tiling.teams();
+    const Index apart = op.commutes ? Index(team.tiling.tile()) : run, begin = first + team.id * apart;
+    const Index end = min(first + run * std::int64_t{team.tiling.teams()}, size);
+    Total total = walker.fold(reader, op, begin, op.commutes ? end : min(begin + run, end));
+    if (team.is_alone_in_group()) {
+        // The result may be written over an element, so the lanes' reads must be ordered before it.
+        barrier();
+        return total;
+    }
+
+    const AnyPointer totals = AnyPointer::shared(team.tiling.teams(), op.type());
+    if_(team.lane == 0, [&] { totals[team.id] = total.value; });
+    barrier();
+    if_(team.id == 0, [&] { total = team.fold_rows(reader_of(totals), op, 0, team.busy_teams(first, end, apart)); });
+    return total;
+}
+
+}  // namespace kiln::detail

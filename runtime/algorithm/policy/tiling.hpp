@@ -1,0 +1,89 @@
+#pragma once
+
+#include "runtime/core/backend.hpp"
+
+#include <kiln/array/plan.hpp>
+
+namespace kiln::detail {
+
+/// How an algorithm's elements are dealt out.
+///
+/// A *team* is a subgroup, or a single work-item where the group is not made of whole subgroups. Each team owns a *run*
+/// of consecutive elements, and takes it a *tile* at a time. A tile is `rows` rows, and a row is a pack for each lane.
+struct Tiling {
+    unsigned group_size = 1;
+    unsigned width = 1;  ///< A team's lanes.
+    unsigned pack = 1;
+    unsigned rows = 1;
+
+    unsigned teams() const { return group_size / width; }
+    std::int64_t row() const { return std::int64_t{width} * pack; }
+    std::int64_t tile() const { return row() * rows; }
+
+    /// For an array of intermediate results, whose elements may be too wide for these packs.
+    Tiling without_packs() const { return {group_size, width, 1, 8}; }
+    /// For a path that is seldom taken, and should add little code.
+    Tiling with_one_row() const { return {group_size, width, pack, 1}; }
+};
+
+enum class Core : std::uint8_t {
+    /// A few operations on elements that are read in order.
+    light_map,
+    map,
+    reduce,
+    /// A reduce of several numbers side by side, such as a minimum and a sum.
+    several_totals,
+    /// Of single numbers, with as few operations as a light map.
+    light_scan,
+    scan,
+    scan_in_passes,
+    compact,
+    reduce_by_key,
+    histogram,
+    axis,
+    segments,
+    merge,
+    radix
+};
+
+/// A core's default layout on one kind of device.
+struct Tuning {
+    unsigned group_size;
+    unsigned bytes_per_work_item;
+    /// A run is this long unless the array is so large that it would take more than `most_groups`.
+    std::size_t run_bytes;
+    std::size_t most_groups;
+};
+
+Tuning tuning_for(Core core, const DeviceInfo& device);
+
+struct Workload {
+    std::size_t bytes_per_item;  ///< That a work-item holds.
+    std::size_t nodes_per_item;  ///< Roughly, in the functors.
+    unsigned widest_pack;        ///< That the arrays' types and alignment allow.
+};
+
+/// The tuning, with what the plan says instead, within what the device can do.
+Tiling choose_tiling(const Tuning& tuning, const Plan& plan, const DeviceInfo& device, const Workload& work);
+
+/// The tuning, with a group so small that each work-item can have this much shared memory.
+Tuning with_shared_memory_for(Tuning tuning, std::size_t bytes_per_work_item, const DeviceInfo& device);
+
+/// The tuning, with so few teams in a group that they can exchange totals of this size in shared memory.
+Tuning with_room_for_totals(Tuning tuning, std::size_t total_bytes, const DeviceInfo& device);
+
+/// Leaves room for the alignment of arrays, and for the few values that teams exchange.
+inline std::size_t spare_shared_bytes(const DeviceInfo& device) { return device.max_shared_bytes / 12 * 11; }
+
+/// The length of a run that a team holds in shared memory: a multiple of the tile, and one tile if the plan sets that.
+std::size_t run_in_shared_memory(const Tuning& tuning, const Plan& plan, const Tiling& tiling,
+                                 std::size_t bytes_per_element, const DeviceInfo& device);
+
+struct Runs {
+    std::size_t length;  ///< A multiple of the tile.
+    std::size_t groups;  ///< At least 1.
+};
+
+Runs divide_into_runs(std::size_t size, const Tiling& tiling, std::size_t shortest_run, std::size_t most_groups);
+
+}  // namespace kiln::detail

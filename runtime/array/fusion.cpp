@@ -1,0 +1,85 @@
+#include "jit/lang/any_value.hpp"
+
+#include <kiln/array/fusion.hpp>
+#include <kiln/tree/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace kiln::detail {
+
+std::size_t checked_length(std::size_t length) {
+    if (length > std::size_t{1} << 62)
+        throw LaunchError(fmt::format("kiln: an array of {} elements is longer than the limit of 2^62.", length));
+    return length;
+}
+
+Destination::Destination(const Layout& element, std::initializer_list<Destination> parts) : type(&element) {
+    for (const Destination& part : parts) {
+        part.expect_size("tie", parts.begin()->size());
+        columns.insert(columns.end(), part.columns.begin(), part.columns.end());
+    }
+}
+
+Destination Destination::slice(std::size_t offset, std::size_t count) const {
+    Destination part = *this;
+    for (Column& column : part.columns)
+        column.elements = detail::slice(column.elements, offset, count, column.type->size);
+    return part;
+}
+
+Destination Destination::scratch() const {
+    Destination other = *this;
+    for (Column& column : other.columns) column.elements = allocate_scratch(device(), size(), column.type->size);
+    return other;
+}
+
+void Destination::expect_size(const char* kind, std::size_t expected) const {
+    if (size() != expected) throw_size_mismatch(kind, size(), expected);
+}
+
+void Cursor::read(const Stretch& elements, const Layout& type, std::span<Operand> out) const {
+    if (streams_ == nullptr && is_spread(elements)) {
+        record::leaves_at({spread_element(elements, Access::operand(index_), {}), Type::global_pointer}, type, out);
+    } else if (streams_ == nullptr) {
+        const AnyPointer array({record::capture(elements, {}), Type::global_pointer}, type);
+        std::ranges::copy(array[index_].leaves(), out.begin());
+    } else {
+        const Stretch part = slice(elements, distance_, streams_->size, type.size);
+        auto& all = streams_->read;
+        auto stream = std::ranges::find_if(all, [&](const Column& s) { return s.elements == part && s.type == &type; });
+        if (stream == all.end()) {
+            stream = all.insert(stream, {{part, &type}, std::vector<Operand>(out.size())});
+            record::function_parameters(type, stream->registers);
+        }
+        std::ranges::copy(stream->registers, out.begin());
+    }
+    record::copy_leaves(type, out);
+}
+
+void Cursor::store(const Destination& out, std::span<const Operand> leaves) const {
+    if (streams_ == nullptr || stores_ == Stores::refused || out.size() != streams_->whole_size)
+        record::refuse("store() needs each of its elements to be read once and in its own place, which a gather, a "
+                       "view, a broadcast or a search does not do. Assign the array first.");
+    if (stores_ == Stores::skipped) return;
+    for (const Column& column : out.slice(distance_, streams_->size).columns) {
+        const auto own = leaves.first(column.type->leaves.size());
+        leaves = leaves.subspan(own.size());
+        streams_->stored.push_back({column, {own.begin(), own.end()}});
+        record::copy_leaves(*column.type, streams_->stored.back().registers);
+    }
+}
+
+void Cursor::yield(std::span<const Operand> leaves) const {
+    if (streams_->stored.empty()) {
+        record::yield(leaves);
+        return;
+    }
+    std::vector<Operand> results(leaves.begin(), leaves.end());
+    for (const Streams::Stream& stream : streams_->stored)
+        results.insert(results.end(), stream.registers.begin(), stream.registers.end());
+    record::yield(results);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,166 @@
+// The index arithmetic of views. Lengths, steps and distances other than 0 are arguments, so one compilation serves
+// every size.
+#include "jit/lang/hints.hpp"
+#include "jit/tree/builder.hpp"
+
+#include <kiln/array/expression.hpp>
+#include <kiln/lang/math.hpp>
+#include <kiln/tree/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace kiln::detail {
+namespace {
+
+/// Calls `f` with a zero of the type to compute in: 32 bits, which are several times faster, where three times the
+/// size fits them.
+template <class F>
+auto with_index_type(std::size_t size, const F& f) {
+    const ConstantLiterals constants;
+    return size <= std::size_t{1} << 29 ? f(std::int32_t{}) : f(std::int64_t{});
+}
+
+template <class I>
+Value<I> as(Operand number) {
+    return Access::adopt<Value<I>>(record::copy(number, type_of<I>));
+}
+
+template <class I, std::integral T>
+Value<I> argument(T value) {
+    return as_argument(static_cast<I>(value));
+}
+
+auto dividing_by(std::size_t divisor, std::int64_t /*type*/) {
+    return [by = argument<std::int64_t>(divisor)](const Index& index) -> Index { return index / by; };
+}
+
+// Granlund and Montgomery's multiplication by a reciprocal, which is exact below 2^31.
+auto dividing_by(std::size_t divisor, std::int32_t /*type*/) {
+    const int shift = 31 + static_cast<int>(std::bit_width(divisor - 1));
+    return [reciprocal = argument<std::uint32_t>(((std::uint64_t{1} << shift) + divisor - 1) / divisor),
+            rest = argument<int>(shift - 31)](const Value<std::int32_t>& index) -> Value<std::int32_t> {
+        const auto product = cast<std::uint64_t>(cast<std::uint32_t>(index)) * reciprocal;
+        return cast<std::uint32_t>(product >> 31) >> rest;
+    };
+}
+
+template <class I>
+Index likely_consecutive(const Value<I>& index) {
+    return compute<I>(Op::likely_consecutive, {}, index);
+}
+
+template <class I>
+Value<I> of_any_lane(const Value<I>& index) {
+    return hinted<I>(Op::likely_consecutive, 2, index);
+}
+
+/// `index`. Where the condition holds it equals `guess`, from which a CPU can tell how its lanes differ.
+template <class I>
+Value<I> shortcut(const Value<bool>& condition, const Value<I>& guess, const Value<I>& index) {
+    return hinted<I>(Op::select, 1, condition, guess, index);
+}
+
+Index shift_shortcut(const Value<bool>& stays_inside, const Index& guess, const Index& index) {
+    return hinted<std::int64_t>(Op::select, 3, stays_inside, guess, index);
+}
+
+/// `flat` as a row and a column. The lanes of a CPU mostly lie in one row, and then all the arithmetic is scalar.
+template <class I>
+std::pair<Operand, Operand> row_and_column(const Value<I>& flat, std::size_t row_length) {
+    const auto row_of = dividing_by(row_length, I{});
+    // A lane that sits out may hold a negative index, whose quotient is not exact. Without its sign it fails the test.
+    const Value<I> length = argument<I>(row_length), guess = row_of(of_any_lane(flat) & std::numeric_limits<I>::max());
+    const Value<I> row = shortcut(is_surely_inside<I>(flat - guess * length, length), guess, row_of(flat));
+    return {Access::operand(row), Access::operand(flat - row * length)};
+}
+
+template <class I>
+Value<I> stepped(const Strides& strides, std::span<const Operand> coordinates, std::size_t axis = 0) {
+    if (axis == coordinates.size()) return argument<I>(strides.offset);
+    const Value<I> rest = stepped<I>(strides, coordinates, axis + 1);
+    const std::int64_t step = strides.steps[axis];
+    if (step == 1) return rest + as<I>(coordinates[axis]);
+    return rest + as<I>(coordinates[axis]) * argument<I>(step);
+}
+
+template <class I>
+Value<I> shifted_coordinate(const Value<I>& own, std::int64_t distance, std::int64_t length, Boundary rule,
+                            Value<bool>* is_inside) {
+    const Value<I> last = argument<I>(length - 1);
+    if (rule == Boundary::clamp) {
+        const Value<I> moved = own + argument<I>(std::clamp(distance, -length, length)),
+                       nearest = clamp(moved, 0, last);
+        if (is_inside != nullptr) *is_inside &= nearest == moved;
+        return nearest;
+    }
+    const std::int64_t period = rule == Boundary::wrap ? length : 2 * length;
+    const Value<I> whole = argument<I>(period), moved = own + argument<I>((distance % period + period) % period);
+    const Value<I> wrapped = select(moved < whole, moved, moved - whole);
+    return rule == Boundary::wrap ? wrapped : min(wrapped, whole - 1 - wrapped);
+}
+
+}  // namespace
+
+std::span<const Operand> Cursor::coordinates(const Shape& shape) const {
+    if (!known_ || known_->shape != shape) {
+        known_ = with_index_type(shape.size(), [&]<class I>(I) {
+            Coordinates found{shape};
+            Operand rest = Access::operand(cast<I>(index_));
+            for (std::size_t axis = shape.rank(); axis-- > 1;) {
+                const std::size_t length = shape.size() == 0 ? 1 : shape[axis];
+                std::tie(rest, found.along[axis]) = row_and_column(as<I>(rest), length);
+            }
+            found.along[0] = rest;
+            return found;
+        });
+    }
+    return std::span(known_->along).first(shape.rank());
+}
+
+Index source_index(const Strides& strides, const Cursor& cursor) {
+    const auto coordinates = cursor.coordinates(strides.shape);
+    return with_index_type(std::max(strides.source_size, strides.shape.size()), [&]<class I>(I) -> Index {
+        const Value<I> index = stepped<I>(strides, coordinates);
+        if (coordinates.size() > 1 && strides.steps[coordinates.size() - 1] == 1) return likely_consecutive(index);
+        return index;
+    });
+}
+
+Index source_index(const Strides& strides, std::span<const Operand> coordinates, Location where) {
+    if (coordinates.size() != strides.shape.rank())
+        record::refuse(fmt::format("an array of shape {} takes an index for each axis, not {}.",
+                                   to_string(strides.shape), coordinates.size())
+                           .c_str(),
+                       where);
+    return stepped<std::int64_t>(strides, coordinates);
+}
+
+Index shifted_index(const Shape& shape, const Shift& shift, Boundary rule, const Cursor& cursor,
+                    Value<bool>* is_inside) {
+    const auto coordinates = cursor.coordinates(shape);
+    return with_index_type(shape.size(), [&]<class I>(I) {
+        const Strides strides = Strides::contiguous(shape, shape.size());
+        std::vector<Operand> moved;
+        Value<bool> stays_inside = true;
+        std::uint64_t flat_distance = 0;
+        for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
+            if (shift.distances[axis] == 0) {
+                moved.push_back(coordinates[axis]);
+                continue;
+            }
+            const auto length = static_cast<std::int64_t>(std::max(shape[axis], std::size_t{1}));
+            const std::int64_t distance = std::clamp(shift.distances[axis], -length, length);
+            const Value<I> own = as<I>(coordinates[axis]);
+            moved.push_back(Access::operand(shifted_coordinate(own, shift.distances[axis], length, rule, is_inside)));
+            const Value<I> beside = own + argument<I>(distance);
+            stays_inside &= is_surely_inside(beside, argument<I>(length));
+            flat_distance += static_cast<std::uint64_t>(distance) * static_cast<std::uint64_t>(strides.steps[axis]);
+        }
+        return shift_shortcut(stays_inside, cursor.index() + argument<std::int64_t>(flat_distance),
+                              stepped<I>(strides, moved));
+    });
+}
+
+}  // namespace kiln::detail

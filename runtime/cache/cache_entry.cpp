@@ -1,0 +1,216 @@
+#include "runtime/cache/cache_entry.hpp"
+
+#include "jit/dump.hpp"
+#include "runtime/cache/bundle.hpp"
+#include "runtime/cache/disk_cache.hpp"
+#include "runtime/core/counters.hpp"
+#include "runtime/core/floating_point.hpp"
+#include "runtime/core/profile.hpp"
+
+#include <kiln/tree/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+namespace kiln::detail {
+namespace {
+
+void check_device_can_run(const KernelSource& kernel, const DeviceInfo& device) {
+    if (kernel.needs.groups && !kernel.group.is_grid())
+        throw LaunchError(fmt::format("kiln: {} uses groups at {}, so it needs a Grid, not a Range.", kernel.name,
+                                      describe(*kernel.needs.groups)));
+    const auto refuse = [&](const char* need) {
+        throw Unsupported(
+            fmt::format("kiln: {} needs {}, which \"{}\" does not have.", kernel.name, need, device.name));
+    };
+    if (kernel.needs.doubles && !device.has_doubles) refuse("double (perhaps for a literal: 0.5 instead of 0.5f)");
+    if (kernel.needs.wide_atomics && !device.has_wide_atomics) refuse("64-bit atomics");
+    if (kernel.needs.order_between_groups && !device.orders_between_groups)
+        refuse("acquires and releases between groups (within one, pass Scope::group)");
+    if (kernel.options.math == Math::strict && !device.has_strict_math) refuse("IEEE 754 rounding for Math::strict");
+    check_shared_memory(kernel.name, kernel.needs.shared_bytes, device);
+}
+
+std::atomic<bool> compilers_are_gone;
+
+// LLVM, kiln's or a driver's, makes statics as it works, and they die before any global that is older. An exit handler
+// that is registered after a compilation runs just before them. A process's early compilations make them all.
+void note_compilation() {
+    constexpr unsigned most_handlers = 1024;
+    static std::atomic<std::uint64_t> compilations;
+    if (++compilations <= most_handlers) std::atexit([] { compilers_are_gone = true; });
+}
+
+/// A literal is compiled in until it is seen to change, in this process or an earlier one.
+Binding binding_after(const Binding* last, std::span<const std::uint64_t> literals, bool takes_all) {
+    Binding binding{std::vector<bool>(literals.size(), takes_all), {literals.begin(), literals.end()}};
+    if (last != nullptr && last->values.size() == literals.size() && !takes_all)
+        for (std::size_t k = 0; k < literals.size(); ++k)
+            binding.is_argument[k] = last->is_argument[k] || literals[k] != last->values[k];
+    return binding;
+}
+
+}  // namespace
+
+void check_shared_memory(const std::string& kernel, std::uint64_t bytes, const DeviceInfo& device) {
+    if (bytes > device.max_shared_bytes)
+        throw LaunchError(fmt::format("kiln: {} needs {} bytes of shared memory; \"{}\" has {}.", kernel, bytes,
+                                      device.name, device.max_shared_bytes));
+}
+
+CacheEntry::CacheEntry(Tree tree, NodeId shape_size, TypeSignature signature, Options options, std::string_view kind)
+    : tree_(std::move(tree)), shape_size_(shape_size), signature_(signature), options_(options), kind_(kind),
+      name_(fmt::format("{} ({})", kind, describe(tree_.locations.front()))) {
+    for (const Node& node : tree_.nodes) {
+        if (node.op != Op::argument || static_cast<LogUse>(node.a) == LogUse::none) continue;
+        log_use_ = std::max(log_use_, static_cast<LogUse>(node.a));
+        log_argument_ = node.data;
+    }
+}
+
+bool CacheEntry::has_shape(const Tree& tree, NodeId size, TypeSignature signature, Options options,
+                           std::string_view kind) const {
+    return signature == signature_ && kind == kind_ && options == options_ && size == shape_size_ &&
+           tree.arguments == tree_.arguments &&
+           std::memcmp(tree.nodes.data(), tree_.nodes.data(), size * sizeof(Node)) == 0;
+}
+
+const std::vector<bool>& CacheEntry::written_arguments() {
+    if (!knows_written_.load(std::memory_order_acquire))
+        std::call_once(finds_written_, [&] {
+            is_written_ = detail::written_arguments(tree_);
+            knows_written_.store(true, std::memory_order_release);
+        });
+    return is_written_;
+}
+
+std::size_t CacheEntry::weight() const {
+    constexpr std::size_t nodes_of_a_long_kernel = 16'384;
+    return std::max<std::size_t>(version_count_, 1) * divide_up(tree_.nodes.size(), nodes_of_a_long_kernel);
+}
+
+const CacheEntry::Version& CacheEntry::version_for(Backend& backend, const GroupShape& group,
+                                                   std::span<const std::uint64_t> literals) {
+    const Version* version = last_used_;
+    if (version == nullptr || version->backend != &backend || version->group != group ||
+        !version->binding.accepts(literals))
+        last_used_ = version = &find_or_obtain(backend, group, literals);
+    return *version;
+}
+
+const CacheEntry::Version& CacheEntry::find_or_obtain(Backend& backend, const GroupShape& group,
+                                                      std::span<const std::uint64_t> literals) {
+    // Held while compiling, so that threads which all make a kernel's first call share one compilation.
+    const std::scoped_lock lock(mutex_);
+    auto target =
+        std::ranges::find_if(targets_, [&](const Target& t) { return t.backend == &backend && t.group == group; });
+    if (target == targets_.end()) target = targets_.insert(target, {&backend, group, {}});
+    for (const Version& version : target->versions)
+        if (version.binding.accepts(literals)) return version;
+    if (compilers_are_gone && backend.compiler() != nullptr)
+        throw BuildError(fmt::format("kiln: cannot build {}: the process is ending. A global's destructor can launch "
+                                     "only kernels that have run before.",
+                                     name_));
+    const DefaultFloatingPoint mode;
+    target->versions.push_back(obtain(*target, literals));
+    note_compilation();
+    ++version_count_;
+    return target->versions.back();
+}
+
+CacheEntry::Version CacheEntry::obtain(const Target& target, std::span<const std::uint64_t> literals) const {
+    const Backend& backend = *target.backend;
+    const DiskCache disk;
+    const bool uses_disk = backend.compiler() != nullptr && disk.obstacle().empty();
+    StoredKernel wanted{.name = name_, .binding = binding_after(nullptr, literals, false)};
+    if (uses_disk || (backend.compiler() != nullptr && has_bundles())) {
+        wanted.fingerprint = fingerprint_of(tree_, target.group, options_);
+        wanted.target = backend.compiler()->target();
+        std::optional<Version> loaded;
+        load_from_bundles(wanted, [&](const StoredKernel& stored) { loaded = load(target, stored); });
+        if (loaded) return std::move(*loaded);
+    }
+
+    // The name keeps two kernels that differ only in their literals from making arguments of each other's.
+    const std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", name_, wanted.fingerprint, wanted.target,
+                                        backend.info.name, backend.info.driver);
+    std::vector<StoredKernel> known = uses_disk ? disk.read(key) : std::vector<StoredKernel>{};
+    if (std::optional<Version> version = load_any(target, wanted, known)) return std::move(*version);
+
+    constexpr std::size_t most_versions = 3;
+    const Binding* last = !target.versions.empty() ? &target.versions.back().binding
+                          : !known.empty()         ? &known.back().binding
+                                                   : nullptr;
+    wanted.binding = binding_after(last, literals, target.versions.size() + 1 >= most_versions);
+    Version version = compile(target, wanted);
+    if (uses_disk) {
+        if (std::optional<Code> binary = version.program->driver_binary()) wanted.code = std::move(*binary);
+        known.push_back(std::move(wanted));
+        disk.write(key, std::span(known).last(std::min(known.size(), most_versions)));
+    }
+    return version;
+}
+
+std::optional<CacheEntry::Version> CacheEntry::load_any(const Target& target, const StoredKernel& wanted,
+                                                        std::vector<StoredKernel>& known) const {
+    std::erase_if(known, [&](const StoredKernel& stored) {
+        return stored.fingerprint != wanted.fingerprint || stored.target != wanted.target;
+    });
+    const auto fitting = std::ranges::find_if(
+        known, [&](const StoredKernel& stored) { return stored.binding.accepts(wanted.binding.values); });
+    if (fitting == known.end() || Dump::is_asked_for()) return {};
+    try {
+        return load(target, *fitting);
+    } catch (const BuildError&) {
+        known.erase(fitting);
+        return {};
+    }
+}
+
+KernelSource CacheEntry::source_for(const Target& target, const Binding& binding) const {
+    const DeviceInfo& device = target.backend->info;
+    Tree tree =
+        guard_selected_loads(move_variables_to_memory(bind_literals(tree_, binding.values, binding.is_argument)));
+    Needs needs(tree, target.group.subgroups(device.subgroup_size));
+    KernelSource kernel{name_, std::move(tree), target.group, options_, std::move(needs)};
+    check_device_can_run(kernel, device);
+    return kernel;
+}
+
+CacheEntry::Version CacheEntry::load(const Target& target, const StoredKernel& stored) const {
+    const profile::Interval interval("load", name_);
+    KernelSource kernel = source_for(target, stored.binding);
+    Version version{target.backend, target.group, stored.binding, kernel.needs.shared_bytes,
+                    target.backend->load(std::move(kernel), stored.code)};
+    ++counters.disk_hits;
+    return version;
+}
+
+CacheEntry::Version CacheEntry::compile(const Target& target, StoredKernel& stored) const try {
+    const profile::Interval interval("compile", name_);
+    KernelSource kernel = source_for(target, stored.binding);
+    if (const Compiler* compiler = target.backend->compiler()) stored.code = compiler->compile(kernel);
+    Version version{target.backend, target.group, stored.binding, kernel.needs.shared_bytes,
+                    target.backend->load(std::move(kernel), stored.code)};
+    ++counters.compiles;
+    return version;
+} catch (const BuildError& error) {
+    throw BuildError(
+        fmt::format("kiln: cannot build {} for \"{}\": {}", name_, target.backend->info.name, error.what()));
+}
+
+void CacheEntry::compile_again(FunctionRef<const Compiler*(Backend&)> compiler_for,
+                               std::vector<StoredKernel>& kernels) {
+    const std::scoped_lock lock(mutex_);
+    const DefaultFloatingPoint mode;
+    for (const Target& target : targets_)
+        if (const Compiler* compiler = compiler_for(*target.backend))
+            for (const Version& version : target.versions)
+                kernels.push_back({name_, fingerprint_of(tree_, target.group, options_), compiler->target(),
+                                   version.binding, compiler->compile(source_for(target, version.binding))});
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "runtime/drivers/host/memory.hpp"
+
+namespace kiln::detail {
+
+/// It has a GPU's limits and gets a GPU's plans, so that what passes here fits there.
+class EvaluatorBackend : public InProcessBackend {
+public:
+    explicit EvaluatorBackend(EvaluatorOptions chosen);
+
+    const Compiler* compiler() const override { return nullptr; }
+    std::unique_ptr<Program> load(KernelSource kernel, const Code& code) override;
+
+    const EvaluatorOptions options;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,139 @@
+#include "jit/targets/host/host.hpp"
+#include "runtime/core/floating_point.hpp"
+#include "runtime/core/forking.hpp"
+#include "runtime/core/profile.hpp"
+#include "runtime/drivers/host/memory.hpp"
+
+#include <boost/align/aligned_allocator.hpp>
+#include <boost/container/small_vector.hpp>
+#include <fmt/core.h>
+#include <oneapi/tbb/blocked_range.h>
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+namespace kiln::detail {
+namespace {
+
+/// Waking another thread costs about as much as running this many nodes.
+constexpr std::uint64_t nodes_worth_a_task = 40'000;
+
+bool is_held_to_one_thread() {
+    return Workers::is_lost() || tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism) == 1;
+}
+
+class HostProgram final : public Program {
+public:
+    HostProgram(const KernelSource& kernel, const Code& code, unsigned lanes, const WorkGroupInfo& limits)
+        : name_(kernel.name), types_(kernel.tree.arguments), limits_(limits),
+          group_(kernel.group.is_grid() ? kernel.group.size : std::array{lanes, 1U, 1U}),
+          groups_worth_a_task_(groups_worth_a_task(kernel, lanes)), code_(load_on_host(code)) {}
+
+    WorkGroupInfo group_info() const override { return limits_; }
+
+    void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
+        const profile::Interval interval("launch", name_);
+        Call call(size.size() + arguments.size(), limits_.shared_bytes);
+        std::uint64_t* word = std::ranges::copy(size, call.words.data()).out;
+        for (std::size_t d = 0; d < 3; ++d) call.groups[d] = size[d] == 1 ? 1 : divide_up(size[d], group_[d]);
+        for (std::size_t index = 0; index < arguments.size(); ++index)
+            *word++ = word_for(call, types_[index], arguments[index]);
+
+        const std::uint64_t total = call.groups[0] * call.groups[1] * call.groups[2];
+        if (total <= groups_worth_a_task_ || is_held_to_one_thread()) {
+            run(call, 0, total);
+            return;
+        }
+        Workers::note_start();
+        const DefaultFloatingPoint mode;
+        // Isolated, since this thread must not take up one of the caller's own tasks while its trace is open.
+        tbb::this_task_arena::isolate([&] {
+            using Groups = tbb::blocked_range<std::uint64_t>;
+            tbb::task_group_context not_cancelled_by_the_caller(tbb::task_group_context::isolated);
+            tbb::parallel_for(
+                Groups(0, total, groups_worth_a_task_),
+                [&](const Groups& part) { run(call, part.begin(), part.end()); }, not_cancelled_by_the_caller);
+        });
+    }
+
+private:
+    struct Call {
+        Call(std::size_t word_count, std::size_t static_shared_bytes) : shared_bytes(static_shared_bytes) {
+            words.resize(word_count, boost::container::default_init);
+        }
+
+        boost::container::small_vector<std::uint64_t, 24> words;
+        std::size_t shared_bytes;
+        LaunchSize groups{};
+    };
+
+    // Nothing is known of how long a loop runs.
+    static std::uint64_t groups_worth_a_task(const KernelSource& kernel, unsigned lanes) {
+        const std::uint64_t nodes = std::uint64_t{kernel.tree.size()} * std::max(kernel.group.subgroups(lanes), 1U);
+        return kernel.needs.loops ? 1 : divide_up(nodes_worth_a_task, nodes);
+    }
+
+    static std::uint64_t word_for(Call& call, Type type, const Argument& argument) {
+        if (type == Type::shared_pointer)
+            return std::exchange(call.shared_bytes, call.shared_bytes + round_up(argument.bytes, array_alignment));
+        return is_buffer(type) ? std::bit_cast<std::uintptr_t>(address_of(argument)) : argument.bits;
+    }
+
+    void run(const Call& call, std::uint64_t begin, std::uint64_t end) const {
+        constexpr std::size_t two_cache_lines = 128;
+        const DefaultFloatingPoint mode;
+        const std::size_t bytes = code_.frame_bytes + call.shared_bytes;
+        alignas(two_cache_lines) std::array<std::byte, 2048> on_stack;  // NOLINT(*-member-init): only `bytes` are used
+        std::vector<std::byte, boost::alignment::aligned_allocator<std::byte, two_cache_lines>> on_heap;
+        if (bytes > on_stack.size()) on_heap.resize(bytes);
+        else if (bytes != 0) std::fill_n(on_stack.begin(), bytes, std::byte{});
+        std::byte* const scratch = on_heap.empty() ? on_stack.data() : on_heap.data();
+        while (begin < end) {
+            const std::uint64_t row = begin / call.groups[0], x = begin % call.groups[0];
+            const std::uint64_t count = std::min(end - begin, call.groups[0] - x);
+            code_.run(call.words.data(), scratch + code_.frame_bytes, scratch, x, x + count, row % call.groups[1],
+                      row / call.groups[1]);
+            begin += count;
+        }
+    }
+
+    std::string name_;
+    std::vector<Type> types_;
+    WorkGroupInfo limits_;
+    std::array<std::uint32_t, 3> group_;
+    std::uint64_t groups_worth_a_task_;
+    HostKernel code_;
+};
+
+class HostBackend final : public InProcessBackend {
+public:
+    explicit HostBackend(unsigned lanes)
+        : InProcessBackend({.route = Route::host,
+                            .name = fmt::format("{} CPU, {} lanes", host_cpu().name, lanes),
+                            .architecture = Architecture::simd_cpu,
+                            .compute_units = static_cast<unsigned>(tbb::info::default_concurrency()),
+                            .subgroup_size = lanes,
+                            .max_shared_bytes = std::size_t{1} << 20}),
+          compiler_(lanes) {}
+
+    const Compiler* compiler() const override { return &compiler_; }
+
+    std::unique_ptr<Program> load(KernelSource kernel, const Code& code) override {
+        return std::make_unique<HostProgram>(kernel, code, lanes_for(kernel, info.subgroup_size),
+                                             group_info_of(kernel));
+    }
+
+private:
+    HostCompiler compiler_;
+};
+
+}  // namespace
+
+Backend& host_backend(unsigned lanes) {
+    // Backends are never destroyed, so that a global Buffer can outlive everything else.
+    static const std::array backends{new HostBackend(4), new HostBackend(8), new HostBackend(16)};
+    return *backends.at(static_cast<std::size_t>(std::countr_zero(lanes / 4)));
+}
+
+}  // namespace kiln::detail

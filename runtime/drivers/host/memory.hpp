@@ -1,0 +1,29 @@
+#pragma once
+
+#include "runtime/core/backend.hpp"
+
+namespace kiln::detail {
+
+/// A device that works on the process's own memory, and whose launches end before they return.
+class InProcessBackend : public Backend {
+public:
+    /// Sets the limits that `host` and the evaluator share.
+    explicit InProcessBackend(DeviceInfo description);
+
+    std::shared_ptr<Memory> allocate(std::size_t bytes, Placement placement) override;
+    std::shared_ptr<QueueState> default_queue() override { return default_queue_; }
+    std::shared_ptr<QueueState> make_queue() override;
+
+protected:
+    WorkGroupInfo group_info_of(const KernelSource& kernel) const;
+
+private:
+    std::shared_ptr<QueueState> default_queue_;
+};
+
+/// Null for a `Buffer` that has no memory.
+inline std::byte* address_of(const Stretch& stretch) {
+    return stretch.memory ? stretch.memory->host_address() + stretch.bits : nullptr;
+}
+
+}  // namespace kiln::detail

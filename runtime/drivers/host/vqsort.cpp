@@ -1,0 +1,128 @@
+// Highway's vqsort has one thread. So the keys are first split around sampled pivots, until each thread has a part.
+#include "runtime/algorithm/cores/sort.hpp"
+#include "runtime/core/borrowing.hpp"
+#include "runtime/core/floating_point.hpp"
+#include "runtime/core/forking.hpp"
+
+#include <kiln/algorithm/transform.hpp>
+
+#include <hwy/contrib/sort/vqsort.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_invoke.h>
+#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
+
+#include <algorithm>
+#include <random>
+
+namespace kiln::detail {
+namespace {
+
+/// Below this, a split costs more than a second thread gains.
+constexpr std::size_t shortest_split = std::size_t{1} << 17;
+
+/// The keys up to the result are about `share` of all, and not all of them. Empty if the sample is all one key.
+template <class Word>
+std::optional<Word> pivot_for(std::span<const Word> keys, double share) {
+    std::array<Word, 4096> sample{};
+    std::mt19937_64 random(keys.size());
+    std::ranges::generate(sample, [&] { return keys[random() % keys.size()]; });
+    const auto chosen = sample.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(sample.size()));
+    std::ranges::nth_element(sample, chosen);
+    const auto [lowest, highest] = std::ranges::minmax(sample);
+    if (lowest == highest) return {};
+    return *chosen == highest ? highest - 1 : *chosen;
+}
+
+/// Moves the keys up to `pivot` to the front, and returns their number. Keeping no order, it works in place, at several
+/// times the speed of `stable_partition`.
+template <class Word>
+std::size_t split(std::span<Word> keys, Word pivot, int threads) {
+    std::size_t low = 0;
+    if (threads == 1 || keys.size() < shortest_split) {
+        // Every key is swapped, since a branch on a key is mispredicted half of the time.
+        for (Word& place : keys) {
+            const Word key = place;
+            place = keys[low];
+            keys[low] = key;
+            low += key <= pivot ? 1 : 0;
+        }
+        return low;
+    }
+    const std::size_t middle = keys.size() / static_cast<std::size_t>(threads) * static_cast<std::size_t>(threads / 2);
+    std::size_t later_low = 0;
+    tbb::parallel_invoke([&] { low = split(keys.first(middle), pivot, threads / 2); },
+                         [&] { later_low = split(keys.subspan(middle), pivot, threads - threads / 2); });
+    const std::size_t misplaced = std::min(middle - low, later_low);
+    Word *const highs = keys.data() + low, *const lows = keys.data() + middle + later_low - misplaced;
+    tbb::parallel_for(tbb::blocked_range<std::size_t>(0, misplaced, shortest_split), [&](const auto& part) {
+        std::swap_ranges(highs + part.begin(), highs + part.end(), lows + part.begin());
+    });
+    return low + later_low;
+}
+
+template <class Word>
+void sort_on_threads(std::span<Word> keys, int threads) {
+    const int first_threads = threads / 2;
+    const auto pivot = threads > 1 && keys.size() >= shortest_split
+                           ? pivot_for<Word>(keys, 1.0 * first_threads / threads)
+                           : std::nullopt;
+    if (!pivot) {
+        hwy::Sorter()(keys.data(), keys.size(), hwy::SortAscending());
+        return;
+    }
+    const std::size_t low = split(keys, *pivot, threads);
+    tbb::parallel_invoke([&] { sort_on_threads(keys.first(low), first_threads); },
+                         [&] { sort_on_threads(keys.subspan(low), threads - first_threads); });
+}
+
+template <class Word>
+void sort_unsigned(std::span<Word> keys) {
+    const DefaultFloatingPoint mode;
+    if (Workers::is_lost()) {
+        sort_on_threads(keys, 1);
+        return;
+    }
+    Workers::note_start();
+    tbb::task_group_context not_cancelled_by_the_caller(tbb::task_group_context::isolated);
+    tbb::task_group(not_cancelled_by_the_caller).run_and_wait([&] {
+        sort_on_threads(keys, tbb::this_task_arena::max_concurrency());
+    });
+}
+
+// The keys become unsigned numbers of the same order, and turn back afterwards. The NaNs that would come first wrap
+// round to the end.
+template <class Word>
+void sort_as(const Sorting& sorting, const KeyBits& bits) {
+    constexpr auto all = static_cast<Word>(~Word{0}), magnitude = static_cast<Word>(all >> 1),
+                   sign = static_cast<Word>(~magnitude);
+    const auto keys = Storage::view<Word>(sorting.keys.columns.front().elements);
+    const auto always = static_cast<Word>((bits.is_signed ? sign : 0) ^ (bits.is_descending ? all : 0));
+    const Word if_negative = bits.infinity != 0 ? magnitude : 0;
+    const auto nans = static_cast<Word>(bits.infinity != 0 ? magnitude - bits.infinity : 0);
+    const auto flip_negative = [&](const Value<Word>& key) {
+        return key ^ select((key & sign) != 0U, as_argument(if_negative), Word{0});
+    };
+
+    const Stretch& elements = Storage::of(keys);
+    expect_current(elements, Purpose::writes, sorting.where);
+    void* const address = elements.memory->map(elements.bits, elements.bytes, true);
+    if (elements.memory->is_borrowed) finish_wait(elements.memory->backend);
+    if (always != 0) kiln::assign(keys, (kiln::map(flip_negative, keys) ^ always) - nans, sorting.plan, sorting.where);
+    sort_unsigned<Word>(std::span(static_cast<Word*>(address), keys.size()));
+    if (always != 0)
+        kiln::assign(keys, kiln::map(flip_negative, kiln::cast<Word>((keys + nans) ^ always)), sorting.plan,
+                     sorting.where);
+}
+
+}  // namespace
+
+void sort_with_vqsort(const Sorting& sorting, const KeyBits& bits) {
+    switch (sorting.keys.type->size) {
+    case sizeof(std::uint16_t): sort_as<std::uint16_t>(sorting, bits); break;
+    case sizeof(std::uint32_t): sort_as<std::uint32_t>(sorting, bits); break;
+    default: sort_as<std::uint64_t>(sorting, bits);
+    }
+}
+
+}  // namespace kiln::detail

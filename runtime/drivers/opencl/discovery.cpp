@@ -1,0 +1,255 @@
+// Finds the OpenCL devices, and asks each which route it takes.
+#include "jit/targets/ptx/ptx.hpp"
+#include "jit/targets/spirv/spirv.hpp"
+#include "runtime/core/floating_point.hpp"
+#include "runtime/drivers/opencl/backend.hpp"
+#include "runtime/drivers/opencl/pocl.hpp"
+
+#include <kiln/tree/error.hpp>
+
+#include <boost/algorithm/string/trim.hpp>
+#include <fmt/core.h>
+
+#include <charconv>
+
+namespace kiln::detail {
+namespace opencl {
+namespace {
+
+/// A list from `clGetPlatformIDs` or `clGetDeviceIDs`. Both fail where there is nothing to list, which is normal.
+template <class Id, class Function, class... Arguments>
+std::vector<Id> list(Function function, Arguments... arguments) {
+    cl_uint count = 0;
+    if (!has_answered(function(arguments..., 0, nullptr, &count)) || count == 0) return {};
+    std::vector<Id> ids(count);
+    return has_answered(function(arguments..., count, ids.data(), nullptr)) ? ids : std::vector<Id>{};
+}
+
+class DeviceProbe {
+public:
+    explicit DeviceProbe(cl_device_id device)
+        : platform_(query<cl_platform_id>(clGetDeviceInfo, device, cl_uint{CL_DEVICE_PLATFORM})), device_(device) {}
+
+    /// Why kiln cannot use the device at all, or nothing.
+    std::string obstacle() const {
+        if (ask<cl_bool>(CL_DEVICE_AVAILABLE) == CL_FALSE) return "its driver says that it is not available";
+        if (ask<cl_uint>(CL_DEVICE_ADDRESS_BITS) != 64) return "its addresses are not 64 bits wide";
+        if (ask<cl_bool>(CL_DEVICE_ENDIAN_LITTLE) == CL_FALSE) return "it is big-endian";
+        if (ask_text(CL_DEVICE_PROFILE) == "EMBEDDED_PROFILE" && !has_extension("cles_khr_int64"))
+            return "it has no 64-bit integers";
+        if (!takes_ptx() && !takes_spirv() && !takes_source()) return "it takes neither SPIR-V nor OpenCL C 1.2";
+        if (is_pocl() && (ask<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0 && !can_pocl_link())
+            return "PoCL needs the linker ld, which is not on PATH";
+        return {};
+    }
+
+    std::string name() const { return boost::trim_copy(ask_text(CL_DEVICE_NAME)); }
+
+    std::vector<std::unique_ptr<OpenClBackend>> make_backends() const {
+        std::vector<std::unique_ptr<OpenClBackend>> backends;
+        const auto add = [&](Route route) {
+            DeviceInfo info = common_info(route);
+            Driver driver{.platform = platform_,
+                          .device = device_,
+                          .max_parameters = ask<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) / sizeof(std::uint64_t),
+                          .traits = {.is_cpu = !info.is_gpu, .memory = memory_model()},
+                          .has_own_cache = is_nvidia() || is_pocl(),
+                          .pocl = is_pocl() ? std::optional(major_driver_version()) : std::nullopt,
+                          .create_program_with_il = il_entry_point()};
+            if (is_nvidia()) driver.max_parameters = std::min(driver.max_parameters, ptx_max_parameters);
+            if (route == Route::ptx) describe_nvidia(info, driver);
+            else describe_rounding(info, driver);
+            backends.push_back(std::make_unique<OpenClBackend>(std::move(info), driver));
+        };
+        if (takes_ptx()) add(Route::ptx);
+        else if (takes_spirv()) add(Route::spirv);
+        if (takes_source()) add(Route::source);
+        return backends;
+    }
+
+private:
+    template <class T>
+    T ask(cl_device_info question) const {
+        return query<T>(clGetDeviceInfo, device_, question);
+    }
+
+    std::string ask_text(cl_device_info question) const { return query_text(clGetDeviceInfo, device_, question); }
+
+    bool has_extension(std::string_view name) const { return extensions_.find(name) != std::string::npos; }
+    bool is_nvidia() const { return platform_name_ == "NVIDIA CUDA"; }
+
+    bool is_pocl() const { return platform_name_ == "Portable Computing Language"; }
+    bool is_opencl(char major) const { return ask_text(CL_DEVICE_VERSION).starts_with(std::string("OpenCL ") + major); }
+
+    unsigned major_driver_version() const {
+        const std::string text = ask_text(CL_DRIVER_VERSION);
+        unsigned major = 0;
+        std::from_chars(text.data(), text.data() + text.size(), major);
+        return major;
+    }
+
+    // Mesa's llvmpipe stops a kernel's loops after 65,535 trips, and Clover also lets shared arrays overlap. The
+    // vectoriser of Intel's CPU runtime miscompiles one random kernel in 200.
+    bool is_unreliable(bool is_gpu) const {
+        return platform_name_ == "Clover" || name().find("llvmpipe") != std::string::npos ||
+               (!is_gpu && platform_name_.starts_with("Intel(R)"));
+    }
+
+    unsigned compute_capability() const {
+        return 10 * ask<cl_uint>(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
+               ask<cl_uint>(CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
+    }
+
+    bool takes_ptx() const { return is_nvidia() && compute_capability() >= oldest_compute_capability; }
+
+    // OpenCL C 1.2's atomics reach the whole device even where the later kind does not.
+    bool takes_spirv() const {
+        return has_spirv_route() && il_entry_point() != nullptr &&
+               (!is_opencl('3') || has_all(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, CL_DEVICE_ATOMIC_SCOPE_DEVICE));
+    }
+
+    bool takes_source() const {
+        return ask<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE &&
+               ask_text(CL_DEVICE_OPENCL_C_VERSION) >= "OpenCL C 1.2";
+    }
+
+    DeviceInfo common_info(Route route) const {
+        const bool is_gpu = (ask<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
+        return {.route = route,
+                .name = name(),
+                .vendor = ask_text(CL_DEVICE_VENDOR),
+                .driver = platform_name_ + " " + ask_text(CL_DRIVER_VERSION),
+                .architecture = is_gpu ? Architecture::gpu : Architecture::opencl_cpu,
+                .is_gpu = is_gpu,
+                .compute_units = ask<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS),
+                .subgroup_size = spirv_subgroup_size,
+                .max_group_size = ask<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE),
+                .max_group_extent = max_group_extent(),
+                .max_shared_bytes = ask<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE),
+                .max_buffer_bytes = ask<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+                .memory_bytes = ask<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE),
+                .has_doubles = has_extension("cl_khr_fp64"),
+                .has_wide_atomics =
+                    has_extension("cl_khr_int64_base_atomics") && has_extension("cl_khr_int64_extended_atomics"),
+                .orders_between_groups =
+                    !is_gpu || route == Route::ptx || (route == Route::spirv && memory_model().has_device_fences),
+                .is_unreliable = is_unreliable(is_gpu)};
+    }
+
+    std::array<std::size_t, 3> max_group_extent() const {
+        auto sizes = query_list<std::size_t>(clGetDeviceInfo, device_, cl_uint{CL_DEVICE_MAX_WORK_ITEM_SIZES});
+        sizes.resize(3, 1);
+        return {sizes[0], sizes[1], sizes[2]};
+    }
+
+    bool has_all(cl_device_info question, cl_bitfield needed) const {
+        return (ask<cl_bitfield>(question) & needed) == needed;
+    }
+
+    // OpenCL 2 has everything, and OpenCL 3 makes it optional.
+    MemoryModel memory_model() const {
+        if (is_opencl('2')) return {};
+        if (is_opencl('1')) return {.is_opencl_1 = true, .has_ordered_atomics = false, .has_device_fences = false};
+        return {.has_ordered_atomics = has_all(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, CL_DEVICE_ATOMIC_ORDER_ACQ_REL),
+                .has_device_fences = has_all(CL_DEVICE_ATOMIC_FENCE_CAPABILITIES,
+                                             CL_DEVICE_ATOMIC_ORDER_ACQ_REL | CL_DEVICE_ATOMIC_SCOPE_DEVICE)};
+    }
+
+    void describe_rounding(DeviceInfo& info, Driver& driver) const {
+        driver.traits.division = has_all(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)
+                                     ? ExactDivision::by_driver
+                                 : info.has_doubles ? ExactDivision::through_double
+                                                    : ExactDivision::impossible;
+        info.has_strict_math = has_all(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_DENORM | CL_FP_ROUND_TO_NEAREST) &&
+                               driver.traits.division != ExactDivision::impossible;
+    }
+
+    // What PTX can do does not depend on what the driver offers to OpenCL C.
+    void describe_nvidia(DeviceInfo& info, Driver& driver) const {
+        driver.compute_capability = compute_capability();
+        info.subgroup_size = warp_size;
+        info.has_doubles = info.has_wide_atomics = info.has_strict_math = info.groups_can_cooperate = true;
+        // It reports a quarter of its memory as the largest buffer, but allocates more.
+        info.max_buffer_bytes = info.memory_bytes;
+    }
+
+    decltype(&clCreateProgramWithIL) il_entry_point() const {
+        if (ask_text(CL_DEVICE_IL_VERSION).find("SPIR-V") == std::string::npos) return nullptr;
+        // Before OpenCL 2.1 the same function is an extension.
+        if (ask_text(CL_DEVICE_VERSION) >= "OpenCL 2.1") return clCreateProgramWithIL;
+        return reinterpret_cast<decltype(&clCreateProgramWithIL)>(
+            clGetExtensionFunctionAddressForPlatform(platform_, "clCreateProgramWithILKHR"));
+    }
+
+    cl_platform_id platform_;
+    cl_device_id device_;
+    std::string platform_name_ = query_text(clGetPlatformInfo, platform_, cl_uint{CL_PLATFORM_NAME});
+    std::string extensions_ = ask_text(CL_DEVICE_EXTENSIONS);
+};
+
+struct Platform {
+    /// A driver that fails is asked again the next time.
+    void survey() try {
+        std::vector<std::vector<std::unique_ptr<OpenClBackend>>> found;
+        obstacles.clear();
+        const auto ids = list<cl_device_id>(clGetDeviceIDs, id, cl_device_type{CL_DEVICE_TYPE_ALL});
+        if (ids.empty())
+            obstacles.push_back(query_text(clGetPlatformInfo, id, cl_uint{CL_PLATFORM_NAME}) +
+                                ": this driver finds no device.");
+        for (cl_device_id device : ids) {
+            try {
+                found.push_back(make_backends(device));
+            } catch (const Unsupported& error) {
+                obstacles.emplace_back(error.what());
+            }
+        }
+        devices = std::move(found);
+        is_surveyed = true;
+    } catch (const Error& error) {
+        obstacles = {fmt::format("An OpenCL driver is broken. {}", error.what())};
+    }
+
+    cl_platform_id id;
+    bool is_surveyed = false;
+    /// The routes to each.
+    std::vector<std::vector<std::unique_ptr<OpenClBackend>>> devices;
+    std::vector<std::string> obstacles;
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<OpenClBackend>> make_backends(cl_device_id device) {
+    const DeviceProbe probe(device);
+    if (const std::string obstacle = probe.obstacle(); !obstacle.empty())
+        throw Unsupported(fmt::format("kiln cannot use \"{}\": {}.", probe.name(), obstacle));
+    return probe.make_backends();
+}
+
+}  // namespace opencl
+
+OpenClSurvey survey_opencl() {
+    using namespace opencl;
+    static std::mutex mutex;
+    // Never destroyed: by then a driver may be gone, and a global Buffer may not.
+    static auto& platforms = *new std::vector<Platform>;
+    const std::scoped_lock lock(mutex);
+    const DefaultFloatingPoint mode;
+    if (platforms.empty())
+        for (cl_platform_id id : list<cl_platform_id>(clGetPlatformIDs)) platforms.push_back({id});
+    if (!platforms.empty()) OpenClDrivers::note_start();
+
+    OpenClSurvey survey;
+    if (platforms.empty()) survey.obstacles.emplace_back("No OpenCL driver is registered.");
+    std::vector<Backend*> by_request;
+    for (Platform& platform : platforms) {
+        if (!platform.is_surveyed && !OpenClDrivers::is_lost()) platform.survey();
+        for (const auto& routes : platform.devices)
+            for (const auto& route : routes)
+                (route == routes.front() ? survey.backends : by_request).push_back(route.get());
+        survey.obstacles.insert(survey.obstacles.end(), platform.obstacles.begin(), platform.obstacles.end());
+    }
+    survey.backends.insert(survey.backends.end(), by_request.begin(), by_request.end());
+    return survey;
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "runtime/drivers/opencl/queues.hpp"
+
+namespace kiln::detail::opencl {
+
+/// Pinned memory for short results. Through it, NVIDIA's driver reads one 3 µs sooner than into the caller's own.
+class Landing {
+public:
+    explicit Landing(OpenClBackend& device) : device_(device) {}
+
+    /// `start` queues a copy of `bytes` to the address that it is given. Returns false, and does nothing, if the copy
+    /// would gain nothing or another thread is waiting here.
+    bool read(void* to, std::size_t bytes, FunctionRef<void(void*)> start);
+
+private:
+    OpenClBackend& device_;
+    std::mutex mutex_;
+    MemoryHandle buffer_;
+    void* address_ = nullptr;
+};
+
+}  // namespace kiln::detail::opencl

@@ -1,0 +1,17 @@
+#include "runtime/drivers/opencl/pocl.hpp"
+
+#include "jit/environment.hpp"
+
+#include <cstdlib>
+
+namespace kiln::detail::opencl {
+
+bool can_pocl_link() { return is_on_path("ld"); }
+
+// From version 7 on it may repeat a load where its value is used, even after a store to that address. Only this
+// variable stops it, and it is read at each compilation.
+void prepare_pocl(unsigned major_version) {
+    if (major_version >= 7) setenv("POCL_PREGION_VALUE_REMAT", "0", 0);
+}
+
+}  // namespace kiln::detail::opencl

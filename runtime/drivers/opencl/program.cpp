@@ -1,0 +1,227 @@
+// Launching a traced kernel through the driver.
+#include "jit/targets/opencl_abi.hpp"
+#include "runtime/drivers/opencl/building.hpp"
+
+#include <kiln/tree/error.hpp>
+
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <algorithm>
+
+namespace kiln::detail::opencl {
+namespace {
+
+KernelHandle build(OpenClBackend& backend, const Code& code, Math math) {
+    const Route route = backend.info.route;
+    const Form form = code.is_driver_binary || route == Route::ptx ? Form::binary
+                      : route == Route::spirv                      ? Form::spirv
+                                                                   : Form::source;
+    std::string options;
+    if (form == Form::source)
+        options = math == Math::fast ? "-cl-std=CL1.2 -w -cl-unsafe-math-optimizations " : "-cl-std=CL1.2 -w ";
+    if (backend.driver.traits.division == ExactDivision::by_driver && route != Route::ptx && math != Math::fast)
+        options += "-cl-fp32-correctly-rounded-divide-sqrt";
+    return build_kernel(backend, form, code.bytes, OpenClAbi::kernel_name, options);
+}
+
+std::size_t stack_of_a_thread() {
+    pthread_attr_t attributes;
+    std::size_t bytes = 0;
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &bytes);
+    pthread_attr_destroy(&attributes);
+    return bytes;
+}
+
+/// A CPU's driver keeps a whole group's private arrays on one thread's stack, with the values that outlive a barrier,
+/// and crashes if they do not fit. Returns the largest group that does.
+std::size_t expect_room_on_a_stack(OpenClBackend& backend, const KernelSource& source) {
+    const auto largest_for = [&](const char* what, std::size_t bytes, std::size_t room) {
+        const std::size_t largest = room / std::max<std::size_t>(bytes, 1),
+                          size = std::max(source.group.work_items(), 1U);
+        if (size > largest)
+            throw GroupRefused(fmt::format("kiln: {}: a group's {} take {} bytes of a thread's stack; on \"{}\" the "
+                                           "limit is {}. Use groups of at most {}.",
+                                           source.name, what, size * bytes, backend.info.name, room, largest),
+                               backend, largest);
+        return largest;
+    };
+    constexpr std::size_t for_arrays = std::size_t{1} << 20;
+    const std::size_t stack = stack_of_a_thread();
+    const std::size_t by_arrays =
+        largest_for("private arrays", source.needs.private_bytes, std::min(for_arrays, stack / 2));
+    if (!source.needs.barriers) return by_arrays;
+    // The driver adds values of its own, such as addresses.
+    return std::min(by_arrays,
+                    largest_for("values across barriers", bytes_across_barriers(flatten(source.tree)), stack / 4));
+}
+
+class OpenClProgram final : public Program {
+public:
+    OpenClProgram(OpenClBackend& backend, const KernelSource& source, const Code& code)
+        : kernel(build(backend, code, source.options.math)), backend_(backend), name_(source.name),
+          types_(source.tree.arguments), is_written_(written_arguments(source.tree)), group_(source.group),
+          abi_(source, backend.info.route, backend.driver.max_parameters),
+          limits_(group_info_of(kernel.get(), backend.driver.device)),
+          words_(round_up(abi_.words, abi_.are_vectors ? abi_.words_per_parameter : 1)),
+          words_in_driver_(words_.size()) {
+        if (!backend.info.is_gpu)
+            limits_.max_size = std::min(limits_.max_size, expect_room_on_a_stack(backend, source));
+    }
+
+    WorkGroupInfo group_info() const override { return limits_; }
+
+    std::optional<Code> driver_binary() const override {
+        if (backend_.driver.has_own_cache) return {};
+        auto* program = query<cl_program>(clGetKernelInfo, kernel.get(), cl_uint{CL_KERNEL_PROGRAM});
+        // These questions fail in an adopted context with several devices.
+        std::string bytes(query<std::size_t>(clGetProgramInfo, program, cl_uint{CL_PROGRAM_BINARY_SIZES}), '\0');
+        char* place = bytes.data();
+        if (bytes.empty() || clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof place, static_cast<void*>(&place),
+                                              nullptr) != CL_SUCCESS)
+            return {};
+        return Code{std::move(bytes), true};
+    }
+
+    void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
+        expect_own_driver();
+        // A kernel's arguments are the one thing in OpenCL that threads cannot share.
+        const std::scoped_lock lock(mutex_);
+        for (std::size_t d = 0; d < 3; ++d) words_[d] = size[d];
+        set_arguments(arguments);
+        MemoryHandle word_buffer;
+        if (abi_.has_word_buffer()) {
+            const std::span rest = std::span(words_).subspan(abi_.direct_words);
+            word_buffer = backend_.create_buffer(rest.size_bytes(), rest.data());
+            set_buffer(abi_.word_buffer_parameter(), word_buffer.get());
+        }
+        const Extent group =
+            group_.is_grid() ? Extent{group_.size[0], group_.size[1], group_.size[2]} : group_for(size);
+        if (size[1] == 1 && size[2] == 1 && size[0] <= most_work_items / 4)
+            enqueue({}, {group_.is_grid() ? size[0] : (size[0] + group[0] - 1) & ~(group[0] - 1), 1, 1}, group);
+        else enqueue_in_parts(size, group);
+    }
+
+    /// The caller may set arguments of its own.
+    cl_kernel share_kernel() const {
+        is_shared_ = true;
+        return kernel.get();
+    }
+
+    const KernelHandle kernel;
+
+private:
+    using Extent = std::array<std::size_t, 3>;
+    static constexpr std::size_t most_work_items = (std::size_t{1} << 32) - 1;
+
+    void set_arguments(std::span<const Argument> arguments) {
+        std::size_t pointer = 0, word = OpenClAbi::launch_words;
+        uses_.clear();
+        for (std::size_t index = 0; index < arguments.size(); ++index) {
+            const Argument& argument = arguments[index];
+            if (types_[index] == Type::shared_pointer) {
+                set(pointer++, round_up(std::max<std::size_t>(argument.bytes, 1), array_alignment), nullptr);
+                continue;
+            }
+            if (is_buffer(types_[index])) set_buffer(pointer++, handle_of(argument));
+            if (argument.memory) uses_.emplace_back() = use_of(argument, is_written_[index]);
+            words_[word++] = argument.bits;
+        }
+    }
+
+    void set(std::size_t parameter, std::size_t bytes, const void* value) {
+        check(clSetKernelArg(kernel.get(), static_cast<cl_uint>(parameter), bytes, value), "clSetKernelArg");
+    }
+
+    void set_buffer(std::size_t parameter, cl_mem buffer) {
+        set(parameter, sizeof(cl_mem), static_cast<const void*>(&buffer));
+    }
+
+    void set_changed_words() {
+        const std::size_t count = abi_.words_per_parameter;
+        for (std::size_t first = 0, parameter = abi_.pointers; first < abi_.direct_words; first += count, ++parameter) {
+            const std::span words = std::span(words_).subspan(first, count);
+            if (driver_has_words_ && !is_shared_ &&
+                std::ranges::equal(words, std::span(words_in_driver_).subspan(first, count)))
+                continue;
+            set(parameter, words.size_bytes(), words.data());
+            std::ranges::copy(words, &words_in_driver_[first]);
+        }
+        driver_has_words_ = true;
+    }
+
+    /// The group that a `Range` runs in. There are few of them, since PoCL compiles again for each. For one
+    /// row it is a power of two.
+    Extent group_for(const LaunchSize& size) const {
+        constexpr std::size_t preferred = 256, row_of_a_tile = 32;
+        const Extent& limit = backend_.info.max_group_extent;
+        const std::size_t total = std::bit_floor(std::clamp<std::size_t>(limits_.max_size, 1, preferred));
+        if (size[1] == 1 && size[2] == 1) return {std::min(total, std::bit_floor(limit[0])), 1, 1};
+        const std::size_t x = std::min({total, limit[0], row_of_a_tile, std::bit_ceil(size[0])});
+        const std::size_t y = std::min({total / x, limit[1], std::bit_ceil(size[1])});
+        return {x, y, size[2] == 1 ? 1 : std::min(total / x / y, limit[2])};
+    }
+
+    // NVIDIA's hardware counts at most 65,535 groups along y and z, and other drivers count work-items in 32 bits.
+    void enqueue_in_parts(const LaunchSize& size, const Extent& group) {
+        constexpr std::size_t most_rows = 65'535;
+        Extent groups{}, part{};
+        std::size_t room = std::min(most_work_items / (group[0] * group[1] * group[2]), most_work_items / 2);
+        for (std::size_t d = 0; d < 3; ++d) {
+            groups[d] = divide_up(size[d], group[d]);
+            part[d] = std::min({groups[d], room, d == 0 ? room : most_rows});
+            room /= part[d];
+        }
+        for (std::size_t z = 0; z < groups[2]; z += part[2])
+            for (std::size_t y = 0; y < groups[1]; y += part[1])
+                for (std::size_t x = 0; x < groups[0]; x += part[0]) {
+                    const Extent first{x, y, z};
+                    Extent work_items{};
+                    for (std::size_t d = 0; d < 3; ++d)
+                        work_items[d] = std::min(part[d], groups[d] - first[d]) * group[d];
+                    enqueue(first, work_items, group);
+                }
+    }
+
+    void enqueue(const Extent& first_group, const Extent& work_items, const Extent& group) {
+        for (std::size_t d = 0; d < 3; ++d) words_[OpenClAbi::first_group_word + d] = first_group[d];
+        set_changed_words();
+        const auto launch = [&](cl_command_queue queue, cl_bool, cl_event* event) {
+            const cl_int status = clEnqueueNDRangeKernel(queue, kernel.get(), 3, nullptr, work_items.data(),
+                                                         group.data(), 0, nullptr, event);
+            // NVIDIA's driver runs groups beyond the limit that it reports, as far as its registers go.
+            const std::size_t size = group[0] * group[1] * group[2];
+            if (status == CL_INVALID_WORK_GROUP_SIZE || (status == CL_OUT_OF_RESOURCES && size > limits_.max_size))
+                throw GroupRefused(
+                    fmt::format("kiln: {} asks for groups of {} work-items; \"{}\" can run at most {} of this kernel.",
+                                name_, size, backend_.info.name, limits_.max_size),
+                    backend_, std::min(limits_.max_size, size / 2));
+            return status;
+        };
+        backend_.queues().submit({"launch", name_, "clEnqueueNDRangeKernel", uses_, Waits::no, launch});
+    }
+
+    OpenClBackend& backend_;
+    std::string name_;
+    std::vector<Type> types_;
+    std::vector<bool> is_written_;
+    GroupShape group_;
+    OpenClAbi abi_;
+    WorkGroupInfo limits_;
+    std::mutex mutex_;
+    std::vector<Use> uses_;
+    std::vector<std::uint64_t> words_, words_in_driver_;
+    bool driver_has_words_ = false;
+    mutable std::atomic<bool> is_shared_;
+};
+
+}  // namespace
+
+std::unique_ptr<Program> OpenClBackend::load(KernelSource kernel, const Code& code) {
+    return std::make_unique<OpenClProgram>(*this, kernel, code);
+}
+
+cl_kernel kernel_of(const Program& program) { return static_cast<const OpenClProgram&>(program).share_kernel(); }
+
+}  // namespace kiln::detail::opencl

@@ -1,0 +1,119 @@
+#include "runtime/mpi/captures.hpp"
+
+#include "jit/lang/hints.hpp"
+#include "jit/tree/builder.hpp"
+#include "runtime/core/host_operations.hpp"
+
+#include <kiln/array/expression.hpp>
+#include <kiln/lang/control.hpp>
+#include <kiln/lang/debug.hpp>
+#include <kiln/tree/error.hpp>
+
+#include <boost/scope_exit.hpp>
+
+#include <algorithm>
+#include <set>
+
+namespace kiln::detail {
+namespace {
+
+thread_local const Captures* redirected = nullptr;
+
+Ref pointer_into(const Stretch& array, Operand index, std::size_t element_size, Location where) {
+    return record::offset({record::capture(array, where), Type::global_pointer}, index, element_size, where);
+}
+
+/// `index`, where it is below `count`. Elsewhere `slowly`'s answer, which may be asked for any index.
+Index below_or_else(const Index& index, const Index& count, FunctionRef<Index()> slowly) {
+    const Value<bool> is_below_count = is_surely_inside(index, count);
+    Index other;
+    if_(!is_below_count, [&] { other = slowly(); });
+    return hinted<std::int64_t>(Op::select, 2, is_below_count, index, other);
+}
+
+}  // namespace
+
+Captures::Captures(Builder& first_trace, Ranks*& ranks) {
+    const std::vector<Argument>& arguments = first_trace.arguments;
+    for (const Argument& argument : arguments) note_ranks(ranks, argument, Purpose::reads);
+    if (ranks == nullptr || std::ranges::none_of(arguments, has_memory)) return;
+    first_trace.finish();
+    const std::vector<bool> is_written = written_arguments(first_trace.tree);
+    expect_untouched_outputs(first_trace, is_written);
+    for (std::size_t k = 0; k < arguments.size(); ++k) {
+        if (is_written[k]) expect_current(arguments[k], Purpose::writes);
+        if (is_spread(arguments[k])) all_.push_back({arguments[k], is_written[k]});
+        else if (is_written[k] && has_memory(arguments[k]))
+            throw Unsupported(
+                "kiln::mpi: a kernel that is spread writes to a Buffer, of which each rank would get only "
+                "its own part. Write to an mpi::Array, or run the kernel on mpi::local(x).");
+    }
+}
+
+Blocks Captures::blocks_for(std::size_t count, const Ranks& ranks, std::size_t row) const {
+    if (all_.empty()) return even_blocks(count, ranks.count());
+    const auto written = std::ranges::find_if(all_, &Capture::is_written);
+    Blocks blocks = holding_of((written != all_.end() ? *written : all_.front()).array, ranks, 1).blocks;
+    const std::size_t size = blocks.back().first() + blocks.back().size();
+    const auto rows_before = [&](std::int64_t index) {
+        const auto elements = static_cast<std::size_t>(index);
+        return static_cast<std::int64_t>(elements == size && size != 0 ? count
+                                                                       : std::min(divide_up(elements, row), count));
+    };
+    for (Interval& block : blocks) block = {rows_before(block.begin), rows_before(block.end)};
+    blocks.back().end = static_cast<std::int64_t>(count);
+    return blocks;
+}
+
+std::size_t Captures::margin_of(const SpreadMemory& memory) const {
+    const auto writes_it = [&](const Capture& c) { return c.is_written && c.array.memory.get() == &memory; };
+    return std::ranges::any_of(all_, writes_it) || memory.ranks.count() == 1 ? 0 : memory.halo;
+}
+
+void Captures::exchange_halos(Ranks& ranks) const {
+    Transfers transfers;
+    std::set<const SpreadMemory*> exchanged;
+    for (const Capture& capture : all_) {
+        const SpreadMemory& memory = SpreadMemory::of(capture.array);
+        if (margin_of(memory) != 0 && exchanged.insert(&memory).second) memory.add_halo_transfers(transfers);
+    }
+    if (!exchanged.empty()) ranks.exchange(transfers);
+}
+
+void Captures::while_redirected(FunctionRef<void()> work) const {
+    const Captures* outer = std::exchange(redirected, this);
+    BOOST_SCOPE_EXIT_ALL(&) { redirected = outer; };
+    work();
+}
+
+Ref Captures::element(const Stretch& array, Operand index, Location where) {
+    const SpreadMemory& memory = SpreadMemory::of(array);
+    const std::size_t element_size = memory.element_size;
+    if (redirected == nullptr) return pointer_into(array, index, element_size, where);
+    if (std::ranges::count(redirected->all_, array, &Capture::array) == 0)
+        record::refuse("an operator, an init or a comparison cannot index an mpi::Array. Give it a Buffer.", where);
+    if (memory.ranks.count() == 1)
+        return pointer_into(memory.holding(array.bits, array.bytes).own, index, element_size, where);
+
+    const ConstantLiterals constants;
+    const std::size_t margin = redirected->margin_of(memory);
+    const Stretch held = memory.with_margin(margin);
+    const Index count = as_index(held.bytes / element_size);
+    const auto is_held = [&](const Index& place) { return cast<std::uint64_t>(place) < cast<std::uint64_t>(count); };
+    const Index direct = Access::adopt<Index>(record::copy(index, Type::i64, where)) +
+                         as_index(array.bits / element_size + margin - memory.own().first());
+    const Index safe = below_or_else(direct, count, [&] {
+        const Index size = as_index(margin != 0 ? memory.size : 0);
+        const Index place = select(is_held(direct), direct, select(direct < 0, direct + size, direct - size));
+        check(is_held(place),
+              {margin != 0
+                   ? "an index of an mpi::Array lies beyond this rank's block and its halo"
+                   : "an index of an mpi::Array lies in another rank's block. To read it, give the array a halo, "
+                     "and do not write to that array in the same kernel",
+               where});
+        return select(is_held(place), place, 0);
+    });
+    return pointer_into(held.bytes != 0 ? held : memory.spare(), Access::operand(safe), element_size, where);
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,60 @@
+// To the core, a communicator is one device and a spread array is one allocation on it. So spans, slices and
+// expressions need not know of ranks.
+#pragma once
+
+#include "runtime/core/backend.hpp"
+#include "runtime/mpi/blocks.hpp"
+
+namespace kiln::detail {
+
+/// Of a spread device.
+Ranks& ranks_of(Backend& device);
+
+class SpreadMemory final : public Memory {
+public:
+    /// A collective.
+    SpreadMemory(Backend& device, std::size_t count, std::size_t bytes_each, std::size_t halo_size,
+                 std::size_t grain_size);
+
+    /// Throws a `LaunchError` unless the array is spread.
+    static SpreadMemory& of(const Stretch& array);
+
+    void read(std::size_t offset, std::size_t bytes, void* to, Waits waits) override;
+    void write(std::size_t offset, std::size_t bytes, const void* from, Waits waits) override;
+    void fill(std::size_t bytes, const void* element, std::size_t bytes_each) override;
+    void copy_from(std::size_t offset, const Stretch& source) override;
+    void* map(std::size_t offset, std::size_t bytes, bool writes) override;
+    void unmap(std::size_t /*offset*/, std::size_t /*bytes*/, void* /*address*/) noexcept override {}
+
+    /// Of a slice, in its own indices.
+    Holding holding(std::size_t offset, std::size_t bytes) const;
+    Interval own() const { return blocks_[ranks.own()]; }
+    /// This rank's block and `margin` elements of the halo on each side.
+    Stretch with_margin(std::size_t margin) const;
+    /// What a kernel may use in place of an element that is not here.
+    Stretch spare() const { return slice(allocation_, lead_, 1, element_size); }
+    void add_halo_transfers(Transfers& transfers) const;
+
+    Ranks& ranks;
+    const std::size_t size, element_size, halo, grain;
+
+private:
+    Blocks blocks_;
+    /// The elements before the block: a halo, and what keeps the block aligned.
+    std::size_t lead_;
+    Stretch allocation_;
+};
+
+/// An array that is not spread counts as one of which each rank has all.
+Holding holding_of(const Stretch& array, const Ranks& ranks, std::size_t element_size);
+
+/// `ranks` becomes those of the array, if it is spread. Throws a `LaunchError` if it has others already.
+void note_ranks(Ranks*& ranks, const Stretch& array, Purpose purpose);
+
+/// At least one is spread. They may overlap.
+void copy_spread(const Stretch& to, const Stretch& from);
+
+/// Memory of the caller's, as a stretch on `host`.
+Stretch on_host(const void* data, std::size_t bytes);
+
+}  // namespace kiln::detail

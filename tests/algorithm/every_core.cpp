@@ -1,0 +1,90 @@
+// Each of the algorithms' kernels once, over a few groups: little enough for an outside simulator to check for races.
+#include "tests/support/inputs.hpp"
+
+namespace kiln::test {
+namespace {
+
+constexpr std::size_t size = 1301;
+
+Plan small_groups_on(Device device) {
+    return {.group_size = std::min<std::size_t>(32, device.max_group_size()), .items_per_work_item = 4};
+}
+
+template <class Body>
+void with_input(const Body& body) {
+    const Ints values = random_numbers<int>(size, 0, 9);
+    on_each_device([&](Device device) {
+        body(values, Buffer(values, device), Buffer<int>(size, device), small_groups_on(device));
+    });
+}
+
+TEST_CASE("map, scatter, reduce, search and scan") {
+    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out, const Plan& small_groups) {
+        Ints expected(values.rbegin(), values.rend());
+        scatter(x, reversed(iota<int>(size)), out);
+        CHECK_SAME(out.to_vector(), expected);
+        CHECK(sum(x, small_groups) == std::reduce(values.begin(), values.end()));
+        CHECK(reduce(x, 0, [](auto, auto right) { return right; }) == values.back());
+        CHECK(find(x, 9, small_groups) == index_in(values, std::ranges::find(values, 9)));
+        std::exclusive_scan(values.begin(), values.end(), expected.begin(), 5);
+        exclusive_scan(x, x, 5, small_groups);
+        CHECK_SAME(x.to_vector(), expected);
+    });
+}
+
+TEST_CASE("selections, keys and histograms") {
+    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out, const Plan& small_groups) {
+        Ints expected = values;
+        Buffer<int> lengths(size, x.device()), counts(10, x.device());
+        expected = up_to(expected, std::unique(expected.begin(), expected.end()));
+        CHECK_SAME(out.slice(0, run_length_encode(x, out, lengths, small_groups)).to_vector(), expected);
+        CHECK(sum(lengths) == size);
+        histogram(x, counts, small_groups);
+        CHECK_SAME(counts.to_vector(),
+                   tabulate(10, [&](std::int64_t k) { return int(std::ranges::count(values, k)); }));
+        const auto is_small = [](auto value) { return value < 4; };
+        std::ranges::stable_partition(expected = values, is_small);
+        stable_partition(x, is_small, small_groups);
+        CHECK_SAME(x.to_vector(), expected);
+    });
+}
+
+TEST_CASE("sorts and merges") {
+    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out, const Plan& small_groups) {
+        Ints expected = values;
+        std::ranges::sort(expected);
+        sort(x.slice(0, 700), small_groups);
+        sort_by_key(x.slice(700, size - 700), out.slice(700, size - 700));
+        merge(x.slice(0, 700), x.slice(700, size - 700), out, small_groups);
+        CHECK_SAME(out.to_vector(), expected);
+    });
+}
+
+TEST_CASE("segments and axes") {
+    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out, const Plan& small_groups) {
+        const auto total = [&](int first, int end) {
+            return std::reduce(values.begin() + first, values.begin() + end);
+        };
+        segmented_reduce(x, Buffer<int>({0, 3, 3, 1300}, x.device()), out.slice(0, 3), 0, small_groups);
+        CHECK_SAME(out.slice(0, 3).to_vector(), {total(0, 3), 0, total(3, 1300)});
+        const auto rows = reshape(x.slice(0, 1300), {2, 650});
+        CHECK_SAME(eval(sum(rows, Axis{1}, small_groups)).to_vector(), {total(0, 650), total(650, 1300)});
+        inclusive_scan(rows, Axis{0}, out.slice(0, 1300), small_groups);
+        CHECK(out.get(1299) == values[649] + values[1299]);
+    });
+}
+
+TEST_CASE("matrices and tridiagonal systems") {
+    on_each_device([](Device device) {
+        Buffer<double> a(iota<double>(std::size_t{33} * 33), device), b(a.size(), device), x(1100, 6.0, device);
+        transpose(reshape(a, {33, 33}), b);
+        CHECK(b.get(1) == 33);
+        matmul(reshape(repeat(1.0, a.size()), {33, 33}), reshape(b, {33, 33}), a);
+        CHECK(a.get(0) == 528);
+        solve_tridiagonal(1, 4, 1, x, x);
+        CHECK(x.get(1023) == doctest::Approx(1));
+    });
+}
+
+}  // namespace
+}  // namespace kiln::test
