@@ -6,10 +6,10 @@
 using namespace kiln;
 
 /// Of a stretch of numbers: its sum, and the largest sum of a part at its start, at its end, and anywhere.
-struct Stretch {
+struct MemoryRange {
     int total, start, end, best;
 };
-KILN_STRUCT(Stretch, total, start, end, best);
+KILN_STRUCT(MemoryRange, total, start, end, best);
 
 int main(int argc, char** argv) {
     std::size_t size = 1 << 24;
@@ -17,17 +17,19 @@ int main(int argc, char** argv) {
         argc, argv, "Finds the best run in a series of gains and losses.", {{"--size", &size, "Elements"}}, [&] {
             const Buffer<int> gains = cast<int>(uniform<std::uint32_t>(size, 1) % 21U) - 10;
 
-            const auto nothing = [] { return Stretch{}; };
-            const auto of_one = [](auto gain) { return make<Stretch>(gain, max(gain, 0), max(gain, 0), max(gain, 0)); };
+            const auto nothing = [] { return MemoryRange{}; };
+            const auto of_one = [](auto gain) {
+                return make<MemoryRange>(gain, max(gain, 0), max(gain, 0), max(gain, 0));
+            };
             // It is associative but does not commute. kiln keeps the order.
             const auto join = [](auto a, auto b) {
-                return make<Stretch>(a.total + b.total, max(a.start, a.total + b.start), max(a.end + b.total, b.end),
-                                     max(max(a.best, b.best), a.end + b.start));
+                return make<MemoryRange>(a.total + b.total, max(a.start, a.total + b.start),
+                                         max(a.end + b.total, b.end), max(max(a.best, b.best), a.end + b.start));
             };
 
             // A plan changes the speed, and never the answer.
             for (const Plan& plan : {Plan{}, Plan{.group_size = 64, .items_per_work_item = 2}}) {
-                Stretch all{};
+                MemoryRange all{};
                 const double time =
                     example::milliseconds([&] { all = transform_reduce(gains, nothing, join, of_one, plan); });
                 fmt::print("the best run gains {}; {:.3f} ms with {} plan\n", all.best, time,
@@ -37,7 +39,7 @@ int main(int argc, char** argv) {
                                      std::vector{reference::best_runs(gains.to_vector()).back()}, 0);
             }
 
-            Buffer<Stretch> so_far(size, uninitialized);
+            Buffer<MemoryRange> so_far(size, uninitialized);
             transform_inclusive_scan(gains, so_far, join, of_one);
             const Buffer<int> records = map([](auto stretch) { return stretch.best; }, so_far);
             fmt::print("it ends at element {}\n", max_element(records));

@@ -39,19 +39,19 @@ struct Spread {
 
 namespace detail {
 
-Stretch allocate_spread(std::size_t count, std::size_t element_size, const mpi::Spread& spread);
-mpi::Spread spread_of(const Stretch& array);
+MemoryRange allocate_spread(std::size_t count, std::size_t element_size, const mpi::Spread& spread);
+mpi::Spread spread_of(const MemoryRange& array);
 /// The world, for a device that is not spread.
 MPI_Comm communicator_of(Device device);
-Stretch block_of(const Stretch& array);
-std::size_t offset_of_block(const Stretch& array);
-Stretch block_with_halo(const Stretch& array);
-void visit_blocks(const Stretch& array, FunctionRef<void(const Stretch& block, std::size_t offset)> visit);
-void scatter_from_rank(int root, const void* from, std::size_t count, const Stretch& array);
+MemoryRange block_of(const MemoryRange& array);
+std::size_t offset_of_block(const MemoryRange& array);
+MemoryRange block_with_halo(const MemoryRange& array);
+void visit_blocks(const MemoryRange& array, FunctionRef<void(const MemoryRange& block, std::size_t offset)> visit);
+void scatter_from_rank(int root, const void* from, std::size_t count, const MemoryRange& array);
 /// `make_room` is called on the root alone.
-void gather_to_rank(int root, const Stretch& array, FunctionRef<void*()> make_room);
-Stretch read_spread(const std::filesystem::path& path, std::size_t element_size, const mpi::Spread& spread);
-void write_spread(const std::filesystem::path& path, const Stretch& array);
+void gather_to_rank(int root, const MemoryRange& array, FunctionRef<void*()> make_room);
+MemoryRange read_spread(const std::filesystem::path& path, std::size_t element_size, const mpi::Spread& spread);
+void write_spread(const std::filesystem::path& path, const MemoryRange& array);
 
 }  // namespace detail
 
@@ -91,7 +91,7 @@ public:
         this->slice(0, this->size()) = source;
     }
 
-    Array(detail::Storage, detail::Stretch elements) : Buffer<T>(detail::Storage::owner<T>(std::move(elements))) {}
+    Array(detail::Storage, detail::MemoryRange elements) : Buffer<T>(detail::Storage::owner<T>(std::move(elements))) {}
 
     Array(const Array&) = delete;
     Array(Array&&) noexcept = default;
@@ -165,7 +165,7 @@ Span<const T> local_with_halo(const Array<T>& x) {
 /// Calls `visit(block, offset)` with each rank's block in turn, this rank's own first. Only one is here at a time.
 template <BufferOrSpan X, std::invocable<Span<const detail::ElementOf<X>>, std::size_t> Visit>
 void for_each_block(const X& x, Visit visit) {
-    detail::visit_blocks(detail::Storage::of(x), [&](const detail::Stretch& block, std::size_t first) {
+    detail::visit_blocks(detail::Storage::of(x), [&](const detail::MemoryRange& block, std::size_t first) {
         visit(detail::Storage::view<const detail::ElementOf<X>>(block), first);
     });
 }

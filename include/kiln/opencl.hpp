@@ -33,8 +33,8 @@ struct KernelHandles {
 
 namespace detail::opencl {
 
-Stretch adopt_memory(cl_mem memory, Device device, std::size_t element_size, bool is_writable);
-kiln::opencl::Region region_of(const Stretch& stretch);
+MemoryRange adopt_memory(cl_mem memory, Device device, std::size_t element_size, bool is_writable);
+kiln::opencl::Region region_of(const MemoryRange& range);
 
 }  // namespace detail::opencl
 

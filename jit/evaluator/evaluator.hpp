@@ -6,7 +6,7 @@
 namespace kiln::detail {
 
 struct Evaluation {
-    /// A number, a stretch of memory, or an amount of shared memory.
+    /// A number, a range of memory, or an amount of shared memory.
     struct Argument {
         std::uint64_t bits = 0;
         std::byte* data = nullptr;

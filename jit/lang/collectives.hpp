@@ -18,7 +18,7 @@ struct Lanes {
     unsigned max_count;
 };
 
-/// Leaves the combination of the lanes' values in lane 0. `op` sees only neighbouring stretches of those values.
+/// Leaves the combination of the lanes' values in lane 0. `op` sees only neighbouring runs of those values.
 void reduce_to_first_lane(AnyValue& value, const Combiner& op, const Lanes& lanes);
 
 /// Leaves in each lane the combination of the values up to its own.

@@ -113,7 +113,8 @@ Value* on_reals(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
 
 }  // namespace
 
-Value* emit_arithmetic(Emitter& emit, Target& target, const Node& node, Type from, llvm::ArrayRef<Value*> operands) {
+Value* emit_arithmetic(Emitter& emit, TargetLowering& target, const Node& node, Type from,
+                       llvm::ArrayRef<Value*> operands) {
     Value* a = operands.front();
     switch (node.op) {
     case Op::convert:

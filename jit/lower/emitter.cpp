@@ -56,7 +56,7 @@ llvm::Constant* Emitter::ramp(llvm::Type* integer, std::int64_t stride) const {
     return llvm::ConstantVector::get(steps);
 }
 
-llvm::Value* Emitter::vector(const Spread& value) {
+llvm::Value* Emitter::vector(const LaneValues& value) {
     if (value.all != nullptr) return value.all;
     if (value.variation.is_uniform()) return splat(value.first);
     llvm::Type* type = value.first->getType();

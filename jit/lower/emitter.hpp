@@ -7,14 +7,14 @@
 namespace kiln::detail {
 
 /// A register's value in all lanes. Which members are set follows from its variation.
-struct Spread {
+struct LaneValues {
     Variation variation;
     llvm::Value* first = nullptr;      ///< Lane 0's value. Unless varying.
     llvm::Value* all = nullptr;        ///< A vector. If varying or likely linear.
     llvm::Value* is_linear = nullptr;  ///< An i1. If likely linear.
 
-    static Spread of(Variation variation, llvm::Value* value) {
-        return variation.is_varying() ? Spread{variation, nullptr, value} : Spread{variation, value};
+    static LaneValues of(Variation variation, llvm::Value* value) {
+        return variation.is_varying() ? LaneValues{variation, nullptr, value} : LaneValues{variation, value};
     }
 };
 
@@ -48,7 +48,7 @@ public:
     /// `0, stride, 2 * stride`...
     llvm::Constant* ramp(llvm::Type* integer, std::int64_t stride) const;
     llvm::Value* splat(llvm::Value* scalar) { return CreateVectorSplat(lanes_, scalar); }
-    llvm::Value* vector(const Spread& value);
+    llvm::Value* vector(const LaneValues& value);
     llvm::Value* mask_bits(llvm::Value* mask) { return CreateBitCast(mask, getIntNTy(lanes_)); }
     llvm::Value* any(llvm::Value* mask) { return CreateIsNotNull(mask_bits(mask)); }
     llvm::Value* all(llvm::Value* mask) { return CreateIsNull(CreateNot(mask_bits(mask))); }

@@ -10,7 +10,7 @@ using llvm::Value;
 /// Code runs only while its mask has a lane, so a uniform load or store needs no check of its own.
 class ControlFlow {
 public:
-    ControlFlow(const Tree& tree, const Divergence& divergence, Emitter& emit, Target& target, Value* mask)
+    ControlFlow(const Tree& tree, const Divergence& divergence, Emitter& emit, TargetLowering& target, Value* mask)
         : tree_(tree), divergence_(divergence), outline_(divergence.outline()), emit_(emit),
           registers_(tree, divergence, emit, target), exits_(tree.size()),
           is_cut_(target.cuts_long_kernels() && tree.size() > longest_uncut) {
@@ -202,8 +202,8 @@ llvm::FastMathFlags flags_for(Math math) {
 
 }  // namespace
 
-std::vector<Piece> lower(const KernelSource& kernel, const Divergence& divergence, Emitter& emit, Target& target,
-                         Value* mask) {
+std::vector<Piece> lower(const KernelSource& kernel, const Divergence& divergence, Emitter& emit,
+                         TargetLowering& target, Value* mask) {
     emit.setFastMathFlags(flags_for(kernel.options.math));
     ControlFlow flow(kernel.tree, divergence, emit, target, mask);
     flow.block(0);

@@ -6,7 +6,8 @@ namespace kiln::detail {
 
 using llvm::Value;
 
-MemoryAccess::MemoryAccess(Emitter& emit, Spread pointer, Type pointer_type, Type element, unsigned count, Value* mask)
+MemoryAccess::MemoryAccess(Emitter& emit, LaneValues pointer, Type pointer_type, Type element, unsigned count,
+                           Value* mask)
     : emit_(emit), pointer_(pointer), is_interleaved_(pointer_type == Type::private_pointer && emit.lanes() > 1),
       is_bool_(element == Type::boolean), element_(emit.stored_type_of(element)), size_(size_of(element)),
       count_(count), mask_(mask) {}
@@ -20,11 +21,11 @@ MemoryAccess::Values MemoryAccess::load(bool prefetches) {
     return values;
 }
 
-void MemoryAccess::store(llvm::ArrayRef<Spread> values, bool streaming) {
+void MemoryAccess::store(llvm::ArrayRef<LaneValues> values, bool streaming) {
     const bool is_shared_by_lanes = !is_interleaved_ && pointer_.variation.is_uniform() &&
-                                    llvm::all_of(values, [](const Spread& v) { return v.variation.is_uniform(); });
+                                    llvm::all_of(values, [](const LaneValues& v) { return v.variation.is_uniform(); });
     Values stored;
-    for (const Spread& value : values) {
+    for (const LaneValues& value : values) {
         Value* item = is_shared_by_lanes ? value.first : emit_.vector(value);
         stored.push_back(is_bool_ ? emit_.CreateZExt(item, Emitter::shaped_like(element_, item)) : item);
     }
@@ -145,13 +146,13 @@ void MemoryAccess::store_whole_row(Value* row, bool streaming) {
                            llvm::MDNode::get(emit_.getContext(), llvm::ConstantAsMetadata::get(emit_.getInt32(1))));
 }
 
-Value* MemoryAccess::atomic(Target& target, const Node& node, Variation variation, const Spread& value,
-                            const Spread& expected) {
+Value* MemoryAccess::atomic(TargetLowering& target, const Node& node, Variation variation, const LaneValues& value,
+                            const LaneValues& expected) {
     // All but an addition only move a floating value's bits.
     Node on_bits = node;
     if (node.op != Op::atomic_add) on_bits.type = integer_type(size_.value(), is_signed(node.type));
     llvm::Type* type = emit_.type_of(on_bits.type);
-    const auto once = [&](FunctionRef<Value*(const Spread&)> pick) {
+    const auto once = [&](FunctionRef<Value*(const LaneValues&)> pick) {
         const unsigned operands = operand_count(node.op);
         Value* old = target.atomic(on_bits, emit_.pointer_to(type, pick(pointer_)),
                                    operands > 1 ? emit_.CreateBitCast(pick(value), type) : nullptr,
@@ -159,7 +160,7 @@ Value* MemoryAccess::atomic(Target& target, const Node& node, Variation variatio
         return node.op == Op::atomic_store ? llvm::Constant::getNullValue(element_)
                                            : emit_.CreateBitCast(old, element_);
     };
-    if (variation.is_uniform()) return once([](const Spread& operand) { return operand.first; });
+    if (variation.is_uniform()) return once([](const LaneValues& operand) { return operand.first; });
 
     llvm::AllocaInst* olds = emit_.variable(emit_.vector_of(element_));
     llvm::AllocaInst* pending = emit_.variable(emit_.getIntNTy(emit_.lanes()));
@@ -169,7 +170,8 @@ Value* MemoryAccess::atomic(Target& target, const Node& node, Variation variatio
     emit_.fall_into(next_lane);
     Value* bits = emit_.read(pending);
     Value* lane = emit_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits, emit_.getTrue());
-    Value* old = once([&](const Spread& operand) { return emit_.CreateExtractElement(emit_.vector(operand), lane); });
+    Value* old =
+        once([&](const LaneValues& operand) { return emit_.CreateExtractElement(emit_.vector(operand), lane); });
     emit_.CreateStore(emit_.CreateInsertElement(emit_.read(olds), old, lane), olds);
     Value* rest = emit_.CreateAnd(bits, emit_.CreateSub(bits, llvm::ConstantInt::get(bits->getType(), 1)));
     emit_.CreateStore(rest, pending);
@@ -248,7 +250,7 @@ Value* native_atomic(Emitter& emit, const Node& node, llvm::AtomicOrdering order
     }
 }
 
-Value* add_by_exchanging(Emitter& emit, Target& target, Node node, Value* pointer, Value* value) {
+Value* add_by_exchanging(Emitter& emit, TargetLowering& target, Node node, Value* pointer, Value* value) {
     node.op = Op::atomic_compare_exchange;
     node.type = integer_type(size_of(node.type), false);
     llvm::Type* bits = emit.type_of(node.type);
@@ -265,7 +267,7 @@ Value* add_by_exchanging(Emitter& emit, Target& target, Node node, Value* pointe
     return old;
 }
 
-Value* between_fences(Target& target, const Node& node, FunctionRef<Value*(const Node&)> access) {
+Value* between_fences(TargetLowering& target, const Node& node, FunctionRef<Value*(const Node&)> access) {
     Node relaxed = node;
     relaxed.order = Order::relaxed;
     if (node.order == Order::release || node.order == Order::acquire_release) target.fence(node.order, node.scope);

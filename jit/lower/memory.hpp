@@ -10,14 +10,14 @@ namespace kiln::detail {
 /// So an index that the lanes share gives one vector access. A private pointer holds the address of lane 0's copy.
 class MemoryAccess {
 public:
-    MemoryAccess(Emitter& emit, Spread pointer, Type pointer_type, Type element, unsigned count, llvm::Value* mask);
+    MemoryAccess(Emitter& emit, LaneValues pointer, Type pointer_type, Type element, unsigned count, llvm::Value* mask);
 
     /// Scalars if all lanes read the same, else vectors. A row can also ask the cache for what lies a page ahead.
     llvm::SmallVector<llvm::Value*, 4> load(bool prefetches);
-    void store(llvm::ArrayRef<Spread> values, bool streaming);
+    void store(llvm::ArrayRef<LaneValues> values, bool streaming);
     /// A scalar if `variation` is uniform, else a vector.
-    llvm::Value* atomic(Target& target, const Node& node, Variation variation, const Spread& value,
-                        const Spread& expected);
+    llvm::Value* atomic(TargetLowering& target, const Node& node, Variation variation, const LaneValues& value,
+                        const LaneValues& expected);
 
 private:
     using Values = llvm::SmallVector<llvm::Value*, 4>;
@@ -43,7 +43,7 @@ private:
     llvm::Value* interleave(const Values& columns);
 
     Emitter& emit_;
-    Spread pointer_;
+    LaneValues pointer_;
     bool is_interleaved_, is_bool_;
     llvm::Type* element_;
     llvm::Align size_;

@@ -7,7 +7,7 @@ namespace kiln::detail {
 
 using llvm::Value;
 
-Registers::Registers(const Tree& tree, const Divergence& divergence, Emitter& emit, Target& target)
+Registers::Registers(const Tree& tree, const Divergence& divergence, Emitter& emit, TargetLowering& target)
     : tree_(tree), divergence_(divergence), emit_(emit), target_(target), values_(tree.size()), variables_(tree.size()),
       is_stencil_(std::ranges::any_of(tree.nodes, &Node::is_shift)) {}
 
@@ -28,22 +28,23 @@ void Registers::lower(NodeId id, Value* mask) {
     }
 }
 
-Spread Registers::read(NodeId id) {
-    return variables_[id] != nullptr ? Spread::of(divergence_.variation(id), emit_.read(variables_[id])) : values_[id];
+LaneValues Registers::read(NodeId id) {
+    return variables_[id] != nullptr ? LaneValues::of(divergence_.variation(id), emit_.read(variables_[id]))
+                                     : values_[id];
 }
 
-void Registers::define(NodeId id, const Spread& value) {
+void Registers::define(NodeId id, const LaneValues& value) {
     if (divergence_.is_variable(id)) {
         Value* initial = stored_form(id, value);
         variables_[id] = emit_.variable(initial->getType());
         emit_.CreateStore(initial, variables_[id]);
     } else {
         const Variation variation = divergence_.variation(id);
-        values_[id] = variation.is_varying() ? Spread::of(variation, emit_.vector(value)) : value;
+        values_[id] = variation.is_varying() ? LaneValues::of(variation, emit_.vector(value)) : value;
     }
 }
 
-Value* Registers::stored_form(NodeId id, const Spread& value) {
+Value* Registers::stored_form(NodeId id, const LaneValues& value) {
     return divergence_.variation(id).is_varying() ? emit_.vector(value) : value.first;
 }
 
@@ -61,8 +62,8 @@ void Registers::access_memory(NodeId id, Value* mask) {
         return MemoryAccess(emit_, read(node.a), tree_[node.a].type, element, count, mask);
     };
     const auto spread = [](Value* value) {
-        return Spread::of({value->getType()->isVectorTy() ? Variation::Kind::varying : Variation::Kind::uniform},
-                          value);
+        return LaneValues::of({value->getType()->isVectorTy() ? Variation::Kind::varying : Variation::Kind::uniform},
+                              value);
     };
     if (node.op == Op::load || node.op == Op::load_pack) {
         NodeId result = node.op == Op::load ? id : id + 1;
@@ -71,47 +72,47 @@ void Registers::access_memory(NodeId id, Value* mask) {
         for (Value* value : access(node.type).load(prefetches)) define(result++, spread(value));
     } else if (node.op == Op::store || node.op == Op::store_pack) {
         const NodeId first = node.op == Op::store ? node.b : id - count;
-        llvm::SmallVector<Spread, 4> values;
+        llvm::SmallVector<LaneValues, 4> values;
         for (NodeId source = first; source < first + count; ++source) values.push_back(read(source));
         access(tree_[first].type).store(values, node.is_streaming());
     } else {
-        const Spread value = read(node.b), expected = read(node.c);
+        const LaneValues value = read(node.b), expected = read(node.c);
         define(id, spread(access(node.type).atomic(target_, node, divergence_.result_variation(id), value, expected)));
     }
 }
 
-Spread Registers::evaluate(NodeId id, Value* mask) {
+LaneValues Registers::evaluate(NodeId id, Value* mask) {
     const Node& node = tree_[id];
     const Variation variation = divergence_.result_variation(id);
     switch (node.op) {
     case Op::constant: return {{}, emit_.from_word(emit_.getInt64(node.data), node.type)};
     case Op::argument: return {{}, target_.argument(node.data)};
-    case Op::position: return Spread::of(variation, target_.position(static_cast<Position>(node.data), node.a));
+    case Op::position: return LaneValues::of(variation, target_.position(static_cast<Position>(node.data), node.a));
     case Op::shared_array: return {{}, target_.shared_array(node.a)};
     case Op::private_array: return {{}, private_array(node)};
     case Op::copy:
     case Op::pass: return read(node.a);
     case Op::likely_consecutive: {
-        const Spread index = read(node.a);
-        if (!index.variation.is_varying()) return node.is_any_lanes() ? Spread{{}, index.first} : index;
+        const LaneValues index = read(node.a);
+        if (!index.variation.is_varying()) return node.is_any_lanes() ? LaneValues{{}, index.first} : index;
         Value* first = emit_.CreateExtractElement(index.all, std::uint64_t{0});
         if (node.is_any_lanes()) return {{}, first};
         Value* counted = emit_.CreateAdd(emit_.splat(first), emit_.ramp(first->getType(), variation.stride));
         return {variation, first, index.all, emit_.all(emit_.CreateICmpEQ(index.all, counted))};
     }
     case Op::shuffle: {
-        const Spread value = read(node.a), lane = read(node.b);
+        const LaneValues value = read(node.a), lane = read(node.b);
         if (emit_.lanes() == 1) return {{}, target_.shuffle(value.first, lane.first)};
         if (value.variation.is_uniform()) return value;
         Value* source = lane.variation.is_uniform() ? lane.first : emit_.vector(lane);
-        return Spread::of(variation, target_.shuffle(emit_.vector(value), source));
+        return LaneValues::of(variation, target_.shuffle(emit_.vector(value), source));
     }
     case Op::ballot: {
-        const Spread condition = read(node.a);
+        const LaneValues condition = read(node.a);
         return {{},
                 target_.ballot(emit_.lanes() == 1 ? condition.first : emit_.CreateAnd(emit_.vector(condition), mask))};
     }
-    case Op::match: return Spread::of(variation, match(node, mask));
+    case Op::match: return LaneValues::of(variation, match(node, mask));
     default: return compute(id);
     }
 }
@@ -146,12 +147,12 @@ Value* Registers::private_array(const Node& node) {
 }
 
 // A linear result follows from the operands' first lanes, by the same operation.
-Spread Registers::compute(NodeId id) {
+LaneValues Registers::compute(NodeId id) {
     const Node& node = tree_[id];
-    llvm::SmallVector<Spread, 3> operands;
+    llvm::SmallVector<LaneValues, 3> operands;
     for (unsigned k = 0; k < operand_count(node.op); ++k) operands.push_back(read(node.operands()[k]));
 
-    Spread result{divergence_.result_variation(id)};
+    LaneValues result{divergence_.result_variation(id)};
     if (node.is_shortcut() && emit_.lanes() == 1) return operands[2];
     if (node.is_shortcut() && result.variation.is_likely_linear()) {
         Value* holds = operands[0].variation.is_uniform() ? operands[0].first : emit_.all(emit_.vector(operands[0]));
@@ -167,12 +168,12 @@ Spread Registers::compute(NodeId id) {
     }
     if (!result.variation.is_varying()) {
         llvm::SmallVector<Value*, 3> firsts;
-        for (const Spread& operand : operands) firsts.push_back(operand.first);
+        for (const LaneValues& operand : operands) firsts.push_back(operand.first);
         result.first = apply(node, firsts);
     }
     if (result.variation.is_varying() || result.variation.is_likely_linear()) {
         llvm::SmallVector<Value*, 3> vectors;
-        for (const Spread& operand : operands) vectors.push_back(emit_.vector(operand));
+        for (const LaneValues& operand : operands) vectors.push_back(emit_.vector(operand));
         // From a scalar base, a gather can use narrow indices.
         if (node.op == Op::offset && operands[0].variation.is_uniform()) vectors[0] = operands[0].first;
         result.all = apply(node, vectors);
@@ -183,7 +184,7 @@ Spread Registers::compute(NodeId id) {
         if (result.variation.stride != 0 && widens) result.is_linear = does_not_wrap(operands[0], tree_[node.a].type);
         if (result.variation.stride != 0 && (node.op == Op::min || node.op == Op::max))
             result.is_linear = stays_left(node, operands[0], operands[1]);
-        for (const Spread& operand : operands)
+        for (const LaneValues& operand : operands)
             if (operand.is_linear != nullptr) result.is_linear = emit_.CreateAnd(operand.is_linear, result.is_linear);
     }
     return result;
@@ -200,7 +201,7 @@ Value* Registers::apply(const Node& node, llvm::ArrayRef<Value*> operands) {
     return emit_arithmetic(emit_, target_, node, tree_[node.operands()[operands.size() - 1]].type, operands);
 }
 
-Value* Registers::are_surely_below(const Spread& index, const Spread& length) {
+Value* Registers::are_surely_below(const LaneValues& index, const LaneValues& length) {
     const std::int64_t stride = index.variation.stride;
     if (index.variation.is_varying() || !length.variation.is_uniform() || stride < 0 || stride > 1)
         return emit_.getFalse();
@@ -212,14 +213,14 @@ Value* Registers::are_surely_below(const Spread& index, const Spread& length) {
     return index.is_linear != nullptr ? emit_.CreateAnd(index.is_linear, are_below) : are_below;
 }
 
-Value* Registers::stays_left(const Node& node, const Spread& left, const Spread& right) {
+Value* Registers::stays_left(const Node& node, const LaneValues& left, const LaneValues& right) {
     const unsigned lane = node.op == Op::min ? emit_.lanes() - 1 : 0;
     Value* nearest = emit_.CreateAdd(left.first, llvm::ConstantInt::get(left.first->getType(), lane));
     Value* stays = emit_.CreateICmpEQ(apply(node, {nearest, right.first}), nearest);
     return emit_.CreateAnd(does_not_wrap(left, node.type), stays);
 }
 
-Value* Registers::does_not_wrap(const Spread& narrow, Type type) {
+Value* Registers::does_not_wrap(const LaneValues& narrow, Type type) {
     const std::int64_t span = narrow.variation.stride * (emit_.lanes() - 1);
     Value* last = emit_.CreateAdd(narrow.first, llvm::ConstantInt::getSigned(narrow.first->getType(), span));
     Value *low = span > 0 ? narrow.first : last, *high = span > 0 ? last : narrow.first;

@@ -5,12 +5,12 @@
 namespace kiln::detail {
 
 /// Everything in which the LLVM routes differ. Values are scalars unless said otherwise.
-class Target {
+class TargetLowering {
 public:
-    Target() = default;
-    Target(const Target&) = delete;
-    Target& operator=(const Target&) = delete;
-    virtual ~Target() = default;
+    TargetLowering() = default;
+    TargetLowering(const TargetLowering&) = delete;
+    TargetLowering& operator=(const TargetLowering&) = delete;
+    virtual ~TargetLowering() = default;
 
     virtual bool cuts_long_kernels() const = 0;
     virtual llvm::Value* argument(std::size_t index) = 0;
@@ -45,17 +45,19 @@ struct Piece {
 /// Emits a kernel's tree, which has no functions left, at the emitter's position.
 /// `mask` says which lanes run, at least one; it is null where there is only one lane.
 /// Returns how a long kernel can be cut up, without any of its barriers.
-std::vector<Piece> lower(const KernelSource& kernel, const Divergence& divergence, Emitter& emit, Target& target,
-                         llvm::Value* mask);
+std::vector<Piece> lower(const KernelSource& kernel, const Divergence& divergence, Emitter& emit,
+                         TargetLowering& target, llvm::Value* mask);
 
 /// An atomic operation as LLVM's own instruction.
 llvm::Value* native_atomic(Emitter& emit, const Node& node, llvm::AtomicOrdering ordering, llvm::Value* pointer,
                            llvm::Value* value, llvm::Value* expected);
 
 /// A floating `atomic_add`, as a loop round the target's `atomic_compare_exchange`.
-llvm::Value* add_by_exchanging(Emitter& emit, Target& target, Node node, llvm::Value* pointer, llvm::Value* value);
+llvm::Value* add_by_exchanging(Emitter& emit, TargetLowering& target, Node node, llvm::Value* pointer,
+                               llvm::Value* value);
 
 /// An ordered atomic operation, as the relaxed one that `access` emits and the fences that give it that order.
-llvm::Value* between_fences(Target& target, const Node& node, FunctionRef<llvm::Value*(const Node& relaxed)> access);
+llvm::Value* between_fences(TargetLowering& target, const Node& node,
+                            FunctionRef<llvm::Value*(const Node& relaxed)> access);
 
 }  // namespace kiln::detail

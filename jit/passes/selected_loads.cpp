@@ -19,7 +19,7 @@ public:
     }
 
     /// Gives each node that must move to the outermost `select` that guards it.
-    bool plan() {
+    bool find_loads_to_move() {
         for (NodeId id = 0; id < source_.size(); ++id) {
             const Node& node = source_[id];
             for (unsigned k = 0; k < operand_count(node.op); ++k) ++users_[node.operands()[k]];
@@ -123,7 +123,7 @@ private:
 
 Tree guard_selected_loads(Tree tree) {
     Guard guard(tree);
-    return guard.plan() ? std::move(guard).run() : std::move(tree);
+    return guard.find_loads_to_move() ? std::move(guard).run() : std::move(tree);
 }
 
 }  // namespace kiln::detail

@@ -35,12 +35,12 @@ llvm::Function& declare_kernel(llvm::Module& module, const Tree& tree, const Ope
 
 }  // namespace
 
-OpenClTarget::OpenClTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi,
-                           unsigned subgroup_size)
+OpenClLowering::OpenClLowering(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi,
+                               unsigned subgroup_size)
     : kernel_(kernel), abi_(abi), subgroup_size_(subgroup_size), function_(declare_kernel(module, kernel.tree, abi)),
       emit_(function_, 1, Emitter::Spaces::opencl), shared_arrays_(kernel.needs.shared_arrays.size()) {}
 
-llvm::Function& OpenClTarget::lower_kernel() {
+llvm::Function& OpenClLowering::lower_kernel() {
     read_parameters();
     // A Range is rounded up to whole groups.
     Value* is_inside = emit_.getTrue();
@@ -57,7 +57,7 @@ llvm::Function& OpenClTarget::lower_kernel() {
     return function_;
 }
 
-void OpenClTarget::read_parameters() {
+void OpenClLowering::read_parameters() {
     unsigned next_pointer = 0;
     std::size_t next_word = OpenClAbi::launch_words;
     for (const Type type : kernel_.tree.arguments) {
@@ -69,7 +69,7 @@ void OpenClTarget::read_parameters() {
     }
 }
 
-Value* OpenClTarget::word(std::size_t index) {
+Value* OpenClLowering::word(std::size_t index) {
     const auto parameter = [&](std::size_t number) { return function_.getArg(static_cast<unsigned>(number)); };
     if (index < abi_.direct_words) {
         Value* words = parameter(abi_.pointers + index / abi_.words_per_parameter);
@@ -83,7 +83,7 @@ Value* OpenClTarget::word(std::size_t index) {
     return emit_.CreateLoad(emit_.getInt64Ty(), emit_.pointer_to(emit_.getInt64Ty(), address));
 }
 
-Value* OpenClTarget::position(Position which, unsigned dimension) {
+Value* OpenClLowering::position(Position which, unsigned dimension) {
     const auto group_id = [&] {
         return emit_.CreateAdd(word(OpenClAbi::first_group_word + dimension),
                                hardware_id(HardwareId::group_id, dimension));
@@ -107,16 +107,16 @@ Value* OpenClTarget::position(Position which, unsigned dimension) {
     }
 }
 
-Value* OpenClTarget::group_size(unsigned dimension) {
+Value* OpenClLowering::group_size(unsigned dimension) {
     const GroupShape& group = kernel_.group;
     return group.is_grid() ? emit_.getInt64(group.size[dimension]) : hardware_id(HardwareId::group_size, dimension);
 }
 
-Value* OpenClTarget::local_id(unsigned dimension) {
+Value* OpenClLowering::local_id(unsigned dimension) {
     return kernel_.group.size[dimension] == 1 ? emit_.getInt64(0) : hardware_id(HardwareId::local_id, dimension);
 }
 
-Value* OpenClTarget::flat_local_id() {
+Value* OpenClLowering::flat_local_id() {
     Value* flat = local_id(2);
     for (const unsigned d : {1U, 0U}) {
         flat = emit_.CreateMul(flat, group_size(d));
@@ -125,7 +125,7 @@ Value* OpenClTarget::flat_local_id() {
     return emit_.CreateTrunc(flat, emit_.getInt32Ty());
 }
 
-Value* OpenClTarget::shared_array(unsigned number) {
+Value* OpenClLowering::shared_array(unsigned number) {
     llvm::GlobalVariable*& array = shared_arrays_[number];
     if (array == nullptr) {
         llvm::Type* type = llvm::ArrayType::get(emit_.getInt8Ty(), kernel_.needs.shared_arrays[number].bytes);

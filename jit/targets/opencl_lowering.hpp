@@ -6,9 +6,9 @@
 namespace kiln::detail {
 
 /// What the two routes through OpenCL share: the kernel's parameters, and positions built from the hardware's ids.
-class OpenClTarget : public Target {
+class OpenClLowering : public TargetLowering {
 public:
-    OpenClTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, unsigned subgroup_size);
+    OpenClLowering(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, unsigned subgroup_size);
 
     /// Emits the whole kernel.
     llvm::Function& lower_kernel();

@@ -163,7 +163,7 @@ private:
     Location location_;
     const char* noted_mistake_ = nullptr;
     Location noted_location_;
-    // A region is one stretch of code whose registers die together: a block, or one branch of an `if`.
+    // A region is one piece of code whose registers die together: a block, or one branch of an `if`.
     std::vector<std::uint32_t> region_of_node_;
     std::vector<std::uint8_t> region_is_open_;
     std::array<std::byte, 4096> first_arena_block_{};

@@ -68,17 +68,17 @@ Ref hidden_argument(Type type, Argument value) {
     return parameter(Builder::current().add_argument(type, std::move(value)), type);
 }
 
-Ref capture(const Argument& stretch, Location where) {
+Ref capture(const Argument& range, Location where) {
     Builder& builder = Builder::current(where);
     for (const std::size_t index : builder.captures)
-        if (builder.arguments[index] == stretch) return parameter(index, Type::global_pointer);
+        if (builder.arguments[index] == range) return parameter(index, Type::global_pointer);
     if (builder.captures.size() == max_captures)
         builder.refuse(
             fmt::format("the kernel uses more than {} buffers and slices. Index one buffer instead.", max_captures)
                 .c_str());
     builder.captures.push_back(builder.arguments.size());
     builder.tree.arguments.push_back(Type::global_pointer);
-    builder.arguments.emplace_back(stretch).origin.captured_from = &stretch;
+    builder.arguments.emplace_back(range).origin.captured_from = &range;
     return builder.emit({.op = Op::argument, .type = Type::global_pointer, .data = builder.captures.back()});
 }
 

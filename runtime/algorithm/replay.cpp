@@ -46,10 +46,10 @@ Replay::Replay(const char* kind, const AlgorithmCall& call, const Destination* o
     Builder::expect_no_trace(call.where);
     operands_.append(call.operands);
     if (accumulation != nullptr) {
-        const auto& seal = accumulation->seal;
-        if (!seal) return;
-        operands_.push_back({nullptr, seal->initial_bits, 0});
-        key_.accumulation = seal->types;
+        const auto& built_in = accumulation->built_in;
+        if (!built_in) return;
+        operands_.push_back({nullptr, built_in->initial_bits, 0});
+        key_.accumulation = built_in->types;
     }
     if (!describe_operands(out) || call.slot->is_taken.test_and_set(std::memory_order_acquire)) return;
     slot_ = call.slot;
@@ -99,17 +99,17 @@ bool Replay::describe_operands(const Destination* out) {
 
 std::size_t Replay::scratch_bytes(std::size_t index) const { return record_->scratch_bytes[index]; }
 
-void Replay::launch(std::span<const Stretch> scratch) const {
+void Replay::launch(std::span<const MemoryRange> scratch) const {
     for (const auto [argument, index] : record_->from_operands)
         record_->arguments[argument] = operands_[index].borrowed();
     for (const auto [argument, index] : record_->from_scratch) record_->arguments[argument] = scratch[index].borrowed();
     launch_entry(*entry_, *key_.backend, {record_->grid, call_.where}, record_->arguments, record_->literals);
 }
 
-void Replay::remember(const Launch& launch, std::span<const Stretch> scratch) const {
+void Replay::remember(const Launch& launch, std::span<const MemoryRange> scratch) const {
     if (slot_ == nullptr) return;
     Record record{key_, launch.entry, cache_age(), launch.grid, {}, {launch.literals.begin(), launch.literals.end()}};
-    for (const Stretch& each : scratch) record.scratch_bytes.push_back(each.bytes);
+    for (const MemoryRange& each : scratch) record.scratch_bytes.push_back(each.bytes);
     for (const Argument& argument : launch.arguments) {
         const std::size_t place = record.arguments.size();
         record.arguments.push_back(argument.borrowed());

@@ -6,14 +6,14 @@
 
 namespace kiln::detail {
 
-/// Spares a sealed call its trace, by launching what an earlier call like it launched.
+/// Spares a built-in call its trace, by launching what an earlier call like it launched.
 ///
 /// Two calls are alike if they have the same types, size, plan and device, and their operands are aligned alike and
 /// equal in the same places. So each of the kernel's arguments comes from the same operand as before, or has not
 /// changed.
 class Replay {
 public:
-    /// It does nothing for a call that is not sealed, or while another thread replays one of the same types.
+    /// It does nothing for a call that is not built-in, or while another thread replays one of the same types.
     Replay(const char* kind, const AlgorithmCall& call, const Destination* out,
            const Accumulation* accumulation = nullptr);
     Replay(const Replay&) = delete;
@@ -25,7 +25,7 @@ public:
     /// The size that the earlier call's scratch memory had.
     std::size_t scratch_bytes(std::size_t index) const;
     /// `scratch` is the memory that the core passes beside the call's operands.
-    void launch(std::span<const Stretch> scratch = {}) const;
+    void launch(std::span<const MemoryRange> scratch = {}) const;
 
     struct Launch {
         std::shared_ptr<CacheEntry> entry;
@@ -36,7 +36,7 @@ public:
         std::span<const std::uint64_t> literals;
     };
     /// Of a call that took just this launch.
-    void remember(const Launch& launch, std::span<const Stretch> scratch = {}) const;
+    void remember(const Launch& launch, std::span<const MemoryRange> scratch = {}) const;
 
     static constexpr std::size_t most_operands = 32;
 

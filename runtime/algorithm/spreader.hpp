@@ -21,11 +21,11 @@ public:
     Spreader& operator=(const Spreader&) = delete;
     virtual ~Spreader() = default;
 
-    virtual Stretch allocate(Backend& device, std::size_t count, std::size_t element_size) = 0;
+    virtual MemoryRange allocate(Backend& device, std::size_t count, std::size_t element_size) = 0;
     /// At least one of the two is spread.
-    virtual void copy(const Stretch& to, const Stretch& from) = 0;
+    virtual void copy(const MemoryRange& to, const MemoryRange& from) = 0;
     /// In a trace: a pointer to the element.
-    virtual Ref element(const Stretch& array, Operand index, Location where) = 0;
+    virtual Ref element(const MemoryRange& array, Operand index, Location where) = 0;
 
     // Each does nothing, and returns false or nothing, unless the call has a spread array or queue.
     /// `first` holds the traced body. If the call is spread, that trace is ended.

@@ -39,14 +39,14 @@ void Destination::expect_size(const char* kind, std::size_t expected) const {
     if (size() != expected) throw_size_mismatch(kind, size(), expected);
 }
 
-void Cursor::read(const Stretch& elements, const Layout& type, std::span<Operand> out) const {
+void Cursor::read(const MemoryRange& elements, const Layout& type, std::span<Operand> out) const {
     if (streams_ == nullptr && is_spread(elements)) {
         record::leaves_at({spread_element(elements, Access::operand(index_), {}), Type::global_pointer}, type, out);
     } else if (streams_ == nullptr) {
         const AnyPointer array({record::capture(elements, {}), Type::global_pointer}, type);
         std::ranges::copy(array[index_].leaves(), out.begin());
     } else {
-        const Stretch part = slice(elements, distance_, streams_->size, type.size);
+        const MemoryRange part = slice(elements, distance_, streams_->size, type.size);
         auto& all = streams_->read;
         auto stream = std::ranges::find_if(all, [&](const Column& s) { return s.elements == part && s.type == &type; });
         if (stream == all.end()) {

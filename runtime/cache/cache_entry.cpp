@@ -105,32 +105,32 @@ const CacheEntry::Version& CacheEntry::find_or_obtain(Backend& backend, const Gr
                                                       std::span<const std::uint64_t> literals) {
     // Held while compiling, so that threads which all make a kernel's first call share one compilation.
     const std::scoped_lock lock(mutex_);
-    auto target =
-        std::ranges::find_if(targets_, [&](const Target& t) { return t.backend == &backend && t.group == group; });
-    if (target == targets_.end()) target = targets_.insert(target, {&backend, group, {}});
-    for (const Version& version : target->versions)
+    auto set =
+        std::ranges::find_if(sets_, [&](const VersionSet& t) { return t.backend == &backend && t.group == group; });
+    if (set == sets_.end()) set = sets_.insert(set, {&backend, group, {}});
+    for (const Version& version : set->versions)
         if (version.binding.accepts(literals)) return version;
     if (compilers_are_gone && backend.compiler() != nullptr)
         throw BuildError(fmt::format("kiln: cannot build {}: the process is ending. A global's destructor can launch "
                                      "only kernels that have run before.",
                                      name_));
     const DefaultFloatingPoint mode;
-    target->versions.push_back(obtain(*target, literals));
+    set->versions.push_back(obtain(*set, literals));
     note_compilation();
     ++version_count_;
-    return target->versions.back();
+    return set->versions.back();
 }
 
-CacheEntry::Version CacheEntry::obtain(const Target& target, std::span<const std::uint64_t> literals) const {
-    const Backend& backend = *target.backend;
+CacheEntry::Version CacheEntry::obtain(const VersionSet& set, std::span<const std::uint64_t> literals) const {
+    const Backend& backend = *set.backend;
     const DiskCache disk;
     const bool uses_disk = backend.compiler() != nullptr && disk.obstacle().empty();
     StoredKernel wanted{.name = name_, .binding = binding_after(nullptr, literals, false)};
     if (uses_disk || (backend.compiler() != nullptr && has_bundles())) {
-        wanted.fingerprint = fingerprint_of(tree_, target.group, options_);
+        wanted.fingerprint = fingerprint_of(tree_, set.group, options_);
         wanted.target = backend.compiler()->target();
         std::optional<Version> loaded;
-        load_from_bundles(wanted, [&](const StoredKernel& stored) { loaded = load(target, stored); });
+        load_from_bundles(wanted, [&](const StoredKernel& stored) { loaded = load(set, stored); });
         if (loaded) return std::move(*loaded);
     }
 
@@ -138,14 +138,14 @@ CacheEntry::Version CacheEntry::obtain(const Target& target, std::span<const std
     const std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", name_, wanted.fingerprint, wanted.target,
                                         backend.info.name, backend.info.driver);
     std::vector<StoredKernel> known = uses_disk ? disk.read(key) : std::vector<StoredKernel>{};
-    if (std::optional<Version> version = load_any(target, wanted, known)) return std::move(*version);
+    if (std::optional<Version> version = load_any(set, wanted, known)) return std::move(*version);
 
     constexpr std::size_t most_versions = 3;
-    const Binding* last = !target.versions.empty() ? &target.versions.back().binding
-                          : !known.empty()         ? &known.back().binding
-                                                   : nullptr;
-    wanted.binding = binding_after(last, literals, target.versions.size() + 1 >= most_versions);
-    Version version = compile(target, wanted);
+    const Binding* last = !set.versions.empty() ? &set.versions.back().binding
+                          : !known.empty()      ? &known.back().binding
+                                                : nullptr;
+    wanted.binding = binding_after(last, literals, set.versions.size() + 1 >= most_versions);
+    Version version = compile(set, wanted);
     if (uses_disk) {
         if (std::optional<Code> binary = version.program->driver_binary()) wanted.code = std::move(*binary);
         known.push_back(std::move(wanted));
@@ -154,7 +154,7 @@ CacheEntry::Version CacheEntry::obtain(const Target& target, std::span<const std
     return version;
 }
 
-std::optional<CacheEntry::Version> CacheEntry::load_any(const Target& target, const StoredKernel& wanted,
+std::optional<CacheEntry::Version> CacheEntry::load_any(const VersionSet& set, const StoredKernel& wanted,
                                                         std::vector<StoredKernel>& known) const {
     std::erase_if(known, [&](const StoredKernel& stored) {
         return stored.fingerprint != wanted.fingerprint || stored.target != wanted.target;
@@ -163,54 +163,53 @@ std::optional<CacheEntry::Version> CacheEntry::load_any(const Target& target, co
         known, [&](const StoredKernel& stored) { return stored.binding.accepts(wanted.binding.values); });
     if (fitting == known.end() || Dump::is_asked_for()) return {};
     try {
-        return load(target, *fitting);
+        return load(set, *fitting);
     } catch (const BuildError&) {
         known.erase(fitting);
         return {};
     }
 }
 
-KernelSource CacheEntry::source_for(const Target& target, const Binding& binding) const {
-    const DeviceInfo& device = target.backend->info;
+KernelSource CacheEntry::source_for(const VersionSet& set, const Binding& binding) const {
+    const DeviceInfo& device = set.backend->info;
     Tree tree =
         guard_selected_loads(move_variables_to_memory(bind_literals(tree_, binding.values, binding.is_argument)));
-    Needs needs(tree, target.group.subgroups(device.subgroup_size));
-    KernelSource kernel{name_, std::move(tree), target.group, options_, std::move(needs)};
+    Needs needs(tree, set.group.subgroups(device.subgroup_size));
+    KernelSource kernel{name_, std::move(tree), set.group, options_, std::move(needs)};
     check_device_can_run(kernel, device);
     return kernel;
 }
 
-CacheEntry::Version CacheEntry::load(const Target& target, const StoredKernel& stored) const {
+CacheEntry::Version CacheEntry::load(const VersionSet& set, const StoredKernel& stored) const {
     const profile::Interval interval("load", name_);
-    KernelSource kernel = source_for(target, stored.binding);
-    Version version{target.backend, target.group, stored.binding, kernel.needs.shared_bytes,
-                    target.backend->load(std::move(kernel), stored.code)};
+    KernelSource kernel = source_for(set, stored.binding);
+    Version version{set.backend, set.group, stored.binding, kernel.needs.shared_bytes,
+                    set.backend->load(std::move(kernel), stored.code)};
     ++counters.disk_hits;
     return version;
 }
 
-CacheEntry::Version CacheEntry::compile(const Target& target, StoredKernel& stored) const try {
+CacheEntry::Version CacheEntry::compile(const VersionSet& set, StoredKernel& stored) const try {
     const profile::Interval interval("compile", name_);
-    KernelSource kernel = source_for(target, stored.binding);
-    if (const Compiler* compiler = target.backend->compiler()) stored.code = compiler->compile(kernel);
-    Version version{target.backend, target.group, stored.binding, kernel.needs.shared_bytes,
-                    target.backend->load(std::move(kernel), stored.code)};
+    KernelSource kernel = source_for(set, stored.binding);
+    if (const Compiler* compiler = set.backend->compiler()) stored.code = compiler->compile(kernel);
+    Version version{set.backend, set.group, stored.binding, kernel.needs.shared_bytes,
+                    set.backend->load(std::move(kernel), stored.code)};
     ++counters.compiles;
     return version;
 } catch (const BuildError& error) {
-    throw BuildError(
-        fmt::format("kiln: cannot build {} for \"{}\": {}", name_, target.backend->info.name, error.what()));
+    throw BuildError(fmt::format("kiln: cannot build {} for \"{}\": {}", name_, set.backend->info.name, error.what()));
 }
 
 void CacheEntry::compile_again(FunctionRef<const Compiler*(Backend&)> compiler_for,
                                std::vector<StoredKernel>& kernels) {
     const std::scoped_lock lock(mutex_);
     const DefaultFloatingPoint mode;
-    for (const Target& target : targets_)
-        if (const Compiler* compiler = compiler_for(*target.backend))
-            for (const Version& version : target.versions)
-                kernels.push_back({name_, fingerprint_of(tree_, target.group, options_), compiler->target(),
-                                   version.binding, compiler->compile(source_for(target, version.binding))});
+    for (const VersionSet& set : sets_)
+        if (const Compiler* compiler = compiler_for(*set.backend))
+            for (const Version& version : set.versions)
+                kernels.push_back({name_, fingerprint_of(tree_, set.group, options_), compiler->target(),
+                                   version.binding, compiler->compile(source_for(set, version.binding))});
 }
 
 }  // namespace kiln::detail

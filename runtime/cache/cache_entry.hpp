@@ -49,21 +49,22 @@ public:
     CheckedNumbers checked_numbers;
 
 private:
-    struct Target {
+    /// The versions for one device and one shape of group.
+    struct VersionSet {
         Backend* backend;
         GroupShape group;
         std::list<Version> versions;
     };
 
     const Version& find_or_obtain(Backend& backend, const GroupShape& group, std::span<const std::uint64_t> literals);
-    Version obtain(const Target& target, std::span<const std::uint64_t> literals) const;
+    Version obtain(const VersionSet& set, std::span<const std::uint64_t> literals) const;
     /// Drops from `known` what does not belong to this kernel, or does not load.
-    std::optional<Version> load_any(const Target& target, const StoredKernel& wanted,
+    std::optional<Version> load_any(const VersionSet& set, const StoredKernel& wanted,
                                     std::vector<StoredKernel>& known) const;
-    KernelSource source_for(const Target& target, const Binding& binding) const;
-    Version load(const Target& target, const StoredKernel& stored) const;
+    KernelSource source_for(const VersionSet& set, const Binding& binding) const;
+    Version load(const VersionSet& set, const StoredKernel& stored) const;
     /// Leaves the code in `stored`.
-    Version compile(const Target& target, StoredKernel& stored) const;
+    Version compile(const VersionSet& set, StoredKernel& stored) const;
 
     Tree tree_;
     NodeId shape_size_;
@@ -77,7 +78,7 @@ private:
     std::atomic<bool> knows_written_;
     std::vector<bool> is_written_;
     std::mutex mutex_;
-    std::list<Target> targets_;
+    std::list<VersionSet> sets_;
     std::atomic<std::size_t> version_count_;
     std::atomic<const Version*> last_used_;
 };

@@ -57,7 +57,7 @@ public:
     /// From the start.
     virtual void fill(std::size_t bytes, const void* element, std::size_t element_size) = 0;
     /// `source` is on the same device, and may overlap.
-    virtual void copy_from(std::size_t offset, const Stretch& source) = 0;
+    virtual void copy_from(std::size_t offset, const MemoryRange& source) = 0;
     virtual void* map(std::size_t offset, std::size_t bytes, bool writes) = 0;
     virtual void unmap(std::size_t offset, std::size_t bytes, void* address) noexcept = 0;
 
@@ -152,14 +152,14 @@ struct OpenClSurvey {
 /// The first call loads the drivers, which a program on `host` so never does.
 OpenClSurvey survey_opencl();
 
-/// An address, or an offset into an allocation that has none. The stretch must have memory.
-inline std::uint64_t start_of(const Stretch& stretch) {
-    return std::bit_cast<std::uintptr_t>(stretch.memory->host_address()) + stretch.bits;
+/// An address, or an offset into an allocation that has none. The range must have memory.
+inline std::uint64_t start_of(const MemoryRange& range) {
+    return std::bit_cast<std::uintptr_t>(range.memory->host_address()) + range.bits;
 }
 
-bool overlap(const Stretch& a, const Stretch& b);
+bool overlap(const MemoryRange& a, const MemoryRange& b);
 /// The same bytes, even if they were borrowed twice.
-bool coincide(const Stretch& a, const Stretch& b);
-bool is_aligned(const Stretch& stretch, std::size_t alignment);
+bool coincide(const MemoryRange& a, const MemoryRange& b);
+bool is_aligned(const MemoryRange& range, std::size_t alignment);
 
 }  // namespace kiln::detail

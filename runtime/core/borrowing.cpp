@@ -38,7 +38,7 @@ public:
 
     bool is_in_use() const { return !current_.empty(); }
 
-    Stretch stretch_for(Addresses part, bool writes) {
+    MemoryRange range_for(Addresses part, bool writes) {
         AddressSet missing(part);
         for (const Addresses known : within(current_, part)) missing -= known;
         if (!storage_) counters.bytes_allocated += boost::icl::length(whole_);
@@ -106,10 +106,10 @@ public:
         }
     }
 
-    Stretch use(const std::shared_ptr<Mirror>& mirror, Addresses part, bool writes) {
+    MemoryRange use(const std::shared_ptr<Mirror>& mirror, Addresses part, bool writes) {
         prepare(part, writes, mirror.get());
         if (std::ranges::count(mirrors_, mirror) == 0) mirrors_.push_back(mirror);
-        return mirror->stretch_for(part, writes);
+        return mirror->range_for(part, writes);
     }
 
     void return_all(const Backend* device) {
@@ -195,7 +195,7 @@ public:
         for (std::size_t done = 0; done < bytes; done += element_size) write(done, element_size, element, Waits::yes);
     }
 
-    void copy_from(std::size_t offset, const Stretch& source) override {
+    void copy_from(std::size_t offset, const MemoryRange& source) override {
         source.memory->read(source.bits, source.bytes, map(offset, source.bytes, true), Waits::yes);
     }
 
@@ -256,7 +256,7 @@ void launch_on_mirrors(Backend& device, std::span<const Argument> arguments, con
 
 }  // namespace
 
-Stretch borrow(Device device, const void* data, std::size_t bytes) {
+MemoryRange borrow(Device device, const void* data, std::size_t bytes) {
     if (backend_of(device).info.is_spread)
         throw Unsupported("kiln::mpi: borrow needs one rank's device. Give it mpi::local_device().");
     return {std::make_shared<BorrowedMemory>(backend_of(device), addresses_of(data, bytes)), 0, bytes};

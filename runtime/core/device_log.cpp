@@ -14,17 +14,17 @@ using namespace kernel_log;
 using Header = std::array<std::uint32_t, header_words>;
 
 // The records go too: a kernel that the evaluator stops may have claimed one and not written it.
-void clear(const Stretch& buffer, std::size_t used) {
+void clear(const MemoryRange& buffer, std::size_t used) {
     const std::uint32_t zero = 0;
     buffer.memory->fill((header_words + used) * sizeof zero, &zero, sizeof zero);
 }
 
 }  // namespace
 
-void DeviceLog::launch(LogUse use, FunctionRef<void(const Stretch&)> launch) {
+void DeviceLog::launch(LogUse use, FunctionRef<void(const MemoryRange&)> launch) {
     const std::scoped_lock lock(mutex_);
     if (!buffer_.memory) {
-        const Stretch fresh = allocate(Device(backend_), header_words + record_words, sizeof(std::uint32_t));
+        const MemoryRange fresh = allocate(Device(backend_), header_words + record_words, sizeof(std::uint32_t));
         clear(fresh, record_words);
         buffer_ = fresh;
     }

@@ -13,7 +13,7 @@ public:
     explicit DeviceLog(Backend& backend) : backend_(backend) {}
 
     /// Calls `launch` with the log's buffer. If the kernel prints, this waits for it and writes its lines.
-    void launch(LogUse use, FunctionRef<void(const Stretch&)> launch);
+    void launch(LogUse use, FunctionRef<void(const MemoryRange&)> launch);
     /// Throws a `KernelFault` if a check has failed since the last call.
     void report_failure();
     bool may_have_failed() const { return may_have_failed_; }
@@ -25,7 +25,7 @@ private:
     Backend& backend_;
     // Held across a launch too, so that none runs between reading the buffer and clearing it.
     std::mutex mutex_;
-    Stretch buffer_;
+    MemoryRange buffer_;
     std::atomic<bool> may_have_failed_;
     std::string failure_;
 };

@@ -8,7 +8,7 @@
 namespace kiln::detail {
 
 /// Before the host reads or writes a buffer. Throws a `TraceError` where a trace would put that out of order.
-void note_host_operation(const Stretch& stretch, bool writes, Location where);
+void note_host_operation(const MemoryRange& range, bool writes, Location where);
 
 /// Throws a `TraceError` if the kernel writes what the host has touched during its trace.
 void expect_untouched_outputs(const Builder& builder, const std::vector<bool>& is_written);

@@ -12,24 +12,24 @@
 namespace kiln::detail {
 namespace {
 
-void expect_size(const char* operation, const Stretch& stretch, std::size_t count, std::size_t element_size) {
-    if (stretch.bytes / element_size != count) throw_size_mismatch(operation, stretch.bytes / element_size, count);
+void expect_size(const char* operation, const MemoryRange& range, std::size_t count, std::size_t element_size) {
+    if (range.bytes / element_size != count) throw_size_mismatch(operation, range.bytes / element_size, count);
 }
 
-void begin_access(const Stretch& stretch, bool writes, Location where = {}) {
-    expect_current(stretch, writes ? Purpose::writes : Purpose::reads, where);
-    note_host_operation(stretch, writes, where);
+void begin_access(const MemoryRange& range, bool writes, Location where = {}) {
+    expect_current(range, writes ? Purpose::writes : Purpose::reads, where);
+    note_host_operation(range, writes, where);
 }
 
-void note_copy_without_wait(const Stretch& stretch, const void* data, bool writes_host) {
+void note_copy_without_wait(const MemoryRange& range, const void* data, bool writes_host) {
     QueueState* queue = QueueScope::current();
-    Backend& device = stretch.memory->backend;
-    if (stretch.memory->is_borrowed || device.info.is_spread) return;
+    Backend& device = range.memory->backend;
+    if (range.memory->is_borrowed || device.info.is_spread) return;
     note_pending_copy(queue != nullptr && &queue->backend == &device ? *queue : *device.default_queue(), data,
-                      stretch.bytes, writes_host);
+                      range.bytes, writes_host);
 }
 
-void move_between_devices(const Stretch& to, const Stretch& from) {
+void move_between_devices(const MemoryRange& to, const MemoryRange& from) {
     if (from.memory->host_address() != nullptr) {
         to.memory->write(to.bits, to.bytes, from.memory->map(from.bits, from.bytes, false), Waits::yes);
         return;
@@ -47,9 +47,9 @@ void move_between_devices(const Stretch& to, const Stretch& from) {
 
 std::atomic<Spreader*> spreader;
 
-bool is_spread(const Stretch& stretch) { return stretch.memory && stretch.memory->backend.info.is_spread; }
+bool is_spread(const MemoryRange& range) { return range.memory && range.memory->backend.info.is_spread; }
 
-Ref spread_element(const Stretch& array, Operand index, Location where) {
+Ref spread_element(const MemoryRange& array, Operand index, Location where) {
     return spreader.load()->element(array, index, where);
 }
 
@@ -57,7 +57,7 @@ void throw_size_mismatch(const char* operation, std::size_t expected, std::size_
     throw LaunchError(fmt::format("kiln: {}: the sizes differ: {} elements against {}.", operation, expected, actual));
 }
 
-Stretch allocate(Device device, std::size_t count, std::size_t element_size, Placement placement) {
+MemoryRange allocate(Device device, std::size_t count, std::size_t element_size, Placement placement) {
     if (backend_of(device).info.is_spread && placement == Placement::on_device)
         return spreader.load()->allocate(backend_of(device), count, element_size);
     if (count > device.max_buffer_bytes() / element_size)
@@ -65,9 +65,9 @@ Stretch allocate(Device device, std::size_t count, std::size_t element_size, Pla
                                       "bytes in one.",
                                       count, element_size, device.name(), device.max_buffer_bytes()));
     const std::size_t bytes = count * element_size;
-    Stretch stretch{backend_of(device).allocate(bytes, placement), 0, bytes};
+    MemoryRange range{backend_of(device).allocate(bytes, placement), 0, bytes};
     counters.bytes_allocated += bytes;
-    return stretch;
+    return range;
 }
 
 void throw_not_contiguous(Location where) {
@@ -77,7 +77,7 @@ void throw_not_contiguous(Location where) {
                     describe(where)));
 }
 
-Stretch slice(const Stretch& whole, std::size_t offset, std::size_t count, std::size_t element_size) {
+MemoryRange slice(const MemoryRange& whole, std::size_t offset, std::size_t count, std::size_t element_size) {
     const std::size_t size = whole.bytes / element_size;
     if (offset > size || count > size - offset)
         throw LaunchError(fmt::format("kiln: {} element{} from index {} would reach past the end of an array of {}.",
@@ -85,9 +85,9 @@ Stretch slice(const Stretch& whole, std::size_t offset, std::size_t count, std::
     return {whole.memory, whole.bits + offset * element_size, count * element_size, whole.origin};
 }
 
-Device device_of(const Stretch& stretch) { return stretch.memory ? Device(stretch.memory->backend) : default_device(); }
+Device device_of(const MemoryRange& range) { return range.memory ? Device(range.memory->backend) : default_device(); }
 
-void read(const Stretch& from, void* to, std::size_t count, std::size_t element_size, Waits waits, Location where) {
+void read(const MemoryRange& from, void* to, std::size_t count, std::size_t element_size, Waits waits, Location where) {
     expect_size("read", from, count, element_size);
     if (count == 0) return;
     begin_access(from, false, where);
@@ -97,7 +97,7 @@ void read(const Stretch& from, void* to, std::size_t count, std::size_t element_
     if (waits == Waits::no) note_copy_without_wait(from, to, true);
 }
 
-void write(const Stretch& to, const void* from, std::size_t count, std::size_t element_size, Waits waits,
+void write(const MemoryRange& to, const void* from, std::size_t count, std::size_t element_size, Waits waits,
            Location where) {
     expect_size("write", to, count, element_size);
     if (count == 0) return;
@@ -108,7 +108,7 @@ void write(const Stretch& to, const void* from, std::size_t count, std::size_t e
     if (waits == Waits::no) note_copy_without_wait(to, from, false);
 }
 
-void write_snapshot(const Stretch& to, const void* from, std::size_t count, std::size_t element_size) {
+void write_snapshot(const MemoryRange& to, const void* from, std::size_t count, std::size_t element_size) {
     expect_size("write", to, count, element_size);
     if (count == 0) return;
     begin_access(to, true);
@@ -116,7 +116,7 @@ void write_snapshot(const Stretch& to, const void* from, std::size_t count, std:
     to.memory->write_snapshot(to.bits, to.bytes, from);
 }
 
-void copy(const Stretch& to, const Stretch& from, std::size_t element_size) {
+void copy(const MemoryRange& to, const MemoryRange& from, std::size_t element_size) {
     expect_size("assignment", to, from.bytes / element_size, element_size);
     if (to.bytes == 0) return;
     begin_access(from, false);
@@ -135,36 +135,36 @@ void copy(const Stretch& to, const Stretch& from, std::size_t element_size) {
     }
 }
 
-void fill(const Stretch& to, const void* element, std::size_t element_size) {
+void fill(const MemoryRange& to, const void* element, std::size_t element_size) {
     if (to.bytes == 0) return;
     begin_access(to, true);
     to.memory->fill(to.bytes, element, element_size);
 }
 
-std::shared_ptr<void> map_to_host(const Stretch& stretch, bool writes, Location where) {
-    if (stretch.bytes == 0) return nullptr;
-    begin_access(stretch, writes, where);
-    finish_wait(stretch.memory->backend);
-    return {stretch.memory->map(stretch.bits, stretch.bytes, writes),
-            [stretch](void* address) { stretch.memory->unmap(stretch.bits, stretch.bytes, address); }};
+std::shared_ptr<void> map_to_host(const MemoryRange& range, bool writes, Location where) {
+    if (range.bytes == 0) return nullptr;
+    begin_access(range, writes, where);
+    finish_wait(range.memory->backend);
+    return {range.memory->map(range.bits, range.bytes, writes),
+            [range](void* address) { range.memory->unmap(range.bits, range.bytes, address); }};
 }
 
-bool overlap(const Stretch& a, const Stretch& b) {
+bool overlap(const MemoryRange& a, const MemoryRange& b) {
     if (!a.memory || !b.memory || a.bytes == 0 || b.bytes == 0) return false;
     const bool are_comparable =
         a.memory == b.memory || (a.memory->host_address() != nullptr && b.memory->host_address() != nullptr);
     return are_comparable && start_of(a) < start_of(b) + b.bytes && start_of(b) < start_of(a) + a.bytes;
 }
 
-bool coincide(const Stretch& a, const Stretch& b) {
+bool coincide(const MemoryRange& a, const MemoryRange& b) {
     return overlap(a, b) && start_of(a) == start_of(b) && a.bytes == b.bytes;
 }
 
-bool is_aligned(const Stretch& stretch, std::size_t alignment) {
-    if (!stretch.memory) return true;
+bool is_aligned(const MemoryRange& range, std::size_t alignment) {
+    if (!range.memory) return true;
     // A borrow's mirror may start with it, wherever it lies on the host.
-    const bool has_mirror = stretch.memory->is_borrowed && !stretch.memory->backend.info.is_in_process;
-    return start_of(stretch) % alignment == 0 && (!has_mirror || stretch.bits % alignment == 0);
+    const bool has_mirror = range.memory->is_borrowed && !range.memory->backend.info.is_in_process;
+    return start_of(range) % alignment == 0 && (!has_mirror || range.bits % alignment == 0);
 }
 
 }  // namespace kiln::detail

@@ -36,13 +36,13 @@ void Owners::replace(const void* buffer, State how) {
         if (each.state == State::faithful) each.state = how;
 }
 
-void Owners::watch(const Stretch& captured) {
+void Owners::watch(const MemoryRange& captured) {
     const std::scoped_lock lock(mutex_);
     std::erase_if(watched_, [&](const Watched& each) { return each.address == captured.origin.captured_from; });
     watched_.push_back({captured.origin.captured_from, captured.borrowed()});
 }
 
-void Owners::note_swap(const Stretch& holder) {
+void Owners::note_swap(const MemoryRange& holder) {
     const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find(watched_, &holder, &Watched::address);
     if (found == watched_.end()) return;
@@ -50,19 +50,19 @@ void Owners::note_swap(const Stretch& holder) {
     has_history_ = true;
 }
 
-bool Owners::has_been_swapped_away(const Stretch& captured) const {
+bool Owners::has_been_swapped_away(const MemoryRange& captured) const {
     const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find(watched_, captured.origin.captured_from, &Watched::address);
     return found != watched_.end() && found->has != captured;
 }
 
-void move_memory(Stretch& to, std::weak_ptr<Memory>& to_had, Stretch& from, std::weak_ptr<Memory>& from_had,
+void move_memory(MemoryRange& to, std::weak_ptr<Memory>& to_had, MemoryRange& from, std::weak_ptr<Memory>& from_had,
                  bool is_resize) noexcept {
     if (&to == &from) return;
-    const auto give_up = [](Stretch& stretch, std::weak_ptr<Memory>& had) {
-        if (stretch.memory.use_count() <= 1) return;
-        stretch.memory->owners.depart(&stretch);
-        had = stretch.memory;
+    const auto give_up = [](MemoryRange& range, std::weak_ptr<Memory>& had) {
+        if (range.memory.use_count() <= 1) return;
+        range.memory->owners.depart(&range);
+        had = range.memory;
     };
     give_up(to, to_had);
     give_up(from, from_had);
@@ -74,19 +74,19 @@ void move_memory(Stretch& to, std::weak_ptr<Memory>& to_had, Stretch& from, std:
     to.memory->owners.arrive(&to);
 }
 
-void swap_views(Stretch& a, Stretch& b) noexcept {
+void swap_views(MemoryRange& a, MemoryRange& b) noexcept {
     std::swap(a, b);
     for (Memory* memory : {a.memory.get(), b.memory.get()})
-        for (const Stretch* holder : {&a, &b})
+        for (const MemoryRange* holder : {&a, &b})
             if (memory != nullptr) memory->owners.note_swap(*holder);
 }
 
-void expect_current(const Stretch& stretch, Purpose purpose, Location where) {
-    if (!stretch.memory || !stretch.memory->owners.has_history()) return;
-    const Owners& owners = stretch.memory->owners;
-    const Owners::State state = owners.state_of(stretch.origin.buffer);
+void expect_current(const MemoryRange& range, Purpose purpose, Location where) {
+    if (!range.memory || !range.memory->owners.has_history()) return;
+    const Owners& owners = range.memory->owners;
+    const Owners::State state = owners.state_of(range.origin.buffer);
     const bool is_kernel = purpose == Purpose::kept_by_kernel;
-    if (state == Owners::State::faithful ? !(is_kernel && owners.has_been_swapped_away(stretch))
+    if (state == Owners::State::faithful ? !(is_kernel && owners.has_been_swapped_away(range))
                                          : state == Owners::State::resized && purpose == Purpose::reads)
         return;
     const auto at = [](const char* words, Location line) {
@@ -102,7 +102,7 @@ void expect_current(const Stretch& stretch, Purpose purpose, Location where) {
         "kiln: a span, view or expression{} is used{} after its Buffer got other memory, by a swap, a move or a "
         "resize. "
         "It would go on with the old. Make it again, or copy into the buffer: `z = z + 1` for `z = eval(z + 1)`.",
-        at(" made at ", stretch.origin.where), at(" at ", where)));
+        at(" made at ", range.origin.where), at(" at ", where)));
 }
 
 }  // namespace kiln::detail

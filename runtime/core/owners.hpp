@@ -29,11 +29,11 @@ public:
     /// Those that passed the memory on to this buffer go with it.
     void replace(const void* buffer, State how);
 
-    /// A `Kernel` has captured this stretch of the memory.
-    void watch(const Stretch& captured);
-    /// The span or view that is at this address has this stretch now.
-    void note_swap(const Stretch& holder);
-    bool has_been_swapped_away(const Stretch& captured) const;
+    /// A `Kernel` has captured this range of the memory.
+    void watch(const MemoryRange& captured);
+    /// The span or view that is at this address has this range now.
+    void note_swap(const MemoryRange& holder);
+    bool has_been_swapped_away(const MemoryRange& captured) const;
 
 private:
     struct Former {
@@ -43,7 +43,7 @@ private:
     struct Watched {
         const void* address;
         /// Only compared.
-        Stretch has;
+        MemoryRange has;
     };
 
     mutable std::mutex mutex_;
@@ -54,7 +54,7 @@ private:
 
 enum class Purpose : std::uint8_t { reads, writes, kept_by_kernel };
 
-/// Throws a `LaunchError` if the stretch's buffer has got other memory. After a `resize` the old may still be read.
-void expect_current(const Stretch& stretch, Purpose purpose, Location where = {});
+/// Throws a `LaunchError` if the range's buffer has got other memory. After a `resize` the old may still be read.
+void expect_current(const MemoryRange& range, Purpose purpose, Location where = {});
 
 }  // namespace kiln::detail

@@ -11,7 +11,7 @@ namespace kiln {
 namespace detail {
 namespace {
 
-using Blocks = std::multimap<std::size_t, Stretch>;
+using Blocks = std::multimap<std::size_t, MemoryRange>;
 
 struct Pool {
     std::mutex mutex;
@@ -24,7 +24,7 @@ Pool& pool() {
     return *instance;
 }
 
-Stretch take(Device device, std::size_t count, std::size_t element_size) {
+MemoryRange take(Device device, std::size_t count, std::size_t element_size) {
     if (count <= device.max_buffer_bytes() / element_size) {
         const std::size_t bytes = count * element_size;
         const std::scoped_lock lock(pool().mutex);
@@ -40,10 +40,10 @@ Stretch take(Device device, std::size_t count, std::size_t element_size) {
 }  // namespace
 
 // A block goes back as soon as its launches are queued: the queue runs in order, so the next borrower's come later.
-Stretch allocate_scratch(Device device, std::size_t count, std::size_t element_size) {
+MemoryRange allocate_scratch(Device device, std::size_t count, std::size_t element_size) {
     // A spread array's blocks depend on its size, so no other could stand in for it.
     if (backend_of(device).info.is_spread) return allocate(device, count, element_size);
-    const Stretch block = take(device, count, element_size);
+    const MemoryRange block = take(device, count, element_size);
     if (std::uint8_t* written = block.memory->written_flags()) std::fill_n(written, block.bytes, 0);
     const auto give_back = [block](Memory* memory) {
         const std::scoped_lock lock(pool().mutex);

@@ -19,13 +19,13 @@ Pool& pool() {
     return *instance;
 }
 
-void clear(const Stretch& stretch) {
+void clear(const MemoryRange& range) {
     const std::uint64_t zero = 0;
-    fill(stretch, &zero, sizeof zero);
+    fill(range, &zero, sizeof zero);
 }
 
 /// Returns whether the buffer is new.
-bool reserve(Stretch& buffer, Backend& backend, std::size_t bytes) {
+bool reserve(MemoryRange& buffer, Backend& backend, std::size_t bytes) {
     if (buffer.memory && buffer.bytes >= bytes) return false;
     buffer = allocate(Device(backend), round_up(std::max(bytes, std::size_t{1}), growth_step), 1);
     return true;
@@ -59,14 +59,14 @@ void Workspace::release_idle(Backend* backend) {
     else pool().idle.clear();
 }
 
-Stretch Workspace::ticket() const { return slice(buffers_.ticket, 0, 1, sizeof(std::uint32_t)); }
+MemoryRange Workspace::ticket() const { return slice(buffers_.ticket, 0, 1, sizeof(std::uint32_t)); }
 
-Stretch Workspace::result(std::size_t bytes) {
+MemoryRange Workspace::result(std::size_t bytes) {
     reserve(buffers_.result, backend_, bytes);
     return slice(buffers_.result, 0, bytes, 1);
 }
 
-Stretch Workspace::partials(std::size_t bytes) {
+MemoryRange Workspace::partials(std::size_t bytes) {
     reserve(buffers_.partials, backend_, bytes);
     return slice(buffers_.partials, 0, bytes, 1);
 }

@@ -21,22 +21,22 @@ public:
     static void release_idle(Backend* backend);
 
     /// A `uint32_t` that is 0 before each launch. A kernel that counts with it sets it back.
-    Stretch ticket() const;
+    MemoryRange ticket() const;
     /// Room for a reduction's result.
-    Stretch result(std::size_t bytes);
+    MemoryRange result(std::size_t bytes);
     /// Holds whatever earlier calls left.
-    Stretch partials(std::size_t bytes);
+    MemoryRange partials(std::size_t bytes);
 
     /// `uint64_t`s whose upper halves are all below `2 * epoch`. A kernel can so tell what it has written itself from
     /// what earlier ones left, and nothing needs clearing between launches.
     struct Tagged {
-        Stretch words;
+        MemoryRange words;
         std::uint32_t epoch;
     };
     Tagged tagged_words(std::size_t count);
 
     struct Buffers {
-        Stretch ticket, result, partials, tagged;
+        MemoryRange ticket, result, partials, tagged;
         std::uint32_t epoch = 0;
     };
 

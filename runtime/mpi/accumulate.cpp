@@ -79,7 +79,7 @@ std::vector<std::byte> totals_of(std::span<const std::size_t> places, SpreadCall
 }
 
 Destination uploaded(std::span<const std::byte> totals, const Layout& type, Device device) {
-    const Stretch elements = allocate_scratch(device, totals.size(), 1);
+    const MemoryRange elements = allocate_scratch(device, totals.size(), 1);
     write(elements, totals.data(), totals.size(), 1);
     return {elements, type};
 }
@@ -98,7 +98,7 @@ void combine(std::span<const std::byte> totals, const SpreadCall& call, const Ac
 }
 
 template <std::unsigned_integral Count>
-void add_counts(Ranks& ranks, const Stretch& counts) {
+void add_counts(Ranks& ranks, const MemoryRange& counts) {
     std::vector<Count> all;
     ranks.attempt([&] {
         all.resize(counts.bytes / sizeof(Count));
@@ -171,10 +171,10 @@ void scan_over_ranks(SpreadCall& call, const Accumulation& how, ScanKind kind, c
 
 void count_bins_over_ranks(SpreadCall& call, const Accumulation& how, const Destination& out) {
     Ranks& ranks = call.ranks();
-    const Stretch& bins = out.columns.front().elements;
+    const MemoryRange& bins = out.columns.front().elements;
     call.prepare();
     const bool counts_apart = is_spread(bins) || call.reads(out);
-    const Stretch counts = counts_apart ? scratch_on_all(ranks, bins.bytes, 1) : bins;
+    const MemoryRange counts = counts_apart ? scratch_on_all(ranks, bins.bytes, 1) : bins;
     for (std::size_t piece = 0; piece < call.pieces(); ++piece) {
         call.fetch(piece);
         call.attempt([&](const AlgorithmCall& part) { run_histogram(part, how, {counts, *out.type}, piece == 0); });

@@ -11,7 +11,7 @@ namespace kiln::detail {
 namespace {
 
 /// An array that one rank has all of.
-Holding on_root(int root, const Ranks& ranks, const void* data, const Stretch& like) {
+Holding on_root(int root, const Ranks& ranks, const void* data, const MemoryRange& like) {
     if (root < 0 || std::cmp_greater_equal(root, ranks.count()))
         throw LaunchError(fmt::format("kiln::mpi: there is no rank {} among {}.", root, ranks.count()));
     Holding holding{Blocks(ranks.count()), on_host(data, std::cmp_equal(root, ranks.own()) ? like.bytes : 0)};
@@ -19,29 +19,29 @@ Holding on_root(int root, const Ranks& ranks, const void* data, const Stretch& l
     return holding;
 }
 
-Holding holding_of(const Stretch& array) { return SpreadMemory::of(array).holding(array.bits, array.bytes); }
+Holding holding_of(const MemoryRange& array) { return SpreadMemory::of(array).holding(array.bits, array.bytes); }
 
 }  // namespace
 
-Stretch allocate_spread(std::size_t count, std::size_t element_size, const mpi::Spread& spread) {
+MemoryRange allocate_spread(std::size_t count, std::size_t element_size, const mpi::Spread& spread) {
     Backend& device = backend_of(mpi::device(spread.communicator));
     return {std::make_shared<SpreadMemory>(device, count, element_size, spread.halo, spread.grain), 0,
             count * element_size};
 }
 
-mpi::Spread spread_of(const Stretch& array) {
+mpi::Spread spread_of(const MemoryRange& array) {
     if (!array.memory) return {};
     const SpreadMemory& memory = SpreadMemory::of(array);
     return {memory.ranks.users_communicator(), memory.halo, memory.grain};
 }
 
-Stretch block_of(const Stretch& array) { return holding_of(array).own; }
+MemoryRange block_of(const MemoryRange& array) { return holding_of(array).own; }
 
-std::size_t offset_of_block(const Stretch& array) {
+std::size_t offset_of_block(const MemoryRange& array) {
     return holding_of(array).blocks[SpreadMemory::of(array).ranks.own()].first();
 }
 
-Stretch block_with_halo(const Stretch& array) {
+MemoryRange block_with_halo(const MemoryRange& array) {
     const SpreadMemory& memory = SpreadMemory::of(array);
     Transfers transfers;
     memory.add_halo_transfers(transfers);
@@ -49,12 +49,12 @@ Stretch block_with_halo(const Stretch& array) {
     return memory.with_margin(memory.halo);
 }
 
-void visit_blocks(const Stretch& array, FunctionRef<void(const Stretch&, std::size_t)> visit) {
+void visit_blocks(const MemoryRange& array, FunctionRef<void(const MemoryRange&, std::size_t)> visit) {
     const SpreadMemory& memory = SpreadMemory::of(array);
     Ranks& ranks = memory.ranks;
     const Holding home = holding_of(array);
     const std::size_t largest = std::ranges::max(home.blocks, {}, &Interval::size).size();
-    const Stretch room = ranks.count() > 1 ? scratch_on_all(ranks, largest, memory.element_size) : Stretch();
+    const MemoryRange room = ranks.count() > 1 ? scratch_on_all(ranks, largest, memory.element_size) : MemoryRange();
     Holding visiting = home;
     for (std::size_t step = 0; step < ranks.count(); ++step) {
         if (step > 0) {
@@ -71,7 +71,7 @@ void visit_blocks(const Stretch& array, FunctionRef<void(const Stretch&, std::si
     ranks.agree();
 }
 
-void scatter_from_rank(int root, const void* from, std::size_t count, const Stretch& array) {
+void scatter_from_rank(int root, const void* from, std::size_t count, const MemoryRange& array) {
     const SpreadMemory& memory = SpreadMemory::of(array);
     Ranks& ranks = memory.ranks;
     ranks.attempt([&] {
@@ -82,7 +82,7 @@ void scatter_from_rank(int root, const void* from, std::size_t count, const Stre
     move_elements(ranks, holding_of(array), on_root(root, ranks, from, array), memory.element_size);
 }
 
-void gather_to_rank(int root, const Stretch& array, FunctionRef<void*()> make_room) {
+void gather_to_rank(int root, const MemoryRange& array, FunctionRef<void*()> make_room) {
     const SpreadMemory& memory = SpreadMemory::of(array);
     Ranks& ranks = memory.ranks;
     void* to = nullptr;

@@ -45,8 +45,8 @@ void move_elements(Ranks& ranks, const Holding& to, const Holding& from, std::si
     ranks.exchange(transfers);
 }
 
-Stretch scratch_on_all(Ranks& ranks, std::size_t count, std::size_t element_size) {
-    Stretch scratch;
+MemoryRange scratch_on_all(Ranks& ranks, std::size_t count, std::size_t element_size) {
+    MemoryRange scratch;
     ranks.attempt([&] { scratch = allocate_scratch(ranks.device(), count, element_size); });
     ranks.agree();
     return scratch;

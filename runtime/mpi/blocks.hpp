@@ -33,7 +33,7 @@ Blocks clipped(Blocks blocks, Interval slice);
 /// Blocks, and this rank's one in memory.
 struct Holding {
     Blocks blocks;
-    Stretch own;
+    MemoryRange own;
 };
 
 /// Adds what fills `to`. The blocks of `from` must not overlap; those of `to` may.
@@ -44,6 +44,6 @@ void add_transfers(Transfers& transfers, const Ranks& ranks, const Holding& to, 
 void move_elements(Ranks& ranks, const Holding& to, const Holding& from, std::size_t element_size);
 
 /// From the device's pool. It is a collective, so that no rank goes on without its memory.
-Stretch scratch_on_all(Ranks& ranks, std::size_t count, std::size_t element_size);
+MemoryRange scratch_on_all(Ranks& ranks, std::size_t count, std::size_t element_size);
 
 }  // namespace kiln::detail

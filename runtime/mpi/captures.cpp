@@ -19,7 +19,7 @@ namespace {
 
 thread_local const Captures* redirected = nullptr;
 
-Ref pointer_into(const Stretch& array, Operand index, std::size_t element_size, Location where) {
+Ref pointer_into(const MemoryRange& array, Operand index, std::size_t element_size, Location where) {
     return record::offset({record::capture(array, where), Type::global_pointer}, index, element_size, where);
 }
 
@@ -86,7 +86,7 @@ void Captures::while_redirected(FunctionRef<void()> work) const {
     work();
 }
 
-Ref Captures::element(const Stretch& array, Operand index, Location where) {
+Ref Captures::element(const MemoryRange& array, Operand index, Location where) {
     const SpreadMemory& memory = SpreadMemory::of(array);
     const std::size_t element_size = memory.element_size;
     if (redirected == nullptr) return pointer_into(array, index, element_size, where);
@@ -97,7 +97,7 @@ Ref Captures::element(const Stretch& array, Operand index, Location where) {
 
     const ConstantLiterals constants;
     const std::size_t margin = redirected->margin_of(memory);
-    const Stretch held = memory.with_margin(margin);
+    const MemoryRange held = memory.with_margin(margin);
     const Index count = as_index(held.bytes / element_size);
     const auto is_held = [&](const Index& place) { return cast<std::uint64_t>(place) < cast<std::uint64_t>(count); };
     const Index direct = Access::adopt<Index>(record::copy(index, Type::i64, where)) +

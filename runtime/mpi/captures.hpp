@@ -24,11 +24,11 @@ public:
     void while_redirected(FunctionRef<void()> work) const;
 
     /// In a trace: a pointer to the element.
-    static Ref element(const Stretch& array, Operand index, Location where);
+    static Ref element(const MemoryRange& array, Operand index, Location where);
 
 private:
     struct Capture {
-        Stretch array;
+        MemoryRange array;
         bool is_written;
     };
 

@@ -36,22 +36,23 @@ public:
         check_mpi(MPI_File_set_size(handle_, static_cast<MPI_Offset>(bytes)), "resizing " + name_);
     }
 
-    void read_into(const Stretch& block, std::size_t offset) const {
-        in_pieces(block, [&](const Stretch& piece, std::size_t done, std::byte* staged) {
+    void read_into(const MemoryRange& block, std::size_t offset) const {
+        in_pieces(block, [&](const MemoryRange& piece, std::size_t done, std::byte* staged) {
             move_whole("reading", MPI_File_read_at, offset + done, staged, piece.bytes);
             write(piece, staged, piece.bytes, 1);
         });
     }
 
-    void write_from(const Stretch& block, std::size_t offset) {
-        in_pieces(block, [&](const Stretch& piece, std::size_t done, std::byte* staged) {
+    void write_from(const MemoryRange& block, std::size_t offset) {
+        in_pieces(block, [&](const MemoryRange& piece, std::size_t done, std::byte* staged) {
             read(piece, staged, piece.bytes, 1);
             move_whole("writing", MPI_File_write_at, offset + done, staged, piece.bytes);
         });
     }
 
 private:
-    static void in_pieces(const Stretch& block, FunctionRef<void(const Stretch&, std::size_t, std::byte*)> move) {
+    static void in_pieces(const MemoryRange& block,
+                          FunctionRef<void(const MemoryRange&, std::size_t, std::byte*)> move) {
         std::vector<std::byte> staged(std::min(block.bytes, std::size_t{16} << 20));
         for (std::size_t done = 0; done < block.bytes; done += staged.size())
             move(slice(block, done, std::min(staged.size(), block.bytes - done), 1), done, staged.data());
@@ -75,7 +76,7 @@ private:
 
 }  // namespace
 
-Stretch read_spread(const std::filesystem::path& path, std::size_t element_size, const mpi::Spread& spread) {
+MemoryRange read_spread(const std::filesystem::path& path, std::size_t element_size, const mpi::Spread& spread) {
     Ranks& ranks = ranks_of(backend_of(mpi::device(spread.communicator)));
     std::optional<File> file;
     std::size_t bytes = 0;
@@ -86,13 +87,13 @@ Stretch read_spread(const std::filesystem::path& path, std::size_t element_size,
                                     path.string(), bytes, element_size));
     });
     ranks.agree();
-    const Stretch array = allocate_spread(bytes / element_size, element_size, spread);
+    const MemoryRange array = allocate_spread(bytes / element_size, element_size, spread);
     ranks.attempt([&] { file->read_into(block_of(array), offset_of_block(array) * element_size); });
     ranks.agree();
     return array;
 }
 
-void write_spread(const std::filesystem::path& path, const Stretch& array) {
+void write_spread(const std::filesystem::path& path, const MemoryRange& array) {
     const SpreadMemory& memory = SpreadMemory::of(array);
     Ranks& ranks = memory.ranks;
     // A new file takes the old one's place only when every rank has written its block.

@@ -56,7 +56,7 @@ std::size_t rank_on_this_machine(MPI_Comm communicator) {
     return static_cast<std::size_t>(rank);
 }
 
-using Messages = std::deque<Stretch>;
+using Messages = std::deque<MemoryRange>;
 
 std::map<std::size_t, Messages> by_peer(std::span<const Transfer> transfers) {
     std::map<std::size_t, Messages> all;
@@ -66,10 +66,10 @@ std::map<std::size_t, Messages> by_peer(std::span<const Transfer> transfers) {
     return all;
 }
 
-Stretch take_next(std::map<std::size_t, Messages>& all, std::size_t peer) {
+MemoryRange take_next(std::map<std::size_t, Messages>& all, std::size_t peer) {
     const auto found = all.find(peer);
     if (found == all.end() || found->second.empty()) return {};
-    Stretch next = std::move(found->second.front());
+    MemoryRange next = std::move(found->second.front());
     found->second.pop_front();
     return next;
 }
@@ -190,12 +190,12 @@ std::vector<std::byte> Ranks::gather_bytes(std::span<const std::byte> own) {
 void Ranks::exchange(const Transfers& transfers) {
     MPI_Comm ranks = communicator();
     auto sends = by_peer(transfers.sends), receives = by_peer(transfers.receives);
-    for (Stretch from = take_next(sends, own_); from.bytes != 0; from = take_next(sends, own_))
+    for (MemoryRange from = take_next(sends, own_); from.bytes != 0; from = take_next(sends, own_))
         attempt([&, to = take_next(receives, own_)] { copy(to, from, 1); });
     for (std::size_t step = 1; step < count_; ++step) {
         const std::size_t later = (own_ + step) % count_, earlier = (own_ + count_ - step) % count_;
         for (;;) {
-            const Stretch from = take_next(sends, later), to = take_next(receives, earlier);
+            const MemoryRange from = take_next(sends, later), to = take_next(receives, earlier);
             if (from.bytes == 0 && to.bytes == 0) break;
             attempt([&] { read(from, outgoing_.data(), from.bytes, 1); });
             check_mpi(MPI_Sendrecv(outgoing_.data(), static_cast<int>(from.bytes), MPI_BYTE,

@@ -15,7 +15,7 @@ void check_mpi(int status, const std::string& what);
 /// Bytes on their way to or from a rank. Those between two ranks keep their order.
 struct Transfer {
     std::size_t peer;
-    Stretch bytes;
+    MemoryRange bytes;
 };
 
 struct Transfers {

@@ -165,7 +165,7 @@ void deal_out(Ranks& ranks, const Numbers& cuts, std::span<const Column> columns
             throw_bad_comparison();
     });
     for (const auto& [elements, type] : columns) {
-        const Stretch arrived = scratch_on_all(ranks, size, type->size);
+        const MemoryRange arrived = scratch_on_all(ranks, size, type->size);
         Transfers transfers;
         for (std::size_t rank = 0, filled = 0; rank < ranks.count(); filled += received[rank++]) {
             transfers.sends.push_back({rank, slice(elements, starts[rank], sent[rank], type->size)});

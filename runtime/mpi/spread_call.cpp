@@ -61,7 +61,7 @@ SpreadCall::SpreadCall(const AlgorithmCall& call, const Outputs& outputs, const 
 }
 
 void SpreadCall::choose_blocks() {
-    std::vector<Stretch> leaders;
+    std::vector<MemoryRange> leaders;
     for (const Column& stream : streams_.stored) leaders.push_back(stream.elements);
     for (std::size_t k = 0; in_step_ != nullptr && k < in_step_->columns.size(); ++k)
         leaders.push_back(in_step_->columns[k].elements);
@@ -76,7 +76,7 @@ void SpreadCall::choose_blocks() {
 }
 
 bool SpreadCall::reads(const Destination& out) const {
-    const auto is_written = [&](const Stretch& input) {
+    const auto is_written = [&](const MemoryRange& input) {
         return std::ranges::any_of(out.columns, [&](const Column& c) { return overlap(c.elements, input); });
     };
     return std::ranges::any_of(captured_, is_written) ||
@@ -84,8 +84,10 @@ bool SpreadCall::reads(const Destination& out) const {
 }
 
 bool SpreadCall::reads_elsewhere(const Column& out) const {
-    const auto overlaps = [&](const Stretch& input) { return overlap(input, out.elements); };
-    const auto is_elsewhere = [&](const Stretch& input) { return overlaps(input) && !coincide(input, out.elements); };
+    const auto overlaps = [&](const MemoryRange& input) { return overlap(input, out.elements); };
+    const auto is_elsewhere = [&](const MemoryRange& input) {
+        return overlaps(input) && !coincide(input, out.elements);
+    };
     return std::ranges::any_of(captured_, overlaps) ||
            std::ranges::any_of(streams_.read, is_elsewhere, &Column::elements);
 }
@@ -149,7 +151,7 @@ void SpreadCall::fetch(const Blocks& parts) {
         }
 }
 
-Stretch SpreadCall::own_part(const Column& stream) const {
+MemoryRange SpreadCall::own_part(const Column& stream) const {
     if (!detail::is_spread(stream.elements)) return stream.elements;
     const std::size_t skipped = current_[ranks_->own()].first() * stream.type->size;
     for (const auto& [whole, here] : streamed_)

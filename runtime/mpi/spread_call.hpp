@@ -50,7 +50,7 @@ public:
 private:
     /// An array that is read or stored element by element, and the current piece of it.
     struct Streamed {
-        Stretch whole, own;
+        MemoryRange whole, own;
     };
 
     void choose_blocks();
@@ -58,7 +58,7 @@ private:
     /// Where this rank has its current piece of an array. The blocks are the pieces that are in scratch memory, because
     /// their ranks do not hold all of them; there are none if all ranks do.
     Holding place_of_piece(const Holding& array, std::size_t element_size) const;
-    Stretch own_part(const Column& stream) const;
+    MemoryRange own_part(const Column& stream) const;
 
     const AlgorithmCall& call_;
     const Destination* in_step_;
@@ -66,7 +66,7 @@ private:
     Ranks* ranks_ = nullptr;
     Streams streams_;
     Captures captures_;
-    std::vector<Stretch> captured_;
+    std::vector<MemoryRange> captured_;
     bool operator_reads_buffers_ = false;
     Blocks blocks_;
     Plan plan_;

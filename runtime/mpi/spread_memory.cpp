@@ -36,7 +36,7 @@ SpreadMemory::SpreadMemory(Backend& device, std::size_t count, std::size_t bytes
                     describe(all.front()), other - all.begin(), describe(*other)));
 }
 
-SpreadMemory& SpreadMemory::of(const Stretch& array) {
+SpreadMemory& SpreadMemory::of(const MemoryRange& array) {
     if (!is_spread(array)) throw LaunchError("kiln::mpi: this takes an mpi::Array that has memory, or a slice of one.");
     return static_cast<SpreadMemory&>(*array.memory);
 }
@@ -47,14 +47,14 @@ Holding SpreadMemory::holding(std::size_t offset, std::size_t bytes) const {
     return {clipped(blocks_, wanted), slice(with_margin(0), here.first(), here.size(), element_size)};
 }
 
-Stretch SpreadMemory::with_margin(std::size_t margin) const {
+MemoryRange SpreadMemory::with_margin(std::size_t margin) const {
     return slice(allocation_, lead_ - margin, own().size() + 2 * margin, element_size);
 }
 
 void SpreadMemory::add_halo_transfers(Transfers& transfers) const {
     if (size == 0 || halo == 0) return;
     const auto length = static_cast<std::int64_t>(size), width = static_cast<std::int64_t>(halo);
-    const Stretch all = with_margin(halo);
+    const MemoryRange all = with_margin(halo);
     Holding before{{}, slice(all, 0, halo, element_size)},
         after{{}, slice(all, halo + own().size(), halo, element_size)};
     for (const Interval block : blocks_) {
@@ -85,7 +85,7 @@ void SpreadMemory::fill(std::size_t /*bytes*/, const void* element, std::size_t 
     ranks.attempt([&] { detail::fill(allocation_, element, bytes_each); });
 }
 
-void SpreadMemory::copy_from(std::size_t offset, const Stretch& source) {
+void SpreadMemory::copy_from(std::size_t offset, const MemoryRange& source) {
     const std::shared_ptr<Memory> unowned(std::shared_ptr<Memory>(), this);
     copy_spread({unowned, offset, source.bytes}, source);
 }
@@ -94,12 +94,12 @@ void* SpreadMemory::map(std::size_t /*offset*/, std::size_t /*bytes*/, bool /*wr
     throw Unsupported("kiln::map_to_host: no rank has all of a spread array. Map mpi::local(x).");
 }
 
-Holding holding_of(const Stretch& array, const Ranks& ranks, std::size_t element_size) {
+Holding holding_of(const MemoryRange& array, const Ranks& ranks, std::size_t element_size) {
     if (is_spread(array)) return SpreadMemory::of(array).holding(array.bits, array.bytes);
     return {Blocks(ranks.count(), interval(0, array.bytes / element_size)), array};
 }
 
-void note_ranks(Ranks*& ranks, const Stretch& array, Purpose purpose) {
+void note_ranks(Ranks*& ranks, const MemoryRange& array, Purpose purpose) {
     if (!is_spread(array)) return;
     expect_current(array, purpose);
     Ranks* theirs = &SpreadMemory::of(array).ranks;
@@ -107,7 +107,7 @@ void note_ranks(Ranks*& ranks, const Stretch& array, Purpose purpose) {
     ranks = theirs;
 }
 
-void copy_spread(const Stretch& to, const Stretch& from) {
+void copy_spread(const MemoryRange& to, const MemoryRange& from) {
     const SpreadMemory& memory = SpreadMemory::of(is_spread(to) ? to : from);
     Ranks* ranks = &memory.ranks;
     note_ranks(ranks, from, Purpose::reads);
@@ -121,13 +121,13 @@ void copy_spread(const Stretch& to, const Stretch& from) {
         return;
     }
     if (overlap(to, from)) {
-        const Stretch spared = scratch_on_all(*ranks, source.own.bytes, 1);
+        const MemoryRange spared = scratch_on_all(*ranks, source.own.bytes, 1);
         ranks->attempt([&] { copy(spared, source.own, 1); });
         source.own = spared;
     }
     move_elements(*ranks, target, source, element_size);
 }
 
-Stretch on_host(const void* data, std::size_t bytes) { return borrow(find_device("host"), data, bytes); }
+MemoryRange on_host(const void* data, std::size_t bytes) { return borrow(find_device("host"), data, bytes); }
 
 }  // namespace kiln::detail

@@ -17,12 +17,12 @@ public:
                  std::size_t grain_size);
 
     /// Throws a `LaunchError` unless the array is spread.
-    static SpreadMemory& of(const Stretch& array);
+    static SpreadMemory& of(const MemoryRange& array);
 
     void read(std::size_t offset, std::size_t bytes, void* to, Waits waits) override;
     void write(std::size_t offset, std::size_t bytes, const void* from, Waits waits) override;
     void fill(std::size_t bytes, const void* element, std::size_t bytes_each) override;
-    void copy_from(std::size_t offset, const Stretch& source) override;
+    void copy_from(std::size_t offset, const MemoryRange& source) override;
     void* map(std::size_t offset, std::size_t bytes, bool writes) override;
     void unmap(std::size_t /*offset*/, std::size_t /*bytes*/, void* /*address*/) noexcept override {}
 
@@ -30,9 +30,9 @@ public:
     Holding holding(std::size_t offset, std::size_t bytes) const;
     Interval own() const { return blocks_[ranks.own()]; }
     /// This rank's block and `margin` elements of the halo on each side.
-    Stretch with_margin(std::size_t margin) const;
+    MemoryRange with_margin(std::size_t margin) const;
     /// What a kernel may use in place of an element that is not here.
-    Stretch spare() const { return slice(allocation_, lead_, 1, element_size); }
+    MemoryRange spare() const { return slice(allocation_, lead_, 1, element_size); }
     void add_halo_transfers(Transfers& transfers) const;
 
     Ranks& ranks;
@@ -42,19 +42,19 @@ private:
     Blocks blocks_;
     /// The elements before the block: a halo, and what keeps the block aligned.
     std::size_t lead_;
-    Stretch allocation_;
+    MemoryRange allocation_;
 };
 
 /// An array that is not spread counts as one of which each rank has all.
-Holding holding_of(const Stretch& array, const Ranks& ranks, std::size_t element_size);
+Holding holding_of(const MemoryRange& array, const Ranks& ranks, std::size_t element_size);
 
 /// `ranks` becomes those of the array, if it is spread. Throws a `LaunchError` if it has others already.
-void note_ranks(Ranks*& ranks, const Stretch& array, Purpose purpose);
+void note_ranks(Ranks*& ranks, const MemoryRange& array, Purpose purpose);
 
 /// At least one is spread. They may overlap.
-void copy_spread(const Stretch& to, const Stretch& from);
+void copy_spread(const MemoryRange& to, const MemoryRange& from);
 
-/// Memory of the caller's, as a stretch on `host`.
-Stretch on_host(const void* data, std::size_t bytes);
+/// Memory of the caller's, as a range on `host`.
+MemoryRange on_host(const void* data, std::size_t bytes);
 
 }  // namespace kiln::detail

@@ -30,13 +30,13 @@ void parallel_for_over_ranks(Ranks& ranks, const ParallelFor& call, const Captur
 
 class MpiSpreader final : public Spreader {
 public:
-    Stretch allocate(Backend& device, std::size_t count, std::size_t element_size) override {
+    MemoryRange allocate(Backend& device, std::size_t count, std::size_t element_size) override {
         return {std::make_shared<SpreadMemory>(device, count, element_size, 0, 1), 0, count * element_size};
     }
 
-    void copy(const Stretch& to, const Stretch& from) override { copy_spread(to, from); }
+    void copy(const MemoryRange& to, const MemoryRange& from) override { copy_spread(to, from); }
 
-    Ref element(const Stretch& array, Operand index, Location where) override {
+    Ref element(const MemoryRange& array, Operand index, Location where) override {
         return Captures::element(array, index, where);
     }
 

@@ -37,11 +37,11 @@ public:
     const bool is_marked_commutative;
 
     /// Of one that runs none of the user's code.
-    struct Seal {
+    struct BuiltIn {
         TypeSignature types;
         std::uint64_t initial_bits;
     };
-    std::optional<Seal> seal;
+    std::optional<BuiltIn> built_in;
 
 protected:
     ~Accumulation() = default;
@@ -126,7 +126,7 @@ public:
         : Accumulation(layout_of<Accumulator>, detail::is_marked_commutative<Op>), init_(init), op_(op) {
         if constexpr (ScalarType<Init> && ScalarType<Accumulator> && ScalarType<Out> && is_built_in<Op> &&
                       std::same_as<Finish, Unchanged>)
-            seal = {type_signature<AccumulationOf>(), to_bits(init)};
+            built_in = {type_signature<AccumulationOf>(), to_bits(init)};
     }
 
     template <ArrayLike X>

@@ -58,7 +58,7 @@ public:
     CallOn(X x, std::size_t count, const Plan& layout, Location line)
         : AlgorithmCall{type_signature<T, X, Others...>(), count, layout_of<T>, *this, layout, line},
           x_(std::forward<X>(x)) {
-        if constexpr (is_sealed) {
+        if constexpr (is_all_built_in) {
             static constinit ReplaySlot own_slot;
             slot = &own_slot;
             x_.list_operands(operands_.data());
@@ -72,8 +72,8 @@ public:
     void operator()(const Cursor& cursor) const { cursor.yield(operands_of(Value<T>(x_.at(cursor), {}))); }
 
 private:
-    static constexpr std::size_t operand_count = std::remove_cvref_t<X>::sealed_operands;
-    static constexpr bool is_sealed = operand_count != 0 && ScalarType<T>;
+    static constexpr std::size_t operand_count = std::remove_cvref_t<X>::built_in_operands;
+    static constexpr bool is_all_built_in = operand_count != 0 && ScalarType<T>;
 
     X x_;
     std::array<Argument, operand_count> operands_;
@@ -87,14 +87,14 @@ void write_elements(const X& x, const Destination& out, const Plan& plan, Locati
 /// `Derived` has `extent()`, `home()`, which is the device of its first buffer, and `at(cursor)`. One that `is_shaped`
 /// has `own_shape()` too.
 ///
-/// A *sealed* expression runs none of the user's code, so its type says what it would trace. It counts its buffers and
-/// numbers in `sealed_operands`, and `list_operands` writes them out and returns their end.
+/// A *built-in* expression runs none of the user's code, so its type says what it would trace. It counts its buffers
+/// and numbers in `built_in_operands`, and `list_operands` writes them out and returns their end.
 template <class Derived, StorableType T>
 class ExpressionBase : public ExpressionTag {
 public:
     using value_type = T;
     static constexpr bool is_shaped = false, is_writable = false;
-    static constexpr std::size_t sealed_operands = 0;
+    static constexpr std::size_t built_in_operands = 0;
 
     /// Throws a `LaunchError` if the operands' sizes differ.
     std::size_t size() const { return self().extent().value_or(1); }
@@ -124,15 +124,15 @@ private:
 template <StorableType T>
 class Elements : public ExpressionBase<Elements<T>, T> {
 public:
-    static constexpr std::size_t sealed_operands = ScalarType<T> ? 1 : 0;
+    static constexpr std::size_t built_in_operands = ScalarType<T> ? 1 : 0;
 
-    explicit Elements(Stretch elements) : elements_(std::move(elements)) {}
+    explicit Elements(MemoryRange elements) : elements_(std::move(elements)) {}
 
     Argument* list_operands(Argument* next) const {
         *next = elements_.borrowed();
         return next + 1;
     }
-    const Stretch& stretch() const { return elements_; }
+    const MemoryRange& memory_range() const { return elements_; }
     friend void swap(Elements& a, Elements& b) noexcept { swap_views(a.elements_, b.elements_); }
     Extent extent() const { return elements_.bytes / sizeof(T); }
     std::optional<Device> home() const { return elements_.memory ? std::optional(device_of(elements_)) : std::nullopt; }
@@ -141,13 +141,13 @@ public:
     }
 
 private:
-    Stretch elements_;
+    MemoryRange elements_;
 };
 
 template <StorableType T>
 class Repeated : public ExpressionBase<Repeated<T>, T> {
 public:
-    static constexpr std::size_t sealed_operands = ScalarType<T> ? 1 : 0;
+    static constexpr std::size_t built_in_operands = ScalarType<T> ? 1 : 0;
 
     Repeated(const T& value, Extent count) : value_(value), count_(count) {}
 

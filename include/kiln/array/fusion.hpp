@@ -13,13 +13,13 @@ namespace kiln::detail {
 
 /// A buffer of an expression's or of an output.
 struct Column {
-    Stretch elements;
+    MemoryRange elements;
     const Layout* type;
 };
 
 /// Where elements are written. Each column takes as many of their leaves as its own type has.
 struct Destination {
-    Destination(const Stretch& elements, const Layout& element) : type(&element) {
+    Destination(const MemoryRange& elements, const Layout& element) : type(&element) {
         columns.push_back({elements, &element});
     }
     /// Throws a `LaunchError` unless the parts have one size.
@@ -73,7 +73,7 @@ public:
     const Index& index() const { return index_; }
     /// Only of the algorithm's own element.
     Streams& streams() const { return *streams_; }
-    void read(const Stretch& elements, const Layout& type, std::span<Operand> out) const;
+    void read(const MemoryRange& elements, const Layout& type, std::span<Operand> out) const;
     void store(const Destination& out, std::span<const Operand> leaves) const;
     /// Ends the expression's function.
     void yield(std::span<const Operand> leaves) const;
@@ -106,7 +106,7 @@ std::size_t checked_length(std::size_t length);
 
 class Replays;
 
-/// Where the launches of one sealed type of call are remembered.
+/// Where the launches of one built-in type of call are remembered.
 struct ReplaySlot {
     std::atomic_flag is_taken;
     Replays* replays = nullptr;
@@ -122,9 +122,9 @@ struct AlgorithmCall {
     FunctionRef<void(const Cursor&)> element;
     const Plan& plan;
     Location where;
-    /// Null unless the expression is sealed.
+    /// Null unless the expression is built-in.
     ReplaySlot* slot = nullptr;
-    /// Of a sealed expression: its buffers and numbers.
+    /// Of a built-in expression: its buffers and numbers.
     std::span<const Argument> operands = {};
 };
 

@@ -26,9 +26,9 @@ template <class F, ArrayExpression... Operands>
 class Mapped : public ExpressionBase<Mapped<F, Operands...>, ResultOf<F, ElementOf<Operands>...>> {
 public:
     static constexpr bool is_shaped = (Operands::is_shaped || ...);
-    static constexpr std::size_t sealed_operands =
-        is_built_in<F> && ScalarType<ResultOf<F, ElementOf<Operands>...>> && ((Operands::sealed_operands != 0) && ...)
-            ? (Operands::sealed_operands + ...)
+    static constexpr std::size_t built_in_operands =
+        is_built_in<F> && ScalarType<ResultOf<F, ElementOf<Operands>...>> && ((Operands::built_in_operands != 0) && ...)
+            ? (Operands::built_in_operands + ...)
             : 0;
 
     Mapped(F f, Operands... operands) : f_(std::move(f)), operands_(std::move(operands)...) {}

@@ -52,7 +52,7 @@ public:
         const Index index =
             source_index(strides_, std::array{first.operand, operand_as<std::int64_t>(others)...}, first.where);
         if constexpr (is_elements<Source>)
-            return detail::element_in<std::conditional_t<IsWritable, T, const T>>(source_.stretch(),
+            return detail::element_in<std::conditional_t<IsWritable, T, const T>>(source_.memory_range(),
                                                                                   {index, first.where});
         else return source_.at(Cursor(index));
     }
@@ -94,7 +94,7 @@ public:
     }
 
 private:
-    Destination whole() const { return {source_.stretch(), layout_of<T>}; }
+    Destination whole() const { return {source_.memory_range(), layout_of<T>}; }
 
     template <ArrayOperand Other>
     const View& copy_from(const Other& source) const {

@@ -120,12 +120,12 @@ protected:
 private:
     friend detail::Storage;
 
-    Buffer(detail::Storage, detail::Stretch elements) : span_(detail::Storage::view<T>(std::move(elements))) {
-        span_.stretch_.origin = {.buffer = &span_.stretch_};
+    Buffer(detail::Storage, detail::MemoryRange elements) : span_(detail::Storage::view<T>(std::move(elements))) {
+        span_.range_.origin = {.buffer = &span_.range_};
     }
 
     void take(Buffer& other, bool is_resize) noexcept {
-        detail::move_memory(span_.stretch_, had_, other.span_.stretch_, other.had_, is_resize);
+        detail::move_memory(span_.range_, had_, other.span_.range_, other.had_, is_resize);
     }
 
     template <class Source>

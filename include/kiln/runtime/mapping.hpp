@@ -8,8 +8,8 @@ namespace kiln {
 template <KernelElement T>
 class Mapping {
 public:
-    explicit Mapping(const detail::Stretch& stretch, detail::Location where = {})
-        : bytes_(detail::map_to_host(stretch, !std::is_const_v<T>, where)), size_(stretch.bytes / sizeof(T)) {}
+    explicit Mapping(const detail::MemoryRange& range, detail::Location where = {})
+        : bytes_(detail::map_to_host(range, !std::is_const_v<T>, where)), size_(range.bytes / sizeof(T)) {}
 
     T* data() const { return static_cast<T*>(bytes_.get()); }
     std::size_t size() const { return bytes_ ? size_ : 0; }

@@ -15,32 +15,31 @@ namespace detail {
 /// The way from a `Span` or a `Buffer` to its memory, and back.
 struct Storage {
     template <KernelElement T>
-    static const Stretch& of(const Span<T>& span) {
-        return span.stretch_;
+    static const MemoryRange& of(const Span<T>& span) {
+        return span.range_;
     }
 
     template <StorableType T>
-    static const Stretch& of(const Buffer<T>& buffer) {
-        return buffer.span_.stretch_;
+    static const MemoryRange& of(const Buffer<T>& buffer) {
+        return buffer.span_.range_;
     }
 
     template <KernelElement T>
-    static Span<T> view(Stretch stretch) {
-        return Span<T>(Storage{}, std::move(stretch));
+    static Span<T> view(MemoryRange range) {
+        return Span<T>(Storage{}, std::move(range));
     }
 
     template <StorableType T>
-    static Buffer<T> owner(Stretch stretch) {
-        return Buffer<T>(Storage{}, std::move(stretch));
+    static Buffer<T> owner(MemoryRange range) {
+        return Buffer<T>(Storage{}, std::move(range));
     }
 };
 
-/// Inside a kernel: an element of the stretch, which is a member of the user's buffer, span or view.
+/// Inside a kernel: an element of the range, which is a member of the user's buffer, span or view.
 template <KernelElement T>
-typename GlobalPointer<T>::reference element_in(const Stretch& stretch, Subscript index) {
-    if (is_spread(stretch))
-        return *Access::adopt<GlobalPointer<T>>(spread_element(stretch, index.operand, index.where));
-    return Access::adopt<GlobalPointer<T>>(record::capture(stretch, index.where))[index];
+typename GlobalPointer<T>::reference element_in(const MemoryRange& range, Subscript index) {
+    if (is_spread(range)) return *Access::adopt<GlobalPointer<T>>(spread_element(range, index.operand, index.where));
+    return Access::adopt<GlobalPointer<T>>(record::capture(range, index.where))[index];
 }
 
 template <class T>
@@ -77,12 +76,12 @@ public:
     ~Span() = default;
 
     Span(Buffer<value_type>& buffer, detail::Location where = detail::here())
-        : stretch_(detail::taken_at(detail::Storage::of(buffer), where)) {}
+        : range_(detail::taken_at(detail::Storage::of(buffer), where)) {}
 
     template <BufferOrSpan Source>
         requires std::is_const_v<T> && std::same_as<typename Source::value_type, value_type>
     Span(const Source& source, detail::Location where = detail::here())
-        : stretch_(detail::taken_at(detail::Storage::of(source), where)) {}
+        : range_(detail::taken_at(detail::Storage::of(source), where)) {}
 
     // NOLINTBEGIN(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment): these copy elements
     const Span& operator=(const Span&) const& {
@@ -107,54 +106,54 @@ public:
     }
     // NOLINTEND(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment)
 
-    friend void swap(Span& a, Span& b) noexcept { detail::swap_views(a.stretch_, b.stretch_); }
+    friend void swap(Span& a, Span& b) noexcept { detail::swap_views(a.range_, b.range_); }
 
-    std::size_t size() const { return stretch_.bytes / sizeof(T); }
+    std::size_t size() const { return range_.bytes / sizeof(T); }
     bool empty() const { return size() == 0; }
-    Device device() const { return detail::device_of(stretch_); }
+    Device device() const { return detail::device_of(range_); }
 
     Span slice(std::size_t offset, std::size_t count, detail::Location where = detail::here()) const {
-        return detail::Storage::view<T>(detail::taken_at(detail::slice(stretch_, offset, count, sizeof(T)), where));
+        return detail::Storage::view<T>(detail::taken_at(detail::slice(range_, offset, count, sizeof(T)), where));
     }
 
     /// Waits for the work that writes the elements, as `get` and `to_vector` do.
     void read(std::span<value_type> to, detail::Location where = detail::here()) const {
-        detail::read(stretch_, to.data(), to.size(), sizeof(T), detail::Waits::yes, where);
+        detail::read(range_, to.data(), to.size(), sizeof(T), detail::Waits::yes, where);
     }
 
     void write(std::span<const value_type> from, detail::Location where = detail::here()) const {
         expect_writable();
-        detail::write(stretch_, from.data(), from.size(), sizeof(T), detail::Waits::yes, where);
+        detail::write(range_, from.data(), from.size(), sizeof(T), detail::Waits::yes, where);
     }
 
     value_type get(std::size_t index, detail::Location where = detail::here()) const {
         value_type element{};
-        detail::read(detail::slice(stretch_, index, 1, sizeof(T)), &element, 1, sizeof(T), detail::Waits::yes, where);
+        detail::read(detail::slice(range_, index, 1, sizeof(T)), &element, 1, sizeof(T), detail::Waits::yes, where);
         return element;
     }
 
     std::vector<value_type> to_vector(detail::Location where = detail::here()) const {
         std::vector<std::conditional_t<std::same_as<value_type, bool>, unsigned char, value_type>> elements(size());
-        detail::read(stretch_, elements.data(), elements.size(), sizeof(T), detail::Waits::yes, where);
+        detail::read(range_, elements.data(), elements.size(), sizeof(T), detail::Waits::yes, where);
         if constexpr (std::same_as<value_type, bool>) return {elements.begin(), elements.end()};
         else return elements;
     }
 
     /// Inside a kernel: a pointer to the first element. The span becomes a hidden argument.
     GlobalPointer<T> pointer(detail::Location where = detail::here()) const {
-        return detail::Access::adopt<GlobalPointer<T>>(detail::record::capture(stretch_, where));
+        return detail::Access::adopt<GlobalPointer<T>>(detail::record::capture(range_, where));
     }
 
     /// Inside a kernel: an element.
     typename GlobalPointer<T>::reference operator[](detail::Subscript index) const {
-        return detail::element_in<T>(stretch_, index);
+        return detail::element_in<T>(range_, index);
     }
 
 private:
     friend detail::Storage;
     friend Buffer<value_type>;
 
-    Span(detail::Storage, detail::Stretch stretch) : stretch_(std::move(stretch)) {}
+    Span(detail::Storage, detail::MemoryRange range) : range_(std::move(range)) {}
 
     static void expect_writable() {
         static_assert(!std::is_const_v<T>, "kiln: cannot write to a Span of const elements");
@@ -163,11 +162,11 @@ private:
     template <BufferOrSpan Source>
     const Span& copy_from(const Source& source) const {
         expect_writable();
-        detail::copy(stretch_, detail::Storage::of(source), sizeof(T));
+        detail::copy(range_, detail::Storage::of(source), sizeof(T));
         return *this;
     }
 
-    detail::Stretch stretch_;
+    detail::MemoryRange range_;
 };
 
 template <StorableType T>

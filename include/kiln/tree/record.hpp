@@ -47,7 +47,7 @@ struct Operand {
 /// The runtime's allocation. The tree only keeps it alive.
 class Memory;
 
-/// Where a stretch of a buffer was taken from, so that the runtime can tell when that has other memory. The addresses
+/// Where a range of a buffer was taken from, so that the runtime can tell when that has other memory. The addresses
 /// only name objects, which may be gone.
 struct Origin {
     const void* buffer = nullptr;
@@ -56,10 +56,10 @@ struct Origin {
     Location where = {};
 };
 
-/// What a launch passes for one argument: a number, a stretch of a buffer, or an amount of shared memory.
+/// What a launch passes for one argument: a number, a range of a buffer, or an amount of shared memory.
 struct Argument {
     std::shared_ptr<Memory> memory;
-    std::uint64_t bits = 0;  ///< The number, or the stretch's offset in bytes.
+    std::uint64_t bits = 0;  ///< The number, or the range's offset in bytes.
     std::uint64_t bytes = 0;
     Origin origin = {};
 
@@ -112,8 +112,8 @@ bool is_own_code();
 // Arguments.
 Ref parameter(std::size_t index, Type type);
 Ref hidden_argument(Type type, Argument value);
-/// A hidden argument that every use of the same stretch shares.
-Ref capture(const Argument& stretch, Location where);
+/// A hidden argument that every use of the same range shares.
+Ref capture(const Argument& range, Location where);
 Ref log(LogUse use, Location where);
 
 // Memory.

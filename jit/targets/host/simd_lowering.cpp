@@ -20,9 +20,9 @@ llvm::AtomicOrdering ordering_of(Order order) {
     }
 }
 
-class SimdTarget final : public Target {
+class SimdLowering final : public TargetLowering {
 public:
-    SimdTarget(llvm::Function& function, Emitter& emit, const KernelSource& kernel)
+    SimdLowering(llvm::Function& function, Emitter& emit, const KernelSource& kernel)
         : function_(function), emit_(emit), kernel_(kernel) {}
 
     bool cuts_long_kernels() const override { return true; }
@@ -126,7 +126,7 @@ llvm::Function& lower_subgroup(llvm::Module& module, const KernelSource& kernel,
     Value* mask = occupancy == Occupancy::all_lanes
                       ? emit.splat(emit.getTrue())
                       : emit.CreateICmpSLT(emit.ramp(i32, 1), emit.splat(function.getArg(live_lanes)));
-    SimdTarget target(function, emit, kernel);
+    SimdLowering target(function, emit, kernel);
     const std::vector<Piece> pieces = lower(kernel, divergence, emit, target, mask);
     emit.CreateRet(emit.getInt32(0));
     outline(function, pieces);

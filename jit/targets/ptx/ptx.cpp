@@ -26,10 +26,10 @@ constexpr unsigned whole_warp = 0xffffffff;
 
 const char* scope_name(Scope scope) { return scope == Scope::device ? "gpu" : "cta"; }
 
-class PtxTarget final : public OpenClTarget {
+class PtxLowering final : public OpenClLowering {
 public:
-    PtxTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi)
-        : OpenClTarget(module, kernel, abi, warp_size), shares_math_(has_too_much_math_to_inline(kernel.tree)),
+    PtxLowering(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi)
+        : OpenClLowering(module, kernel, abi, warp_size), shares_math_(has_too_much_math_to_inline(kernel.tree)),
           is_strict_(kernel.options.math == Math::strict) {}
 
     bool cuts_long_kernels() const override { return false; }
@@ -194,7 +194,7 @@ std::string compile_to_ptx(KernelSource kernel, const OpenClAbi& abi, unsigned c
     module.setTargetTriple(triple);
     module.setDataLayout(machine->createDataLayout());
 
-    llvm::Function& function = PtxTarget(module, kernel, abi).lower_kernel();
+    llvm::Function& function = PtxLowering(module, kernel, abi).lower_kernel();
     declare_as_kernel(function, kernel);
     verify(module);
     write_ir(dump, ".ll", module);

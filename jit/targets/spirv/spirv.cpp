@@ -57,12 +57,12 @@ llvm::CallInst* with_spir_convention(llvm::CallInst* call) {
     return call;
 }
 
-class SpirvTarget final : public OpenClTarget {
+class SpirvLowering final : public OpenClLowering {
 public:
-    using OpenClTarget::emit;
+    using OpenClLowering::emit;
 
-    SpirvTarget(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, DriverTraits driver)
-        : OpenClTarget(module, kernel, abi, spirv_subgroup_size), is_cpu_(driver.is_cpu), memory_(driver.memory) {}
+    SpirvLowering(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, DriverTraits driver)
+        : OpenClLowering(module, kernel, abi, spirv_subgroup_size), is_cpu_(driver.is_cpu), memory_(driver.memory) {}
 
     bool cuts_long_kernels() const override { return is_cpu_; }
 
@@ -224,7 +224,7 @@ std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, DriverTr
     module.setTargetTriple("spir64-unknown-unknown");
     module.setDataLayout("e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024");
 
-    SpirvTarget target(module, kernel, abi, driver);
+    SpirvLowering target(module, kernel, abi, driver);
     llvm::Function& whole = target.lower_kernel();
     declare_as_kernel(whole, kernel.group);
     verify(module);

@@ -330,12 +330,12 @@ std::size_t launch_compaction(const AlgorithmCall& call, const Compaction& reque
                                                                 : nullptr;
     const std::size_t slot_bytes =
         Columns::shared_size(*request.kept.type) + (second_type != nullptr ? Columns::shared_size(*second_type) : 0);
-    const Tuning tuning = with_shared_memory_for(
+    const CoreSizes sizes = with_shared_memory_for(
         tuning_for(request.accumulation != nullptr ? Core::reduce_by_key : Core::compact, device), slot_bytes, device);
     // On an H200, loading ahead makes a selection a tenth faster, and `reduce_by_key` a fifth slower.
     const Tiling tiling = fused.tiling_for(
-        tuning, {.bytes_per_item = slot_bytes, .writes_packs = false, .loads_ahead = request.accumulation == nullptr});
-    const std::size_t run = run_in_shared_memory(tuning, call.plan, tiling, slot_bytes, device);
+        sizes, {.bytes_per_item = slot_bytes, .writes_packs = false, .loads_ahead = request.accumulation == nullptr});
+    const std::size_t run = run_in_shared_memory(sizes, call.plan, tiling, slot_bytes, device);
     const std::size_t groups = divide_up(call.size, run * tiling.teams());
 
     const Tally tally(call.size, request.accumulation);
@@ -348,7 +348,7 @@ std::size_t launch_compaction(const AlgorithmCall& call, const Compaction& reque
         is_one_launch
             ? workspace.tagged_words(groups * LookBack::most_words_per_group(tally.layout, fused.operator_rounds()))
             : Workspace::Tagged{workspace.partials(groups * tally.layout.size)};
-    const Stretch result = workspace.result(sizeof(std::int64_t));
+    const MemoryRange result = workspace.result(sizeof(std::int64_t));
     const Job job{fused,
                   request,
                   call.type,

@@ -71,8 +71,8 @@ FusedCall::Functors FusedCall::trace_functors() const {
 }
 
 void FusedCall::choose_backend() {
-    const auto include = [&](const Stretch& stretch) {
-        if (stretch.memory) backend_ = &backend_for({&stretch, 1}, backend_, kind_, call_.where);
+    const auto include = [&](const MemoryRange& range) {
+        if (range.memory) backend_ = &backend_for({&range, 1}, backend_, kind_, call_.where);
     };
     for (const Column* column : written_columns(functors_.streams, parts_)) include(column->elements);
     for (const Column& stream : functors_.streams.read) include(stream.elements);
@@ -89,7 +89,7 @@ void FusedCall::copy_endangered_inputs() {
 
     const Writes writes = parts_.writes;
     const Writes loosest_in_place = groups_cooperate() ? Writes::behind_look_back : Writes::in_step_after_rereading;
-    const auto is_endangered = [&](const Stretch& input, bool is_stream) {
+    const auto is_endangered = [&](const MemoryRange& input, bool is_stream) {
         for (std::size_t k = 0; k < written.size(); ++k) {
             const bool is_output = k >= functors_.streams.stored.size();
             if (!overlap(input, written[k]->elements) || (is_output && writes == Writes::after_all_reads)) continue;
@@ -98,10 +98,10 @@ void FusedCall::copy_endangered_inputs() {
         }
         return false;
     };
-    std::vector<std::pair<Stretch, Stretch>> copies;
-    const auto protect = [&](Stretch& input, bool is_stream) {
+    std::vector<std::pair<MemoryRange, MemoryRange>> copies;
+    const auto protect = [&](MemoryRange& input, bool is_stream) {
         if (!is_endangered(input, is_stream)) return;
-        auto known = std::ranges::find(copies, input, &std::pair<Stretch, Stretch>::first);
+        auto known = std::ranges::find(copies, input, &std::pair<MemoryRange, MemoryRange>::first);
         if (known == copies.end()) {
             known = copies.emplace(known, input, allocate_scratch(Device(*backend_), input.bytes, 1));
             copy(known->second, input, 1);
@@ -153,7 +153,7 @@ std::size_t FusedCall::most_groups_within_budget(std::size_t bytes_per_group) co
     return std::clamp((call_.size / 100 * input_size() + allowance) / bytes_per_group, std::size_t{1}, most_tickets);
 }
 
-Tiling FusedCall::tiling_for(const Tuning& tuning, const TilingNeeds& needs) {
+Tiling FusedCall::tiling_for(const CoreSizes& sizes, const TilingNeeds& needs) {
     const Plan& plan = call_.plan;
     if (plan.group_size != 0) check_group(plan.group_size, backend_->info, kind_, call_.where);
     if (plan.items_per_work_item > most_items_per_work_item)
@@ -173,8 +173,8 @@ Tiling FusedCall::tiling_for(const Tuning& tuning, const TilingNeeds& needs) {
 
     const std::size_t bytes =
         needs.bytes_per_item != 0 ? needs.bytes_per_item : std::max(input_size(), widest_element());
-    const Tuning fitted =
-        parts_.accumulation != nullptr ? with_room_for_totals(tuning, op_.type().size, device()) : tuning;
+    const CoreSizes fitted =
+        parts_.accumulation != nullptr ? with_room_for_totals(sizes, op_.type().size, device()) : sizes;
     const Tiling tiling = choose_tiling(fitted, plan, device(), {bytes, estimated_nodes(trace_.builder().tree), pack});
     loads_ahead_ = needs.loads_ahead;
     specialise_on(tiling.group_size, tiling.width, tiling.pack, tiling.rows, loads_ahead_);
@@ -241,7 +241,7 @@ void FusedCall::set(const Parameter& parameter, std::size_t value) {
 }
 
 // The call's types do not say how its elements are spread over buffers, so the layouts are part of the shape.
-AnyPointer FusedCall::pointer_to(const Stretch& elements, const Layout& type) {
+AnyPointer FusedCall::pointer_to(const MemoryRange& elements, const Layout& type) {
     for (const Leaf& leaf : type.leaves)
         trace_.builder().add({.op = Op::nothing,
                               .a = static_cast<NodeId>(leaf.type),

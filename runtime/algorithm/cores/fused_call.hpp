@@ -30,7 +30,7 @@ struct CallParts {
     const DeviceInfo* device = nullptr;
 };
 
-/// What a core asks of its tiling, beyond its tuning.
+/// What a core asks of its tiling, beyond its sizes.
 struct TilingNeeds {
     /// That a work-item holds. 0 takes the size of the inputs or of the widest element.
     std::size_t bytes_per_item = 0;
@@ -67,7 +67,7 @@ public:
     /// Whether an output lies over an input, which then was not copied.
     bool is_in_place() const;
 
-    Tiling tiling_for(const Tuning& tuning, const TilingNeeds& needs = {});
+    Tiling tiling_for(const CoreSizes& sizes, const TilingNeeds& needs = {});
     /// For a core whose lanes never meet: the same with a CPU's subgroup of two registers, if the functors gain from
     /// one.
     Tiling widened(Tiling tiling);
@@ -92,7 +92,7 @@ public:
     Parameter parameter(std::size_t value);
     void set(const Parameter& parameter, std::size_t value);
 
-    AnyPointer pointer_to(const Stretch& elements, const Layout& type);
+    AnyPointer pointer_to(const MemoryRange& elements, const Layout& type);
     Columns columns_of(const Destination& array);
     /// For the first output, a tile at a time.
     Writer writer(const Tiling& tiling);
@@ -100,7 +100,7 @@ public:
     Writer writer_of(const Destination& out) { return {columns_of(out), false, functors_.conversion}; }
 
     template <ScalarType T>
-    GlobalPointer<T> pointer_to(const Stretch& elements) {
+    GlobalPointer<T> pointer_to(const MemoryRange& elements) {
         return Access::adopt<GlobalPointer<T>>(record::hidden_argument(Type::global_pointer, elements));
     }
 

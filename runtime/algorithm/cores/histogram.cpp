@@ -181,14 +181,14 @@ Binning launch_histogram(const AlgorithmCall& call, const Accumulation& accumula
     const bool counts_in_halves = out.type->size == sizeof(std::uint64_t) && !device.has_wide_atomics;
     if (counts_in_halves) fused.specialise_on(true);
 
-    const Tuning tuning = tuning_for(Core::histogram, device);
-    const Tiling tiling = fused.tiling_for(tuning, {.bytes_per_item = fused.input_size(), .writes_packs = false});
+    const CoreSizes sizes = tuning_for(Core::histogram, device);
+    const Tiling tiling = fused.tiling_for(sizes, {.bytes_per_item = fused.input_size(), .writes_packs = false});
     const std::size_t copies = std::min<std::size_t>(fitting_copies(accumulation.type.size),
                                                      device.architecture == Architecture::gpu ? tiling.width : 1);
     // A group should have many more elements than bins to clear and pass on.
     const std::size_t shortest_run =
-        std::max(tuning.run_bytes / fused.input_size(), 4 * capacity * copies / tiling.teams());
-    const Runs runs = divide_into_runs(call.size, tiling, shortest_run, tuning.most_groups);
+        std::max(sizes.run_bytes / fused.input_size(), 4 * capacity * copies / tiling.teams());
+    const Runs runs = divide_into_runs(call.size, tiling, shortest_run, sizes.most_groups);
     const bool first_clears = clears_out && copies != 0 && device.groups_can_cooperate;
     fused.specialise_on(copies, copies == 0 ? 0 : capacity, first_clears);
     Workspace workspace(fused.backend());
@@ -212,7 +212,7 @@ Binning launch_histogram(const AlgorithmCall& call, const Accumulation& accumula
                                  fused.parameter(1),
                                  first_clears ? std::optional(signal()) : std::nullopt};
     if (clears_out && !first_clears)
-        fused.launch(std::min(divide_up(out.size(), std::size_t{tiling.group_size} * 16), tuning.most_groups), tiling,
+        fused.launch(std::min(divide_up(out.size(), std::size_t{tiling.group_size} * 16), sizes.most_groups), tiling,
                      kernel);
     fused.set(kernel.clears, 0);
     fused.launch(runs.groups, tiling, kernel);

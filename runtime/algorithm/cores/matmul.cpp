@@ -20,7 +20,7 @@ struct Padding {
 };
 
 template <class T>
-Stretch packed(const typename Product<T>::Factor& factor, const Padding& padding, const Product<T>& product) {
+MemoryRange packed(const typename Product<T>::Factor& factor, const Padding& padding, const Product<T>& product) {
     const Span<T> panels = scratch<T>(padding.size(), product.out.device());
     const auto pack = [&](const Index& x, const Index& y) {
         const Index columns = as_index(factor.shape[1]);
@@ -36,9 +36,9 @@ Stretch packed(const typename Product<T>::Factor& factor, const Padding& padding
 }
 
 template <class T>
-void multiply_in_blocks(const Product<T>& product, const Blocking& blocking, bool is_for_gpu, const Padding& a_padding,
+void multiply_in_blocks(const Product<T>& product, const ProductTiles& tiles, bool is_for_gpu, const Padding& a_padding,
                         const Padding& b_padding) {
-    const Stretch a = packed(product.a, a_padding, product), b = packed(product.b, b_padding, product);
+    const MemoryRange a = packed(product.a, a_padding, product), b = packed(product.b, b_padding, product);
     const auto define_finish = [&] {
         return record::define([&] {
             const auto finish = [&](const auto&... arguments) { record::yield(product.finish(arguments...)); };
@@ -49,9 +49,9 @@ void multiply_in_blocks(const Product<T>& product, const Blocking& blocking, boo
     FusedCall fused("matmul", no_elements, {Writes::anywhere, {&product.out}, nullptr, define_finish});
     constexpr std::size_t longest_plain_sum = 16384;
     const bool is_long = std::same_as<T, float> && product.a.shape[1] > longest_plain_sum;
-    fused.specialise_on(is_for_gpu, blocking.group_size, is_long);
+    fused.specialise_on(is_for_gpu, tiles.group_size, is_long);
 
-    const std::size_t across = divide_up(product.b.shape[1], static_cast<std::size_t>(blocking.columns));
+    const std::size_t across = divide_up(product.b.shape[1], static_cast<std::size_t>(tiles.columns));
     const Panels<T> a_panels{fused.pointer_to<T>(a), as_index(a_padding.rows)};
     const Panels<T> b_panels{fused.pointer_to<T>(b), as_index(b_padding.rows)};
     const Index rows = as_index(product.a.shape[0]), columns = as_index(product.b.shape[1]),
@@ -63,19 +63,19 @@ void multiply_in_blocks(const Product<T>& product, const Blocking& blocking, boo
                       AnyValue::result_of(fused.helper(), operands_of(total, row, column), out.type()));
         });
     };
-    const std::size_t blocks = across * divide_up(product.a.shape[0], static_cast<std::size_t>(blocking.rows));
-    fused.launch(blocks, {.group_size = blocking.group_size}, [&] {
+    const std::size_t blocks = across * divide_up(product.a.shape[0], static_cast<std::size_t>(tiles.rows));
+    fused.launch(blocks, {.group_size = tiles.group_size}, [&] {
         const Block<T> block{a_panels,
                              b_panels,
-                             group_id() / blocks_across * blocking.rows,
-                             group_id() % blocks_across * blocking.columns,
+                             group_id() / blocks_across * tiles.rows,
+                             group_id() % blocks_across * tiles.columns,
                              rows,
                              columns,
                              depth,
                              is_long,
                              write};
         if (is_for_gpu) GpuProduct<T>::multiply(block);
-        else CpuProduct<T>::multiply(block, blocking.group_size);
+        else CpuProduct<T>::multiply(block, tiles.group_size);
     });
 }
 
@@ -111,10 +111,9 @@ void run_matmul(const Product<T>& product) {
     const Backend& backend = backend_of(product.out.device());
     const DeviceInfo& device = backend.info;
     const bool is_for_gpu = device.architecture == Architecture::gpu;
-    const Blocking blocking = is_for_gpu ? GpuProduct<T>::blocking() : CpuProduct<T>::blocking(device.subgroup_size);
+    const ProductTiles tiles = is_for_gpu ? GpuProduct<T>::tiles() : CpuProduct<T>::tiles(device.subgroup_size);
     const Shape &a = product.a.shape, &b = product.b.shape;
-    const Padding a_padding(a, blocking.a_row_step, blocking.a_panel),
-        b_padding(b, blocking.b_row_step, blocking.b_panel);
+    const Padding a_padding(a, tiles.a_row_step, tiles.a_panel), b_padding(b, tiles.b_row_step, tiles.b_panel);
 
     // A thin product would spend its time and its memory on padding.
     constexpr std::size_t thinnest_side = 4, most_scratch_per_element = 4;
@@ -122,9 +121,8 @@ void run_matmul(const Product<T>& product) {
         std::min(a[0], b[1]) < thinnest_side || a[1] == 0 ||
         (a_padding.size() + b_padding.size()) / most_scratch_per_element > a.size() + b.size() + product.out.size();
     with_groups_that_fit({}, [&] {
-        if (is_thin || blocking.group_size > backend.info_for_algorithms().max_group_size)
-            multiply_by_reduction(product);
-        else multiply_in_blocks(product, blocking, is_for_gpu, a_padding, b_padding);
+        if (is_thin || tiles.group_size > backend.info_for_algorithms().max_group_size) multiply_by_reduction(product);
+        else multiply_in_blocks(product, tiles, is_for_gpu, a_padding, b_padding);
     });
 }
 

@@ -54,7 +54,7 @@ int vectors_in_strip(unsigned lanes) {
 }  // namespace
 
 template <std::floating_point T>
-Blocking GpuProduct<T>::blocking() {
+ProductTiles GpuProduct<T>::tiles() {
     return {gpu_group, side<T>, side<T>, gpu_depth, side<T>, side<T>, gpu_depth};
 }
 
@@ -120,7 +120,7 @@ void GpuProduct<T>::multiply(const Block<T>& block) {
 }
 
 template <std::floating_point T>
-Blocking CpuProduct<T>::blocking(unsigned lanes) {
+ProductTiles CpuProduct<T>::tiles(unsigned lanes) {
     const int strip_columns = vectors_in_strip<T>(lanes) * static_cast<int>(lanes);
     // These were tied with half and twice as much. An OpenCL device may have no more than 32 KB of shared memory.
     const int strips = lanes == 1 ? 8 : 16, columns = lanes == 1 ? 64 : 128, depth = 128;
@@ -129,7 +129,7 @@ Blocking CpuProduct<T>::blocking(unsigned lanes) {
 
 template <std::floating_point T>
 void CpuProduct<T>::multiply(const Block<T>& block, unsigned lanes) {
-    const Blocking size = blocking(lanes);
+    const ProductTiles size = tiles(lanes);
     const int width = static_cast<int>(lanes), vectors = size.b_panel / width;
     const int area = size.rows * size.columns;
     const auto sums = shared<T>(static_cast<std::size_t>(block.is_long ? 2 * area : area)) + local_id();

@@ -7,7 +7,7 @@
 namespace kiln::detail {
 
 /// How a product is cut up. A group computes one block of the result.
-struct Blocking {
+struct ProductTiles {
     unsigned group_size;
     int rows, columns;  ///< Of a block.
     /// The width of the panels that each factor is packed in.
@@ -39,14 +39,14 @@ struct Block {
 /// Two tiles in shared memory, and a rectangle of totals in each work-item's registers.
 template <std::floating_point T>
 struct GpuProduct {
-    static Blocking blocking();
+    static ProductTiles tiles();
     static void multiply(const Block<T>& block);
 };
 
 /// Tiles that stay in the caches, and a few rows of totals in the SIMD registers.
 template <std::floating_point T>
 struct CpuProduct {
-    static Blocking blocking(unsigned lanes);
+    static ProductTiles tiles(unsigned lanes);
     static void multiply(const Block<T>& block, unsigned lanes);
 };
 

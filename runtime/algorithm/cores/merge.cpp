@@ -33,14 +33,14 @@ Value<I> split(const FusedCall& fused, KeyAt<I> key, const Halves<I>& halves, co
 class Audit {
 public:
     /// The last pass that ran, and then each pass's surplus.
-    static Stretch fresh_words(Device device) {
-        const Stretch words = allocate_scratch(device, 1 + most_passes, sizeof(std::uint32_t));
+    static MemoryRange fresh_words(Device device) {
+        const MemoryRange words = allocate_scratch(device, 1 + most_passes, sizeof(std::uint32_t));
         const std::uint32_t zero = 0;
         fill(words, &zero, sizeof zero);
         return words;
     }
 
-    Audit(FusedCall& fused, const Stretch& words, std::size_t pass)
+    Audit(FusedCall& fused, const MemoryRange& words, std::size_t pass)
         : words_(fused.pointer_to<std::uint32_t>(words)), pass_(fused.parameter(pass).value) {}
 
     static Value<std::uint32_t> hash(const Index& place) {
@@ -194,7 +194,7 @@ struct Pass {
     std::size_t pair_length, first_length;
     const Destination* values_from = nullptr;
     /// Of a sort.
-    const Stretch* audit = nullptr;
+    const MemoryRange* audit = nullptr;
     std::size_t number = 0;
 };
 
@@ -202,10 +202,10 @@ struct Pass {
 std::size_t run_pass(FusedCall& fused, const AlgorithmCall& call, const CallParts& parts, const Pass& pass) {
     const DeviceInfo& device = fused.device();
     const std::size_t slot_bytes = Columns::shared_size(call.type) + 2 * sizeof(int);
-    const Tuning tuning = with_shared_memory_for(tuning_for(Core::merge, device), slot_bytes, device);
-    const Tiling tiling = fused.tiling_for(tuning, {.run_alignment = 1});
+    const CoreSizes sizes = with_shared_memory_for(tuning_for(Core::merge, device), slot_bytes, device);
+    const Tiling tiling = fused.tiling_for(sizes, {.run_alignment = 1});
     // An odd number spreads the work-items over the banks of shared memory.
-    const std::size_t fitting = std::min(tuning.run_bytes, spare_shared_bytes(device)) / slot_bytes / tiling.group_size;
+    const std::size_t fitting = std::min(sizes.run_bytes, spare_shared_bytes(device)) / slot_bytes / tiling.group_size;
     const std::size_t items = call.plan.items_per_work_item != 0 ? call.plan.items_per_work_item
                                                                  : (std::max(fitting, std::size_t{1}) - 1) | 1;
     fused.specialise_on(items, pass.pair_length == 0);
@@ -230,7 +230,7 @@ std::size_t run_pass(FusedCall& fused, const AlgorithmCall& call, const CallPart
 
 /// Copies `from` to `own` if it is where the last sound pass wrote. Odd numbers of passes end in one array, even ones
 /// in another.
-void take_result(const Sorting& sorting, const SortedArrays& own, const SortedArrays& from, const Stretch& words,
+void take_result(const Sorting& sorting, const SortedArrays& own, const SortedArrays& from, const MemoryRange& words,
                  std::size_t parity) {
     const StoredCall call(from.keys, sorting.signature, sorting.plan, sorting.where);
     const CallParts parts = own.as_outputs();
@@ -253,7 +253,7 @@ void take_result(const Sorting& sorting, const SortedArrays& own, const SortedAr
 void sort_in_passes(const Sorting& sorting) {
     const SortedArrays own(sorting);
     const DeviceInfo& device = backend_of(own.keys.device()).info_for_algorithms();
-    const Stretch audit = Audit::fresh_words(own.keys.device());
+    const MemoryRange audit = Audit::fresh_words(own.keys.device());
     const SortedArrays odd = own.scratch();
     std::optional<SortedArrays> even;
     for (std::size_t length = 0, pass = 0; length < own.keys.size(); ++pass) {

@@ -53,9 +53,9 @@ bool deal_runs(const RadixPass& pass) {
     const Sorting& sorting = pass.sorting;
     const StoredCall call(pass.from.keys, sorting.signature, sorting.plan, sorting.where);
     const Device device = pass.from.keys.device();
-    const Tuning tuning = tuning_for(Core::radix, backend_of(device).info);
+    const CoreSizes sizes = tuning_for(Core::radix, backend_of(device).info);
     const Tiling alone;
-    const Runs runs = divide_into_runs(call.size, alone, tuning.run_bytes / call.type.size, tuning.most_groups);
+    const Runs runs = divide_into_runs(call.size, alone, sizes.run_bytes / call.type.size, sizes.most_groups);
     const auto places = scratch<std::int64_t>(digit_values * runs.groups, device);
 
     const auto launch = [&](bool moves) {

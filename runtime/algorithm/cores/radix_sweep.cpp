@@ -211,14 +211,14 @@ struct SweepKernel {
 
 /// The plan's, as far as the kernel can work with it: a work-item for each value of a digit, and all in shared memory.
 Tiling sweep_tiling(const Plan& plan, std::size_t slot_bytes, const DeviceInfo& device) {
-    const Tuning tuning = tuning_for(Core::radix, device);
-    const std::size_t wanted = plan.group_size != 0 ? plan.group_size : tuning.group_size;
+    const CoreSizes sizes = tuning_for(Core::radix, device);
+    const std::size_t wanted = plan.group_size != 0 ? plan.group_size : sizes.group_size;
     const std::size_t group = std::clamp<std::size_t>(wanted / lanes * lanes, digit_values, device.max_group_size);
     const std::size_t fixed_bytes = (group / lanes * sizeof(int) + sizeof(std::int64_t)) * digit_values + 256;
     const std::size_t fitting = (device.max_shared_bytes - fixed_bytes) / group / slot_bytes;
     const std::size_t items = plan.items_per_work_item != 0
                                   ? plan.items_per_work_item
-                                  : tuning.bytes_per_work_item / std::max(slot_bytes, sizeof(int));
+                                  : sizes.bytes_per_work_item / std::max(slot_bytes, sizeof(int));
     return {static_cast<unsigned>(group), lanes, 1,
             static_cast<unsigned>(std::min({items, fitting, (std::size_t{1} << slot_bits) / group}))};
 }

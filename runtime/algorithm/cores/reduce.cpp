@@ -18,11 +18,11 @@ Tiling for_partials(const Tiling& tiling) {
 
 // A GPU's group takes long to end, so it should have a long share. But the last groups should be short beside the
 // whole.
-std::size_t groups_for(std::size_t bytes, const Tuning& tuning, const DeviceInfo& device) {
-    if (device.architecture != Architecture::gpu) return tuning.most_groups;
+std::size_t groups_for(std::size_t bytes, const CoreSizes& sizes, const DeviceInfo& device) {
+    if (device.architecture != Architecture::gpu) return sizes.most_groups;
     constexpr std::size_t bytes_per_group = std::size_t{256} << 10;
-    const std::size_t resident = std::size_t{device.compute_units} * 2048 / tuning.group_size;
-    return std::min(round_up(bytes / bytes_per_group + 1, resident), tuning.most_groups);
+    const std::size_t resident = std::size_t{device.compute_units} * 2048 / sizes.group_size;
+    return std::min(round_up(bytes / bytes_per_group + 1, resident), sizes.most_groups);
 }
 
 struct ReduceKernel {
@@ -64,7 +64,7 @@ struct ReduceKernel {
     Writer result;
 };
 
-void launch_again(const Replay& replay, Workspace& workspace, const Stretch& result) {
+void launch_again(const Replay& replay, Workspace& workspace, const MemoryRange& result) {
     replay.launch(std::array{workspace.ticket(), workspace.partials(replay.scratch_bytes(1)), result.borrowed()});
 }
 
@@ -72,12 +72,12 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
                    const Replay& replay) {
     const DeviceInfo& device = fused.device();
     const bool has_several_totals = fused.op().commutes && fused.op().type().leaves.size() > 1;
-    const Tuning tuning = tuning_for(has_several_totals ? Core::several_totals : Core::reduce, device);
-    const Tiling tiling = fused.tiling_for(tuning, {.writes_packs = false});
+    const CoreSizes sizes = tuning_for(has_several_totals ? Core::several_totals : Core::reduce, device);
+    const Tiling tiling = fused.tiling_for(sizes, {.writes_packs = false});
     const std::size_t most_groups =
-        std::min(groups_for(std::min(size, std::size_t{1} << 40) * fused.input_size(), tuning, device),
+        std::min(groups_for(std::min(size, std::size_t{1} << 40) * fused.input_size(), sizes, device),
                  fused.most_groups_within_budget(fused.op().type().size));
-    const Runs runs = divide_into_runs(size, tiling, tuning.run_bytes / fused.widest_element(), most_groups);
+    const Runs runs = divide_into_runs(size, tiling, sizes.run_bytes / fused.widest_element(), most_groups);
     fused.set_run_length(tiling, runs.length);
     const std::size_t partial_count = runs.groups > 1 ? runs.groups : 0;
     const Layout& type = fused.op().type();
@@ -107,21 +107,21 @@ void launch_reduce(FusedCall& fused, std::size_t size, Workspace& workspace, con
 }  // namespace
 
 void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, void* result) {
-    const auto on = [&](Backend& device, FunctionRef<void(Workspace&, const Stretch&)> launch) {
+    const auto on = [&](Backend& device, FunctionRef<void(Workspace&, const MemoryRange&)> launch) {
         Workspace workspace(device);
-        const Stretch place = workspace.result(call.type.size);
+        const MemoryRange place = workspace.result(call.type.size);
         launch(workspace, place);
         read(place, result, 1, call.type.size);
     };
     const Replay replay(kind, call, nullptr, &accumulation);
     if (Backend* device = replay.known_device()) {
-        on(*device, [&](Workspace& workspace, const Stretch& place) { launch_again(replay, workspace, place); });
+        on(*device, [&](Workspace& workspace, const MemoryRange& place) { launch_again(replay, workspace, place); });
         return;
     }
     if (Spreader* mpi = spreader; mpi != nullptr && mpi->reduce(call, accumulation, result)) return;
     with_groups_that_fit(call.plan, [&] {
         FusedCall fused(kind, call, {Writes::after_all_reads, {}, &accumulation});
-        on(fused.backend(), [&](Workspace& workspace, const Stretch& place) {
+        on(fused.backend(), [&](Workspace& workspace, const MemoryRange& place) {
             launch_reduce(fused, call.size, workspace, {place, call.type}, replay);
         });
     });

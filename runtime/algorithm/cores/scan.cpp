@@ -90,11 +90,11 @@ void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) 
     const bool is_one_launch = fused.groups_cooperate();
     const bool is_light = fused.is_light() && is_one_number(type) && request.plan.group_size == 0 &&
                           request.plan.items_per_work_item == 0;
-    const Tuning tuning = tuning_for(!is_one_launch ? Core::scan_in_passes
-                                     : is_light     ? Core::light_scan
-                                                    : Core::scan,
-                                     device);
-    const Tiling tiling = fused.tiling_for(tuning);
+    const CoreSizes sizes = tuning_for(!is_one_launch ? Core::scan_in_passes
+                                       : is_light     ? Core::light_scan
+                                                      : Core::scan,
+                                       device);
+    const Tiling tiling = fused.tiling_for(sizes);
 
     const std::size_t words_per_group = LookBack::most_words_per_group(type, fused.operator_rounds());
     const std::size_t bytes_per_group =
@@ -102,9 +102,9 @@ void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) 
     // In the second pass each team combines the totals of all teams before it.
     constexpr std::size_t most_teams_in_passes = 4096;
     const std::size_t most_groups =
-        std::min({tuning.most_groups, fused.most_groups_within_budget(bytes_per_group),
-                  is_one_launch ? tuning.most_groups : divide_up(most_teams_in_passes, tiling.teams())});
-    const Runs runs = divide_into_runs(request.size, tiling, tuning.run_bytes / fused.widest_element(), most_groups);
+        std::min({sizes.most_groups, fused.most_groups_within_budget(bytes_per_group),
+                  is_one_launch ? sizes.most_groups : divide_up(most_teams_in_passes, tiling.teams())});
+    const Runs runs = divide_into_runs(request.size, tiling, sizes.run_bytes / fused.widest_element(), most_groups);
 
     fused.set_bounded_run_length(tiling, runs.length);
     const bool holds_tiles = device.architecture == Architecture::gpu;

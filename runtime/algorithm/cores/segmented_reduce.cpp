@@ -166,9 +166,9 @@ void launch_segments(const AlgorithmCall& call, const Accumulation& accumulation
     FusedCall fused("segmented_reduce", call, {Writes::anywhere, {&out}, &accumulation, define_bounds});
     const DeviceInfo& device = fused.device();
     const std::size_t slot_bytes = Columns::shared_size(call.type);
-    const Tuning tuning = with_shared_memory_for(tuning_for(Core::segments, device), slot_bytes, device);
-    const Tiling tiling = fused.tiling_for(tuning, {.bytes_per_item = slot_bytes, .run_alignment = 1});
-    const std::size_t tile_length = run_in_shared_memory(tuning, call.plan, tiling, slot_bytes, device);
+    const CoreSizes sizes = with_shared_memory_for(tuning_for(Core::segments, device), slot_bytes, device);
+    const Tiling tiling = fused.tiling_for(sizes, {.bytes_per_item = slot_bytes, .run_alignment = 1});
+    const std::size_t tile_length = run_in_shared_memory(sizes, call.plan, tiling, slot_bytes, device);
     const std::size_t tiles = divide_up(call.size + out.size(), tile_length);
     fused.set_run_length(tiling.with_one_row(), tile_length);
     fused.specialise_on(tile_length);

@@ -12,7 +12,7 @@ constexpr std::size_t one_tile = 0, unlimited = ~std::size_t{0};
 constexpr std::size_t kilobyte = 1024;
 
 // By `Core`.
-using Tunings = std::array<Tuning, 14>;
+using Tunings = std::array<CoreSizes, 14>;
 
 // From sweeps over 2^24 and 2^28 elements of 4 and 8 bytes on an H100 and an H200. A scan gains from large tiles, which
 // look back less often: on the H100, 2^28 floats took 1.08, 0.87 and 0.81 ms with 64, 128 and 384 bytes. Its group of
@@ -72,73 +72,72 @@ constexpr Tunings opencl_cpu{{
 }};
 
 // The functors are inlined for each item. Long ones hide the memory's latency themselves, and are slow to compile.
-unsigned default_items(const Tuning& tuning, const Workload& work, unsigned pack) {
+unsigned default_items(const CoreSizes& sizes, const Workload& work, unsigned pack) {
     constexpr std::size_t register_bytes = 4, most_inlined_nodes = 4096;
-    const std::size_t by_registers = tuning.bytes_per_work_item / std::max(work.bytes_per_item, register_bytes);
+    const std::size_t by_registers = sizes.bytes_per_work_item / std::max(work.bytes_per_item, register_bytes);
     const std::size_t items = std::min(by_registers, most_inlined_nodes / work.nodes_per_item);
     return std::max(static_cast<unsigned>(items) / pack, 1U) * pack;
 }
 
 // PoCL takes half a minute over 16 copies of 400 operations, so a long functor gets less than a pack. In a map one
 // copy is also several times faster, since the driver then vectorises it across the work-items.
-unsigned most_items_on_opencl_cpu(const Tuning& tuning, const Workload& work) {
+unsigned most_items_on_opencl_cpu(const CoreSizes& sizes, const Workload& work) {
     constexpr std::size_t longest_map_in_packs = 64, most_inlined_nodes = 2048;
-    if (tuning.group_size > 1 && work.nodes_per_item > longest_map_in_packs) return 1;
+    if (sizes.group_size > 1 && work.nodes_per_item > longest_map_in_packs) return 1;
     return std::bit_floor(std::max(static_cast<unsigned>(most_inlined_nodes / work.nodes_per_item), 1U));
 }
 
 }  // namespace
 
-Tuning tuning_for(Core core, const DeviceInfo& device) {
+CoreSizes tuning_for(Core core, const DeviceInfo& device) {
     const Architecture architecture = device.architecture;
     const auto index = static_cast<std::size_t>(core);
     if (architecture == Architecture::gpu) return gpu[index];
     return architecture == Architecture::simd_cpu ? simd_cpu[index] : opencl_cpu[index];
 }
 
-Tiling choose_tiling(const Tuning& tuning, const Plan& plan, const DeviceInfo& device, const Workload& work) {
+Tiling choose_tiling(const CoreSizes& sizes, const Plan& plan, const DeviceInfo& device, const Workload& work) {
     Tiling tiling;
-    const std::size_t preferred = tuning.group_size == one_subgroup ? device.subgroup_size : tuning.group_size;
+    const std::size_t preferred = sizes.group_size == one_subgroup ? device.subgroup_size : sizes.group_size;
     const std::size_t largest = std::min(device.max_group_size, device.max_group_extent[0]);
     tiling.group_size = static_cast<unsigned>(plan.group_size != 0 ? plan.group_size : std::min(preferred, largest));
     tiling.width = tiling.group_size % device.subgroup_size == 0 ? device.subgroup_size : 1;
 
     // On a CPU the lanes' neighbouring elements make one access already.
     const unsigned widest_pack = device.architecture == Architecture::simd_cpu ? 1 : work.widest_pack;
-    unsigned items = default_items(tuning, work, widest_pack);
-    if (device.architecture == Architecture::opencl_cpu)
-        items = std::min(items, most_items_on_opencl_cpu(tuning, work));
+    unsigned items = default_items(sizes, work, widest_pack);
+    if (device.architecture == Architecture::opencl_cpu) items = std::min(items, most_items_on_opencl_cpu(sizes, work));
     if (plan.items_per_work_item != 0) items = static_cast<unsigned>(plan.items_per_work_item);
     tiling.pack = std::gcd(items, widest_pack);
     tiling.rows = items / tiling.pack;
     return tiling;
 }
 
-Tuning with_shared_memory_for(Tuning tuning, std::size_t bytes_per_work_item, const DeviceInfo& device) {
-    if (tuning.group_size == one_subgroup) tuning.group_size = device.subgroup_size;
+CoreSizes with_shared_memory_for(CoreSizes sizes, std::size_t bytes_per_work_item, const DeviceInfo& device) {
+    if (sizes.group_size == one_subgroup) sizes.group_size = device.subgroup_size;
     const std::size_t room = spare_shared_bytes(device);
     // Wide values take room in the teams' exchange too.
-    while (tuning.group_size > 1 && 2 * bytes_per_work_item * tuning.group_size > room) tuning.group_size /= 2;
-    tuning.bytes_per_work_item =
-        static_cast<unsigned>(std::min<std::size_t>(tuning.bytes_per_work_item, room / tuning.group_size));
-    return tuning;
+    while (sizes.group_size > 1 && 2 * bytes_per_work_item * sizes.group_size > room) sizes.group_size /= 2;
+    sizes.bytes_per_work_item =
+        static_cast<unsigned>(std::min<std::size_t>(sizes.bytes_per_work_item, room / sizes.group_size));
+    return sizes;
 }
 
-Tuning with_room_for_totals(Tuning tuning, std::size_t total_bytes, const DeviceInfo& device) {
+CoreSizes with_room_for_totals(CoreSizes sizes, std::size_t total_bytes, const DeviceInfo& device) {
     constexpr std::size_t totals_for_each_team = 3;
-    while (tuning.group_size > device.subgroup_size &&
-           tuning.group_size / device.subgroup_size * totals_for_each_team * total_bytes > spare_shared_bytes(device))
-        tuning.group_size /= 2;
-    return tuning;
+    while (sizes.group_size > device.subgroup_size &&
+           sizes.group_size / device.subgroup_size * totals_for_each_team * total_bytes > spare_shared_bytes(device))
+        sizes.group_size /= 2;
+    return sizes;
 }
 
-std::size_t run_in_shared_memory(const Tuning& tuning, const Plan& plan, const Tiling& tiling,
+std::size_t run_in_shared_memory(const CoreSizes& sizes, const Plan& plan, const Tiling& tiling,
                                  std::size_t bytes_per_element, const DeviceInfo& device) {
     const auto tile = static_cast<std::size_t>(tiling.tile());
     // Half, since a CPU's teams have a row to spare.
     const std::size_t room =
         spare_shared_bytes(device) / tiling.teams() / (device.architecture == Architecture::gpu ? 1 : 2);
-    const std::size_t tiles = std::min(tuning.run_bytes, room) / bytes_per_element / tile;
+    const std::size_t tiles = std::min(sizes.run_bytes, room) / bytes_per_element / tile;
     return plan.items_per_work_item != 0 ? tile : std::max(tiles, std::size_t{1}) * tile;
 }
 

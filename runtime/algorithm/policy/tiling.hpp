@@ -47,7 +47,7 @@ enum class Core : std::uint8_t {
 };
 
 /// A core's default layout on one kind of device.
-struct Tuning {
+struct CoreSizes {
     unsigned group_size;
     unsigned bytes_per_work_item;
     /// A run is this long unless the array is so large that it would take more than `most_groups`.
@@ -55,7 +55,7 @@ struct Tuning {
     std::size_t most_groups;
 };
 
-Tuning tuning_for(Core core, const DeviceInfo& device);
+CoreSizes tuning_for(Core core, const DeviceInfo& device);
 
 struct Workload {
     std::size_t bytes_per_item;  ///< That a work-item holds.
@@ -63,20 +63,20 @@ struct Workload {
     unsigned widest_pack;        ///< That the arrays' types and alignment allow.
 };
 
-/// The tuning, with what the plan says instead, within what the device can do.
-Tiling choose_tiling(const Tuning& tuning, const Plan& plan, const DeviceInfo& device, const Workload& work);
+/// The sizes, with what the plan says instead, within what the device can do.
+Tiling choose_tiling(const CoreSizes& sizes, const Plan& plan, const DeviceInfo& device, const Workload& work);
 
-/// The tuning, with a group so small that each work-item can have this much shared memory.
-Tuning with_shared_memory_for(Tuning tuning, std::size_t bytes_per_work_item, const DeviceInfo& device);
+/// The sizes, with a group so small that each work-item can have this much shared memory.
+CoreSizes with_shared_memory_for(CoreSizes sizes, std::size_t bytes_per_work_item, const DeviceInfo& device);
 
-/// The tuning, with so few teams in a group that they can exchange totals of this size in shared memory.
-Tuning with_room_for_totals(Tuning tuning, std::size_t total_bytes, const DeviceInfo& device);
+/// The sizes, with so few teams in a group that they can exchange totals of this size in shared memory.
+CoreSizes with_room_for_totals(CoreSizes sizes, std::size_t total_bytes, const DeviceInfo& device);
 
 /// Leaves room for the alignment of arrays, and for the few values that teams exchange.
 inline std::size_t spare_shared_bytes(const DeviceInfo& device) { return device.max_shared_bytes / 12 * 11; }
 
 /// The length of a run that a team holds in shared memory: a multiple of the tile, and one tile if the plan sets that.
-std::size_t run_in_shared_memory(const Tuning& tuning, const Plan& plan, const Tiling& tiling,
+std::size_t run_in_shared_memory(const CoreSizes& sizes, const Plan& plan, const Tiling& tiling,
                                  std::size_t bytes_per_element, const DeviceInfo& device);
 
 struct Runs {

@@ -91,7 +91,7 @@ void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry,
             version.program->launch(*size, reachable);
             return;
         }
-        backend.log.launch(entry.log_use(), [&](const Stretch& log) {
+        backend.log.launch(entry.log_use(), [&](const MemoryRange& log) {
             BorrowedArguments with_log(reachable);
             with_log[entry.log_argument()] = log;
             version.program->launch(*size, {with_log.data(), with_log.size()});

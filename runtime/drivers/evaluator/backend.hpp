@@ -4,7 +4,7 @@
 
 namespace kiln::detail {
 
-/// It has a GPU's limits and gets a GPU's plans, so that what passes here fits there.
+/// It has a GPU's limits and gets a GPU's policy, so that what passes here fits there.
 class EvaluatorBackend : public InProcessBackend {
 public:
     explicit EvaluatorBackend(EvaluatorOptions chosen);

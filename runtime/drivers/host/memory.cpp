@@ -42,7 +42,7 @@ public:
         mark_written(offset, bytes);
     }
 
-    void copy_from(std::size_t offset, const Stretch& source) override {
+    void copy_from(std::size_t offset, const MemoryRange& source) override {
         const profile::Interval interval("copy", "copy");
         std::memmove(host_address_ + offset, address_of(source), source.bytes);
         const std::uint8_t* flags = source.memory->written_flags();

@@ -22,8 +22,8 @@ private:
 };
 
 /// Null for a `Buffer` that has no memory.
-inline std::byte* address_of(const Stretch& stretch) {
-    return stretch.memory ? stretch.memory->host_address() + stretch.bits : nullptr;
+inline std::byte* address_of(const MemoryRange& range) {
+    return range.memory ? range.memory->host_address() + range.bits : nullptr;
 }
 
 }  // namespace kiln::detail

@@ -104,7 +104,7 @@ void sort_as(const Sorting& sorting, const KeyBits& bits) {
         return key ^ select((key & sign) != 0U, as_argument(if_negative), Word{0});
     };
 
-    const Stretch& elements = Storage::of(keys);
+    const MemoryRange& elements = Storage::of(keys);
     expect_current(elements, Purpose::writes, sorting.where);
     void* const address = elements.memory->map(elements.bits, elements.bytes, true);
     if (elements.memory->is_borrowed) finish_wait(elements.memory->backend);

@@ -49,7 +49,7 @@ public:
     void note_release(std::size_t bytes) { released_bytes_.fetch_add(bytes, std::memory_order_relaxed); }
 
     const Driver driver;
-    Landing landing{*this};
+    PinnedReader pinned_reader{*this};
 
 private:
     /// Returns the first that is known with its handle.

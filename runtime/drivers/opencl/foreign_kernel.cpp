@@ -89,7 +89,7 @@ ForeignKernel::Buffers ForeignKernel::buffers_for(std::span<const Argument> leav
     Buffers buffers{.of_leaf = std::vector<cl_mem>(leaves.size())};
     for (std::size_t k = 0; k < leaves.size(); ++k) {
         if (!leaves[k].memory || leaves[k].bytes == 0) continue;
-        Stretch longest = leaves[k];
+        MemoryRange longest = leaves[k];
         bool is_part = longest.bits != 0;
         for (std::size_t j = 0; j < leaves.size(); ++j) {
             if (leaves[j].memory != longest.memory || leaves[j].bytes == 0) continue;
@@ -113,16 +113,16 @@ ForeignKernel::Buffers ForeignKernel::buffers_for(std::span<const Argument> leav
     return buffers;
 }
 
-MemoryHandle ForeignKernel::sub_buffer(const Stretch& stretch, std::size_t index) const {
+MemoryHandle ForeignKernel::sub_buffer(const MemoryRange& range, std::size_t index) const {
     const std::size_t alignment =
         query<cl_uint>(clGetDeviceInfo, backend_.driver.device, cl_uint{CL_DEVICE_MEM_BASE_ADDR_ALIGN}) / 8;
-    if (alignment == 0 || stretch.bits % alignment != 0)
+    if (alignment == 0 || range.bits % alignment != 0)
         throw LaunchError(fmt::format(
             "kiln: {}: the slice at index {} starts {} bytes into its buffer. For a kernel that kiln did not "
             "trace, this device needs a multiple of {}.",
-            name_, index, stretch.bits, alignment));
-    const cl_buffer_region region{stretch.bits, stretch.bytes};
-    return create<MemoryHandle>("clCreateSubBuffer", clCreateSubBuffer, handle_of(stretch), cl_mem_flags{0},
+            name_, index, range.bits, alignment));
+    const cl_buffer_region region{range.bits, range.bytes};
+    return create<MemoryHandle>("clCreateSubBuffer", clCreateSubBuffer, handle_of(range), cl_mem_flags{0},
                                 cl_uint{CL_BUFFER_CREATE_TYPE_REGION}, &region);
 }
 

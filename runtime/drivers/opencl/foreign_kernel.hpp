@@ -30,7 +30,7 @@ private:
     void set_arguments(std::span<const ParameterType> types, std::span<const Argument> leaves,
                        std::span<const cl_mem> buffers) const;
     void submit(const Geometry& geometry, const LaunchSize& size, std::span<const Use> uses) const;
-    MemoryHandle sub_buffer(const Stretch& stretch, std::size_t index) const;
+    MemoryHandle sub_buffer(const MemoryRange& range, std::size_t index) const;
     void set(std::size_t index, std::size_t bytes, const void* value) const;
 
     OpenClBackend& backend_;

@@ -17,7 +17,8 @@ OpenClBackend& detail::opencl::opencl_backend_of(Device device) {
     throw Unsupported(fmt::format("kiln::opencl: \"{}\" is not an OpenCL device.", device.selector()));
 }
 
-detail::Stretch detail::opencl::adopt_memory(cl_mem memory, Device device, std::size_t element_size, bool is_writable) {
+detail::MemoryRange detail::opencl::adopt_memory(cl_mem memory, Device device, std::size_t element_size,
+                                                 bool is_writable) {
     OpenClBackend& backend = opencl_backend_of(device);
     const auto reference = [](cl_mem buffer) {
         return retained<MemoryHandle>("clRetainMemObject", clRetainMemObject, buffer);
@@ -44,13 +45,13 @@ detail::Stretch detail::opencl::adopt_memory(cl_mem memory, Device device, std::
             query<std::size_t>(clGetMemObjectInfo, memory, cl_uint{CL_MEM_OFFSET}), bytes};
 }
 
-opencl::Region detail::opencl::region_of(const Stretch& stretch) {
-    OpenClBackend& backend = opencl_backend_of(device_of(stretch));
-    if (stretch.memory && stretch.memory->is_borrowed)
+opencl::Region detail::opencl::region_of(const MemoryRange& range) {
+    OpenClBackend& backend = opencl_backend_of(device_of(range));
+    if (range.memory && range.memory->is_borrowed)
         throw LaunchError("kiln::opencl::native: a borrowed span has no cl_mem of its own. Copy it into a Buffer.");
-    expect_current(stretch, Purpose::reads);
-    backend.expose(stretch.memory);
-    return {handle_of(stretch), stretch.bits, stretch.bytes};
+    expect_current(range, Purpose::reads);
+    backend.expose(range.memory);
+    return {handle_of(range), range.bits, range.bytes};
 }
 
 namespace opencl {

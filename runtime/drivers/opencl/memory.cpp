@@ -20,7 +20,7 @@ public:
 
     void read(std::size_t offset, std::size_t bytes, void* to, Waits waits) override {
         const auto start = [&](void* pinned) { read(offset, bytes, pinned, Waits::no); };
-        if (waits == Waits::yes && device_.landing.read(to, bytes, start)) return;
+        if (waits == Waits::yes && device_.pinned_reader.read(to, bytes, start)) return;
         submit("read", "clEnqueueReadBuffer", {use(offset, bytes, false)}, waits,
                [&](cl_command_queue queue, cl_bool blocks, cl_event* event) {
                    return clEnqueueReadBuffer(queue, handle.get(), blocks, offset, bytes, to, 0, nullptr, event);
@@ -55,11 +55,11 @@ public:
         for (std::size_t done = start; done < bytes; done *= 2) copy(*this, 0, done, std::min(done, bytes - done));
     }
 
-    void copy_from(std::size_t offset, const Stretch& source) override {
+    void copy_from(std::size_t offset, const MemoryRange& source) override {
         const bool overlaps =
             source.memory.get() == this && offset < source.bits + source.bytes && source.bits < offset + source.bytes;
         if (overlaps) {
-            const Stretch staged = detail::allocate(Device(backend), source.bytes, 1);
+            const MemoryRange staged = detail::allocate(Device(backend), source.bytes, 1);
             staged.memory->copy_from(0, source);
             copy_from(offset, staged);
         } else {
@@ -182,12 +182,12 @@ std::shared_ptr<Memory> memory_for(OpenClBackend& device, MemoryHandle buffer, s
     return std::make_shared<OpenClMemory>(device, std::move(buffer), bytes);
 }
 
-cl_mem handle_of(const Stretch& stretch) {
-    return stretch.memory ? static_cast<const OpenClMemory&>(*stretch.memory).handle.get() : nullptr;
+cl_mem handle_of(const MemoryRange& range) {
+    return range.memory ? static_cast<const OpenClMemory&>(*range.memory).handle.get() : nullptr;
 }
 
-Use use_of(const Stretch& stretch, bool writes) {
-    return static_cast<OpenClMemory&>(*stretch.memory).use(stretch.bits, stretch.bytes, writes);
+Use use_of(const MemoryRange& range, bool writes) {
+    return static_cast<OpenClMemory&>(*range.memory).use(range.bits, range.bytes, writes);
 }
 
 }  // namespace kiln::detail::opencl

@@ -9,8 +9,8 @@ std::shared_ptr<Memory> memory_for(OpenClBackend& device, MemoryHandle buffer, s
 
 // Neither takes borrowed memory.
 /// Null for a `Buffer` that has no memory.
-cl_mem handle_of(const Stretch& stretch);
-/// The stretch must have memory. Throws a `LaunchError` if the host has it mapped.
-Use use_of(const Stretch& stretch, bool writes);
+cl_mem handle_of(const MemoryRange& range);
+/// The range must have memory. Throws a `LaunchError` if the host has it mapped.
+Use use_of(const MemoryRange& range, bool writes);
 
 }  // namespace kiln::detail::opencl

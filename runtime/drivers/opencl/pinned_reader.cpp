@@ -4,7 +4,7 @@
 
 namespace kiln::detail::opencl {
 
-bool Landing::read(void* to, std::size_t bytes, FunctionRef<void(void*)> start) {
+bool PinnedReader::read(void* to, std::size_t bytes, FunctionRef<void(void*)> start) {
     constexpr std::size_t room = 4096;
     if (device_.info.route != Route::ptx || bytes > room) return false;
     const std::unique_lock lock(mutex_, std::try_to_lock);

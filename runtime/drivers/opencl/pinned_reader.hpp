@@ -5,9 +5,9 @@
 namespace kiln::detail::opencl {
 
 /// Pinned memory for short results. Through it, NVIDIA's driver reads one 3 µs sooner than into the caller's own.
-class Landing {
+class PinnedReader {
 public:
-    explicit Landing(OpenClBackend& device) : device_(device) {}
+    explicit PinnedReader(OpenClBackend& device) : device_(device) {}
 
     /// `start` queues a copy of `bytes` to the address that it is given. Returns false, and does nothing, if the copy
     /// would gain nothing or another thread is waiting here.
