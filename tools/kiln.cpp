@@ -1,7 +1,7 @@
 // The command `kiln`: lists the devices, tries each, and looks after the disk cache.
 #include "jit/targets/spirv/spirv.hpp"
 #include "runtime/cache/disk_cache.hpp"
-#include "runtime/core/backend.hpp"
+#include "runtime/core/devices.hpp"
 
 #include <kiln/kiln.hpp>
 

@@ -1,5 +1,7 @@
 #include "jit/evaluator/arithmetic.hpp"
 
+#include <kiln/lang/half.hpp>
+
 #include <cmath>
 #include <limits>
 #include <stdexcept>
@@ -108,11 +110,19 @@ T on_reals(Op op, T a, T b, T c) {
     }
 }
 
+template <class Small>
+Bits converted_small(Type from, Bits bits) {
+    return from == Type::f32 ? Small(from_bits<float>(bits)).bits
+                             : to_bits<float>(std::bit_cast<Small>(static_cast<std::uint16_t>(bits)));
+}
+
 }  // namespace
 
 Bits apply_to_bits(Op op, Type from, Type to, Bits a, Bits b, Bits c) {
     if (op == Op::copy || op == Op::bit_cast || op == Op::likely_consecutive) return a;
     if (op == Op::select) return a != 0 ? b : c;
+    if (from == Type::f16 || to == Type::f16) return converted_small<half>(from, a);
+    if (from == Type::bf16 || to == Type::bf16) return converted_small<bfloat16>(from, a);
     return with_value(from, a, [&]<class T>(T x) -> Bits {
         if (op == Op::convert) return with_value(to, 0, [&]<class To>(To) { return to_bits(converted<To>(x)); });
         if constexpr (std::same_as<T, bool>) {

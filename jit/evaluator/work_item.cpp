@@ -119,7 +119,7 @@ NodeId WorkItem::after_block(NodeId opener) {
 std::uint64_t WorkItem::compute(const Node& node) const {
     if ((node.op == Op::divide || node.op == Op::modulo) && is_integer(node.type) && registers_[node.b] == 0)
         fault("division by zero", "divides an integer by 0");
-    if (node.is_bounds_guard() && registers_[node.a] == 0)
+    if (node.has(SelectHint::bounds_guard) && registers_[node.a] == 0)
         fault("access out of bounds", fmt::format("gathers element {}", static_cast<std::int64_t>(registers_[node.b])));
     const Type from = launch_.tree[node.operands()[operand_count(node.op) - 1]].type;
     return apply_to_bits(node.op, from, node.type, registers_[node.a], registers_[node.b], registers_[node.c]);

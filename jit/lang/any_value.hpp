@@ -91,18 +91,19 @@ private:
     const Layout* element_;
 };
 
+/// An operator that rounds gets many terms in blocks, since their total would drift in one row.
+enum class Summation : std::uint8_t { in_a_row, in_blocks, in_nested_blocks };
+
 /// An associative operator that has been traced as a function.
 struct Combiner {
     AnyValue operator()(const AnyValue& left, const AnyValue& right) const;
     const Layout& type() const { return *layout; }
+    bool needs_blocks() const { return summation != Summation::in_a_row; }
 
     Routine routine;
     const Layout* layout = nullptr;
     bool commutes = false;
-    /// It rounds, and may meet so many terms in a row that their total would drift. It then gets them in blocks.
-    bool needs_blocks = false;
-    /// Otherwise the blocks' totals go into blocks too.
-    bool has_few_blocks = false;
+    Summation summation = Summation::in_a_row;
 };
 
 }  // namespace kiln::detail

@@ -1,6 +1,7 @@
 #include "jit/lang/collectives.hpp"
 
 #include "jit/tree/builder.hpp"
+#include "jit/tree/operators.hpp"
 
 namespace kiln::detail {
 namespace {

@@ -27,7 +27,8 @@ void store_all(const GlobalPointer<std::uint32_t>& first, std::span<const Word> 
 }  // namespace
 
 void record_print(const Text& format, const Printed& arguments) {
-    const auto log = Access::adopt<GlobalPointer<std::uint32_t>>(record::log(LogUse::print, format.where));
+    const auto log =
+        Access::adopt<GlobalPointer<std::uint32_t>>(record::log(ArgumentRole::log_for_prints, format.where));
     Message message{std::string(format.text), describe(format.where), arguments.patterns};
     for (const Operand& number : arguments.numbers) message.types.push_back(number.type);
     std::vector<Word> words{number_as_argument(number_of_print(std::move(message)))};
@@ -47,7 +48,8 @@ void record_print(const Text& format, const Printed& arguments) {
 
 void record_check(Operand condition, const Text& message) {
     const auto holds = Access::adopt<Value<bool>>(record::copy(condition, Type::boolean, message.where));
-    const auto log = Access::adopt<GlobalPointer<std::uint32_t>>(record::log(LogUse::check, message.where));
+    const auto log =
+        Access::adopt<GlobalPointer<std::uint32_t>>(record::log(ArgumentRole::log_for_checks, message.where));
     const Word number = number_as_argument(number_of_check({std::string(message.text), describe(message.where)}));
     const ConstantLiterals constants;
     if_(!holds && atomic_compare_exchange(log[failure_word], 0, number) == 0, [&] {

@@ -118,6 +118,7 @@ Value* emit_arithmetic(Emitter& emit, TargetLowering& target, const Node& node, 
     Value* a = operands.front();
     switch (node.op) {
     case Op::convert:
+        if (is_small_float(from) || is_small_float(node.type)) return target.convert_small_float(a, from, node.type);
         if (Value* native = is_floating(from) ? target.saturated(a, node.type) : nullptr) return native;
         return convert(emit, a, from, node.type);
     case Op::bit_cast: return emit.CreateBitCast(a, Emitter::shaped_like(emit.type_of(node.type), a));

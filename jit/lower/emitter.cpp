@@ -13,7 +13,7 @@ llvm::Type* Emitter::type_of(Type type) {
     if (type == Type::boolean) return getInt1Ty();
     if (type == Type::f32) return getFloatTy();
     if (type == Type::f64) return getDoubleTy();
-    if (is_integer(type)) return getIntNTy(8 * size_of(type));
+    if (is_integer(type) || is_small_float(type)) return getIntNTy(8 * size_of(type));
     return llvm::PointerType::get(getInt8Ty(), spaces_ == Spaces::flat ? 0 : opencl_space(type));
 }
 

@@ -1,5 +1,6 @@
 // Control flow. What all lanes agree on becomes jumps; the rest runs under masks.
 #include "jit/lower/registers.hpp"
+#include "jit/passes/passes.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -13,7 +14,7 @@ public:
     ControlFlow(const Tree& tree, const Divergence& divergence, Emitter& emit, TargetLowering& target, Value* mask)
         : tree_(tree), divergence_(divergence), outline_(divergence.outline()), emit_(emit),
           registers_(tree, divergence, emit, target), exits_(tree.size()),
-          is_cut_(target.cuts_long_kernels() && tree.size() > longest_uncut) {
+          piece_ends_(target.cuts_long_kernels() ? cut_into_pieces(tree, outline_) : std::vector<NodeId>(tree.size())) {
         if (mask != nullptr) mask_variable_ = emit.variable(mask->getType());
         set_mask(mask);
     }
@@ -33,8 +34,6 @@ public:
     std::vector<Piece> pieces;
 
 private:
-    static constexpr NodeId longest_uncut = 4096, longest_piece = 1536, shortest_piece = 128;
-
     struct Exit {
         BasicBlock* block = nullptr;
         llvm::AllocaInst* parked = nullptr;
@@ -42,29 +41,12 @@ private:
 
     /// Jumps to `when_empty` as soon as the last lane has left.
     void sequence(NodeId begin, NodeId end, BasicBlock* when_empty) {
-        if (!is_cut_ || end - begin <= longest_piece) {
-            statements(begin, end, when_empty);
-            return;
-        }
         while (begin < end) {
-            const NodeId piece_end = end_of_piece(begin, end), stop = std::max(piece_end, after(begin));
-            if (piece_end - begin >= shortest_piece) piece(begin, stop, when_empty);
-            else statements(begin, stop, when_empty);
+            NodeId stop = piece_ends_[begin];
+            if (stop != 0) piece(begin, stop, when_empty);
+            else statements(begin, stop = (opens_block(tree_[begin].op) ? outline_.end[begin] : begin) + 1, when_empty);
             begin = stop;
         }
-    }
-
-    NodeId after(NodeId statement) const {
-        return (opens_block(tree_[statement].op) ? outline_.end[statement] : statement) + 1;
-    }
-
-    NodeId end_of_piece(NodeId begin, NodeId end) const {
-        NodeId id = begin;
-        for (; id < end && after(id) - begin <= longest_piece; id = after(id)) {
-            const std::span statement = std::span(tree_.nodes).subspan(id, after(id) - id);
-            if (std::ranges::count(statement, Op::barrier, &Node::op) != 0) break;
-        }
-        return id;
     }
 
     void piece(NodeId begin, NodeId end, BasicBlock* when_empty) {
@@ -182,7 +164,7 @@ private:
     Emitter& emit_;
     Registers registers_;
     std::vector<Exit> exits_;
-    bool is_cut_;
+    std::vector<NodeId> piece_ends_;
     // The variable carries the mask across jumps. The value beside it is often a constant, which saves masked accesses.
     llvm::AllocaInst* mask_variable_ = nullptr;
     Value* mask_ = nullptr;

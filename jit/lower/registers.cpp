@@ -9,7 +9,7 @@ using llvm::Value;
 
 Registers::Registers(const Tree& tree, const Divergence& divergence, Emitter& emit, TargetLowering& target)
     : tree_(tree), divergence_(divergence), emit_(emit), target_(target), values_(tree.size()), variables_(tree.size()),
-      is_stencil_(std::ranges::any_of(tree.nodes, &Node::is_shift)) {}
+      is_stencil_(std::ranges::any_of(tree.nodes, [](const Node& node) { return node.has(SelectHint::shift); })) {}
 
 void Registers::lower(NodeId id, Value* mask) {
     const Node& node = tree_[id];
@@ -94,9 +94,10 @@ LaneValues Registers::evaluate(NodeId id, Value* mask) {
     case Op::pass: return read(node.a);
     case Op::likely_consecutive: {
         const LaneValues index = read(node.a);
-        if (!index.variation.is_varying()) return node.is_any_lanes() ? LaneValues{{}, index.first} : index;
+        if (!index.variation.is_varying())
+            return node.has(ConsecutiveHint::any_lane) ? LaneValues{{}, index.first} : index;
         Value* first = emit_.CreateExtractElement(index.all, std::uint64_t{0});
-        if (node.is_any_lanes()) return {{}, first};
+        if (node.has(ConsecutiveHint::any_lane)) return {{}, first};
         Value* counted = emit_.CreateAdd(emit_.splat(first), emit_.ramp(first->getType(), variation.stride));
         return {variation, first, index.all, emit_.all(emit_.CreateICmpEQ(index.all, counted))};
     }
@@ -159,8 +160,8 @@ LaneValues Registers::compute(NodeId id) {
         return {result.variation, operands[1].first, emit_.vector(operands[2]),
                 operands[1].is_linear != nullptr ? emit_.CreateAnd(operands[1].is_linear, holds) : holds};
     }
-    if (node.is_quick_test()) return {{}, are_surely_below(operands[0], operands[1])};
-    if (node.follows_quick_test() && result.variation.is_likely_linear()) {
+    if (node.has(LessHint::quick_test)) return {{}, are_surely_below(operands[0], operands[1])};
+    if (node.has(SelectHint::follows_quick_test) && result.variation.is_likely_linear()) {
         // Only the slow way should need the second operand's own vector, so that LLVM can move its arithmetic there.
         Value* counted = emit_.vector({{Variation::Kind::linear, result.variation.stride}, operands[1].first});
         return {result.variation, operands[1].first,

@@ -140,7 +140,7 @@ Variation Divergence::result_variation(NodeId id) const {
     if (is_atomic(node.op)) return varying;
     bool all_uniform = true;
     for (unsigned k = 0; k < operand_count(node.op); ++k) all_uniform &= variation(node.operands()[k]).is_uniform();
-    if (all_uniform || node.is_quick_test() || node.is_any_lanes()) return uniform;
+    if (all_uniform || node.has(LessHint::quick_test) || node.has(ConsecutiveHint::any_lane)) return uniform;
     if (node.op == Op::offset && node.type != Type::private_pointer)
         return sum(variation(node.a), scaled(variation(node.b), node.data, Type::i64), Type::i64);
     return is_integer(node.type) ? of_integer_arithmetic(node) : varying;
@@ -160,7 +160,7 @@ Variation Divergence::of_position(const Node& node) const {
 Variation Divergence::of_integer_arithmetic(const Node& node) const {
     const Variation a = variation(node.a), b = variation(node.b);
     const auto is_mostly_uniform = [](Variation v) { return v.is_uniform() || v == likely_uniform; };
-    if (node.is_shortcut() || node.follows_quick_test())
+    if (node.is_shortcut() || node.has(SelectHint::follows_quick_test))
         return b.is_varying() ? varying : Variation{Kind::likely_linear, b.stride};
     if (node.op != Op::select && is_mostly_uniform(a) && (operand_count(node.op) == 1 || is_mostly_uniform(b)))
         return likely_uniform;

@@ -1,4 +1,4 @@
-#include "jit/tree/tree.hpp"
+#include "jit/passes/rewriter.hpp"
 
 #include <algorithm>
 #include <bitset>
@@ -28,24 +28,21 @@ std::vector<Spaces> find_spaces(const Tree& tree) {
     return found;
 }
 
-class Resolver {
+class Resolver : Rewriter {
 public:
-    explicit Resolver(const Tree& source)
-        : source_(source), spaces_(find_spaces(source)), renamed_(source.size()), parts_(source.size()) {
-        result_.arguments = source.arguments;
-    }
+    explicit Resolver(const Tree& tree) : Rewriter(tree), spaces_(find_spaces(source)), parts_(source.size()) {}
 
-    Tree run() && {
-        for (NodeId id = 0; id < source_.size(); ++id) {
-            const Node& node = source_[id];
-            where_ = source_.locations[id];
-            const bool takes_generic = operand_count(node.op) > 0 && source_[node.a].type == Type::generic_pointer;
+    Tree run() {
+        for (NodeId id = 0; id < source.size(); ++id) {
+            const Node& node = source[id];
+            move_to(id);
+            const bool takes_generic = operand_count(node.op) > 0 && source[node.a].type == Type::generic_pointer;
             if (node.type == Type::generic_pointer) define(id);
-            else if (!takes_generic) renamed_[id] = add(with_operands_renamed(node, renamed_));
+            else if (!takes_generic) renamed[id] = add(with_operands_renamed(node, renamed));
             else if (node.op == Op::set) set(node);
             else id += access(id);
         }
-        return std::move(result_);
+        return finish("resolve_generic_pointers");
     }
 
 private:
@@ -54,21 +51,18 @@ private:
         std::array<NodeId, spaces.size()> pointers{};
     };
 
-    NodeId add(const Node& node) { return result_.append(node, where_); }
-    NodeId constant(Type type, std::uint64_t bits) { return add({.op = Op::constant, .type = type, .data = bits}); }
-
     void define(NodeId id) {
-        const Node& node = source_[id];
+        const Node& node = source[id];
         const bool is_converted = node.op == Op::convert, is_derived = !is_converted && node.op != Op::constant;
-        const std::size_t own_tag = is_converted ? tag_of(source_[node.a].type) : 0;
+        const std::size_t own_tag = is_converted ? tag_of(source[node.a].type) : 0;
         parts_[id].tag = is_derived ? add({.op = Op::copy, .type = Type::i32, .a = parts_[node.a].tag})
                                     : constant(Type::i32, own_tag);
         for (std::size_t tag = 0; tag < spaces.size(); ++tag) {
             if (!spaces_[id][tag]) continue;
             Node part{.op = Op::constant};
-            if (is_converted && tag == own_tag) part = {.op = Op::copy, .a = renamed_[node.a]};
+            if (is_converted && tag == own_tag) part = {.op = Op::copy, .a = renamed[node.a]};
             if (is_derived && spaces_[node.a][tag]) {
-                part = with_operands_renamed(node, renamed_);
+                part = with_operands_renamed(node, renamed);
                 part.a = parts_[node.a].pointers[tag];
             }
             part.type = spaces[tag];
@@ -85,11 +79,11 @@ private:
 
     /// Repeats the node for each space. Returns the number of `result` nodes that follow it.
     NodeId access(NodeId id) {
-        const Node& node = source_[id];
+        const Node& node = source[id];
         const auto count = static_cast<NodeId>(node.data);
         const NodeId following = node.op == Op::load_pack ? count : 0, first_value = following > 0 ? id + 1 : id;
         const NodeId values = node.type == Type::none ? 0 : std::max<NodeId>(following, 1);
-        for (NodeId k = 0; k < values; ++k) renamed_[first_value + k] = constant(node.type, 0);
+        for (NodeId k = 0; k < values; ++k) renamed[first_value + k] = constant(node.type, 0);
 
         // Null can compare with other pointers, so an address keeps its test.
         const bool needs_test = spaces_[node.a].count() > 1 || node.op == Op::address;
@@ -101,14 +95,14 @@ private:
                      .a = add({.op = Op::equal, .type = Type::boolean, .a = parts_[node.a].tag, .b = number})});
             }
             for (NodeId k = 0; node.op == Op::store_pack && k < count; ++k)
-                add({.op = Op::pass, .type = source_[id - 1].type, .a = renamed_[id - count + k]});
-            Node in_space = with_operands_renamed(node, renamed_);
+                add({.op = Op::pass, .type = source[id - 1].type, .a = renamed[id - count + k]});
+            Node in_space = with_operands_renamed(node, renamed);
             in_space.a = parts_[node.a].pointers[tag];
             NodeId made = add(in_space);
-            for (NodeId k = 0; k < following; ++k) add(source_[id + 1]);
+            for (NodeId k = 0; k < following; ++k) add(source[id + 1]);
             if (node.op == Op::address) made = apart_from_other_spaces(made, tag);
             for (NodeId k = 0; k < values; ++k)
-                add({.op = Op::set, .a = renamed_[first_value + k], .b = made + (first_value - id) + k});
+                add({.op = Op::set, .a = renamed[first_value + k], .b = made + (first_value - id) + k});
             if (needs_test) add({.op = Op::end});
         }
         return following;
@@ -123,12 +117,8 @@ private:
                     .b = constant(Type::i64, std::uint64_t{tag} << unused_bits)});
     }
 
-    const Tree& source_;
     std::vector<Spaces> spaces_;
-    std::vector<NodeId> renamed_;
     std::vector<Parts> parts_;
-    Location where_;
-    Tree result_;
 };
 
 /// An array in shared or private memory may lie at address 0. A generic pointer has a tag that tells it from null.
@@ -136,18 +126,17 @@ Tree with_generic_pointers_for(Type space, Tree tree) {
     const auto is_null = [&](const Node& node) { return node.op == Op::constant && node.type == space; };
     if (std::ranges::none_of(tree.nodes, is_null) || std::ranges::count(tree.nodes, Op::address, &Node::op) == 0)
         return tree;
-    Tree generic{.arguments = tree.arguments};
-    std::vector<NodeId> renamed(tree.size());
+    Rewriter generic(tree);
     for (NodeId id = 0; id < tree.size(); ++id) {
-        Node node = with_operands_renamed(tree[id], renamed);
+        generic.move_to(id);
+        Node node = with_operands_renamed(tree[id], generic.renamed);
         const bool is_array = node.op == Op::argument || node.op == Op::shared_array || node.op == Op::private_array;
         if (node.op == Op::convert && tree[tree[id].a].type == space) node.op = Op::copy;
-        if (node.type == space && is_array)
-            node = {.op = Op::convert, .type = space, .a = generic.append(node, tree.locations[id])};
+        if (node.type == space && is_array) node = {.op = Op::convert, .type = space, .a = generic.add(node)};
         if (node.type == space) node.type = Type::generic_pointer;
-        renamed[id] = generic.append(node, tree.locations[id]);
+        generic.renamed[id] = generic.add(node);
     }
-    return generic;
+    return generic.finish("with_generic_pointers_for");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "jit/tree/tree.hpp"
+#include "jit/passes/rewriter.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -104,64 +104,47 @@ private:
     std::vector<NodeId> root_;
 };
 
-class TurnTaker {
+class TurnTaker : Rewriter {
 public:
-    TurnTaker(const Tree& source, Position lane, unsigned lanes)
-        : source_(source), lane_(lane), lanes_(lanes), renamed_(source.size()), last_use_(source.size()) {
-        result_.arguments = source.arguments;
-        for (NodeId id = 0; id < source.size(); ++id)
-            for (unsigned k = 0; k < operand_count(source[id].op); ++k) last_use_[source[id].operands()[k]] = id;
-    }
+    TurnTaker(const Tree& tree, Position lane, unsigned lanes)
+        : Rewriter(tree), lane_(lane), lanes_(lanes), last_use_(last_uses(tree)) {}
 
-    Tree run(std::span<const Section> sections) && {
+    Tree run(std::span<const Section> sections) {
         NodeId done = 0;
         for (const Section& section : sections) {
-            copy(done, section.begin);
+            copy_all({done, section.begin});
             take_turns(section);
             done = section.end;
         }
-        copy(done, source_.size());
-        return std::move(result_);
+        copy_all({done, source.size()});
+        return finish("take_turns_at_locks");
     }
 
 private:
-    NodeId add(const Node& node) { return result_.append(node, where_); }
-    NodeId number(std::uint64_t bits) { return add({.op = Op::constant, .type = Type::i32, .data = bits}); }
-
-    void copy(NodeId begin, NodeId end) {
-        for (NodeId id = begin; id < end; ++id)
-            renamed_[id] = result_.append(with_operands_renamed(source_[id], renamed_), source_.locations[id]);
+    void copy_all(const Section& section) {
+        for (NodeId id = section.begin; id < section.end; ++id) copy(id);
     }
 
     void take_turns(const Section& section) {
-        where_ = source_.locations[section.begin];
+        move_to(section.begin);
         std::vector<std::pair<NodeId, NodeId>> outliving;
         for (NodeId id = section.begin; id < section.end; ++id)
-            if (last_use_[id] >= section.end)
-                outliving.emplace_back(id, add({.op = Op::constant, .type = source_[id].type}));
+            if (last_use_[id] >= section.end) outliving.emplace_back(id, constant(source[id].type, 0));
         const NodeId position = add({.op = Op::position, .type = Type::i32, .data = static_cast<std::uint64_t>(lane_)});
-        const NodeId own = add({.op = Op::bit_and, .type = Type::i32, .a = position, .b = number(lanes_ - 1)});
-        const NodeId block = add({.op = Op::block}), turn = number(0);
-        add({.op = Op::loop});
-        add({.op = Op::if_, .a = add({.op = Op::equal, .type = Type::boolean, .a = turn, .b = number(lanes_)})});
-        add({.op = Op::leave, .a = block});
-        add({.op = Op::end});
-        add({.op = Op::if_, .a = add({.op = Op::equal, .type = Type::boolean, .a = turn, .b = own})});
-        copy(section.begin, section.end);
-        for (const auto& [id, variable] : outliving)
-            add({.op = Op::set, .a = variable, .b = std::exchange(renamed_[id], variable)});
-        add({.op = Op::end});
-        add({.op = Op::set, .a = turn, .b = add({.op = Op::add, .type = Type::i32, .a = turn, .b = number(1)})});
-        add({.op = Op::end});
-        add({.op = Op::end});
+        const NodeId own =
+            add({.op = Op::bit_and, .type = Type::i32, .a = position, .b = constant(Type::i32, lanes_ - 1)});
+        repeat(Type::i32, lanes_, [&](NodeId turn) {
+            add({.op = Op::if_, .a = add({.op = Op::equal, .type = Type::boolean, .a = turn, .b = own})});
+            copy_all(section);
+            for (const auto& [id, variable] : outliving)
+                add({.op = Op::set, .a = variable, .b = std::exchange(renamed[id], variable)});
+            add({.op = Op::end});
+        });
     }
 
-    const Tree& source_;
     Position lane_;
     unsigned lanes_;
-    std::vector<NodeId> renamed_, last_use_;
-    Location where_;
-    Tree result_;
+    std::vector<NodeId> last_use_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Fences that keep the compiler of an OpenCL CPU from what it does badly.
-#include "jit/tree/tree.hpp"
+#include "jit/passes/rewriter.hpp"
 
 #include <boost/pending/disjoint_sets.hpp>
 
@@ -29,10 +29,10 @@ std::vector<bool> entangled_stores(const Tree& tree, const Outline& outline) {
         bool has_two_stems = false;
     };
     boost::disjoint_sets_with_storage<> aliases(tree.size());
-    std::vector<bool> is_variable(tree.size()), is_in_loop(tree.size()), is_constant(tree.size());
+    const std::vector<bool> is_variable = variables_of(tree);
+    std::vector<bool> is_in_loop(tree.size()), is_constant(tree.size());
     for (NodeId id = 0; id < tree.size(); ++id) {
         const Node& node = tree[id];
-        if (node.op == Op::set) is_variable[node.a] = true;
         const NodeId pointer = node.op == Op::set ? node.a : id;
         for (unsigned k = 0; is_pointer(tree[pointer].type) && k < operand_count(node.op); ++k)
             if (is_pointer(tree[node.operands()[k]].type)) aliases.union_set(pointer, node.operands()[k]);
@@ -91,14 +91,16 @@ Tree with_obstacles(const Tree& tree) {
     std::vector<bool> follows_obstacle(tree.size());
     mark_long_rows_of_stores(tree, follows_obstacle);
     mark_entangled_stores(tree, follows_obstacle);
-    Tree fenced{.arguments = tree.arguments, .literals = tree.literals};
-    std::vector<NodeId> renamed(tree.size());
+    Rewriter fenced(tree);
     for (NodeId id = 0; id < tree.size(); ++id) {
+        fenced.move_to(id);
         if (follows_obstacle[id])
-            fenced.append({.op = Op::fence, .order = Order::acquire_release, .data = 1}, tree.locations[id]);
-        renamed[id] = fenced.append(with_operands_renamed(tree[id], renamed), tree.locations[id]);
+            fenced.add({.op = Op::fence,
+                        .order = Order::acquire_release,
+                        .data = static_cast<std::uint64_t>(FenceHint::obstacle)});
+        fenced.copy(id);
     }
-    return fenced;
+    return fenced.finish("with_obstacles");
 }
 
 }  // namespace kiln::detail

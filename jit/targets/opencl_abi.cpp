@@ -8,7 +8,8 @@
 
 namespace kiln::detail {
 
-OpenClAbi::OpenClAbi(const KernelSource& kernel, Route route, std::size_t max_parameters) {
+OpenClAbi::OpenClAbi(const KernelSource& kernel, const CallingConvention& convention) {
+    const std::size_t max_parameters = convention.max_parameters;
     const std::vector<Type>& types = kernel.tree.arguments;
     pointers = static_cast<std::size_t>(std::ranges::count_if(types, is_pointer));
     words = launch_words + types.size() - static_cast<std::size_t>(std::ranges::count(types, Type::shared_pointer));
@@ -18,10 +19,10 @@ OpenClAbi::OpenClAbi(const KernelSource& kernel, Route route, std::size_t max_pa
                                       pointers, most_pointers));
     direct_words = pointers + words <= max_parameters ? words : max_parameters - pointers - 1;
     constexpr std::size_t widest_vector = 16;
-    are_vectors =
-        route == Route::spirv && round_up(pointers, widest_vector) + round_up(words, widest_vector) <= max_parameters;
+    are_vectors = convention.words == WordPassing::in_vectors &&
+                  round_up(pointers, widest_vector) + round_up(words, widest_vector) <= max_parameters;
     if (are_vectors) words_per_parameter = widest_vector;
-    if (route == Route::ptx) words_per_parameter = direct_words;
+    if (convention.words == WordPassing::in_one_array) words_per_parameter = direct_words;
 }
 
 }  // namespace kiln::detail

@@ -1,11 +1,11 @@
 #include "jit/tree/builder.hpp"
 
-#include "runtime/core/counters.hpp"
-
 #include <kiln/tree/error.hpp>
 
 #include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
+
+#include <atomic>
 
 namespace kiln::detail {
 namespace {
@@ -13,6 +13,8 @@ namespace {
 // A thread reuses one builder, so a warm trace allocates nothing. The pointer has no destructor, and so stays usable
 // when a global's destructor launches a kernel after this thread's other variables are gone.
 thread_local Builder* reusable = nullptr;
+
+constinit std::atomic<std::uint64_t> traces;
 
 struct FreeAtThreadExit {
     FreeAtThreadExit() = default;
@@ -40,7 +42,6 @@ Trace::Trace(Location where) {
         reusable = new Builder;
     }
     builder_ = reusable;
-    if (profile::is_on()) builder_->started = profile::Clock::now();
     builder_->start(where);
     Builder::active = builder_;
 }
@@ -72,8 +73,10 @@ void Builder::expect_no_trace(Location where) {
         throw_trace_error("a kernel cannot be built or launched while another is being traced.", where);
 }
 
+std::uint64_t Builder::traces_so_far() { return traces; }
+
 void Builder::start(Location where) {
-    serial_ = static_cast<std::uint32_t>(counters.traces.fetch_add(1, std::memory_order_relaxed) + 1);
+    serial_ = static_cast<std::uint32_t>(traces.fetch_add(1, std::memory_order_relaxed) + 1);
     open_kernel(where);
 }
 

@@ -2,8 +2,8 @@
 
 #include "jit/tree/probe.hpp"
 #include "jit/tree/tree.hpp"
-#include "runtime/core/profile.hpp"
 
+#include <chrono>
 #include <map>
 #include <memory_resource>
 #include <optional>
@@ -72,6 +72,7 @@ public:
     }
     static Builder* current_or_null() noexcept { return active; }
     static void expect_no_trace(Location where);
+    static std::uint64_t traces_so_far();
 
     void start(Location where);
     /// Throws if a mistake was noted, or a block other than the kernel's own is open.
@@ -118,8 +119,8 @@ public:
     [[noreturn]] void refuse(const char* mistake) const;
     void refuse_later(const char* mistake, Location where) noexcept;
 
-    /// When the trace began, if there is a profile.
-    profile::Clock::time_point started;
+    /// When the user's code began, if there is a profile.
+    std::chrono::steady_clock::time_point started;
     Tree tree;
     std::vector<Argument> arguments;
     /// The arguments that are captured buffers.

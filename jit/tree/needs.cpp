@@ -16,7 +16,7 @@ bool needs_groups(const Node& node) {
 }  // namespace
 
 std::size_t estimated_nodes(const Tree& tree) {
-    constexpr std::size_t in_library_function = 100;
+    constexpr std::size_t in_library_function = 100, in_small_conversion = 24;
     struct Block {
         NodeId start = 0;
         std::size_t nodes = 0;
@@ -26,7 +26,8 @@ std::size_t estimated_nodes(const Tree& tree) {
     for (NodeId id = 0; id < tree.size(); ++id) {
         const Node& node = tree[id];
         if (opens_block(node.op)) open.push_back({id});
-        open.back().nodes += 1 + (is_library_math(node.op) ? in_library_function : 0);
+        open.back().nodes += 1 + (is_library_math(node.op) ? in_library_function : 0) +
+                             (is_small_float(node.type) ? in_small_conversion : 0);
         if (node.op == Op::call) {
             Block& callee = *std::ranges::find(functions, node.a, &Block::start);
             callee.is_called = true;
@@ -61,6 +62,20 @@ bool gains_from_wide_subgroups(const Tree& tree) {
         operations += node.op == Op::exp || node.op == Op::log ? in_exp_or_log : 1;
     }
     return operations >= shortest_chain || (has_loop && operations > 0);
+}
+
+// A driver may put barriers of its own into the loops of a kernel that has any.
+std::size_t bytes_across_barriers(const Tree& tree) {
+    std::vector<NodeId> barriers_before(tree.size() + 1);
+    for (NodeId id = 0; id < tree.size(); ++id)
+        barriers_before[id + 1] = barriers_before[id] + (tree[id].op == Op::barrier || tree[id].op == Op::loop ? 1 : 0);
+    const std::vector<NodeId> last_use = last_uses(tree);
+    std::size_t bytes = 0;
+    for (NodeId id = 0; id < tree.size(); ++id) {
+        const bool is_free = tree[id].op == Op::argument || tree[id].op == Op::shared_array;
+        if (!is_free && barriers_before[last_use[id]] > barriers_before[id]) bytes += size_of(tree[id].type);
+    }
+    return bytes;
 }
 
 Needs::Needs(const Tree& tree, std::uint32_t subgroups) {

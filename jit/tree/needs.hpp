@@ -55,7 +55,10 @@ bool gains_from_wide_subgroups(const Tree& tree);
 /// Roughly how much code the tree is once its calls are inlined. A function that nothing calls yet counts once.
 std::size_t estimated_nodes(const Tree& tree);
 
-/// A kernel as a route receives it. Its tree has no `literal` nodes.
+/// Of a flat tree: the size of a work-item's registers that may be alive at a barrier.
+std::size_t bytes_across_barriers(const Tree& tree);
+
+/// A kernel as a target receives it. Its tree has no `literal` nodes.
 struct KernelSource {
     std::string name;  ///< For messages: "kernel (blur.cpp:41)".
     Tree tree;

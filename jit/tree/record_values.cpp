@@ -64,8 +64,10 @@ Ref parameter(std::size_t index, Type type) {
     return Builder::current().emit({.op = Op::argument, .type = type, .data = index});
 }
 
-Ref hidden_argument(Type type, Argument value) {
-    return parameter(Builder::current().add_argument(type, std::move(value)), type);
+Ref hidden_argument(Type type, Argument value, ArgumentRole role) {
+    Builder& builder = Builder::current();
+    const std::size_t index = builder.add_argument(type, std::move(value));
+    return builder.emit({.op = Op::argument, .type = type, .a = static_cast<NodeId>(role), .data = index});
 }
 
 Ref capture(const Argument& range, Location where) {
@@ -82,10 +84,10 @@ Ref capture(const Argument& range, Location where) {
     return builder.emit({.op = Op::argument, .type = Type::global_pointer, .data = builder.captures.back()});
 }
 
-Ref log(LogUse use, Location where) {
+Ref log(ArgumentRole role, Location where) {
     const Argument like_no_buffer{nullptr, 1, 0};
     const Ref log = capture(like_no_buffer, where);
-    Builder::current().tree.nodes[log.node].a = static_cast<NodeId>(use);
+    Builder::current().tree.nodes[log.node].a = static_cast<NodeId>(role);
     return log;
 }
 

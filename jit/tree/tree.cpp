@@ -92,6 +92,30 @@ Outline::Outline(const Tree& tree) : parent(tree.size()), end(tree.size()), firs
     }
 }
 
+NodeId end_of_block(const Tree& tree, NodeId opener) {
+    NodeId id = opener;
+    for (unsigned depth = 1; depth > 0;) {
+        const Op op = tree[++id].op;
+        if (opens_block(op)) ++depth;
+        if (op == Op::end) --depth;
+    }
+    return id;
+}
+
+std::vector<NodeId> last_uses(const Tree& tree) {
+    std::vector<NodeId> last(tree.size());
+    for (NodeId id = 0; id < tree.size(); ++id)
+        for (unsigned k = 0; k < operand_count(tree[id].op); ++k) last[tree[id].operands()[k]] = id;
+    return last;
+}
+
+std::vector<bool> variables_of(const Tree& tree) {
+    std::vector<bool> is_variable(tree.size());
+    for (const Node& node : tree.nodes)
+        if (node.op == Op::set) is_variable[node.a] = true;
+    return is_variable;
+}
+
 std::string describe(Location where) {
     const std::string_view path = where.file != nullptr ? where.file : "unknown file";
     return fmt::format("{}:{}", path.substr(path.find_last_of('/') + 1), where.line);

@@ -9,6 +9,46 @@
 
 namespace kiln::detail {
 
+// The `data` of some operations is a hint. Bundles hash these numbers.
+enum class SelectHint : std::uint8_t {
+    none,
+    /// The second operand, where it is chosen, equals the third, and is mostly chosen.
+    shortcut,
+    /// The condition is a quick test of the second operand.
+    follows_quick_test,
+    /// The shortcut that gives a shifted view's index.
+    shift,
+    /// It replaces an index out of bounds. The evaluator stops there instead.
+    bounds_guard,
+};
+
+enum class LessHint : std::uint8_t {
+    none,
+    /// Of an unsigned index and a length. It may be false where it should hold, so that a CPU can answer for all its
+    /// lanes at once.
+    quick_test,
+};
+
+enum class ConsecutiveHint : std::uint8_t {
+    none,
+    /// It may give any lane's value in place of this one's, and serves as a guess.
+    any_lane = 2,
+};
+
+enum class FenceHint : std::uint8_t {
+    none,
+    /// It is there only to stop an analysis in the driver's compiler.
+    obstacle,
+};
+
+constexpr Op op_of(SelectHint /*hint*/) { return Op::select; }
+constexpr Op op_of(LessHint /*hint*/) { return Op::less; }
+constexpr Op op_of(ConsecutiveHint /*hint*/) { return Op::likely_consecutive; }
+constexpr Op op_of(FenceHint /*hint*/) { return Op::fence; }
+
+template <class T>
+concept Hint = requires(T hint) { op_of(hint); };
+
 /// `kiln/tree/op.hpp` says what each field means for each operation.
 struct Node {
     Op op = Op::nothing;
@@ -21,21 +61,8 @@ struct Node {
     std::array<NodeId, 3> operands() const { return {a, b, c}; }
     /// Of a `store_pack`.
     bool is_streaming() const { return c != 0; }
-    /// A `likely_consecutive` that may give any lane's value in place of this one's. It serves as a guess.
-    bool is_any_lanes() const { return op == Op::likely_consecutive && data == 2; }
-    /// A `select` whose second operand, where it is chosen, equals the third, and is mostly chosen.
-    bool is_shortcut() const { return op == Op::select && (data == 1 || is_shift()); }
-    /// The shortcut that gives a shifted view's index.
-    bool is_shift() const { return op == Op::select && data == 3; }
-    /// A `less` of an unsigned index and a length. It may be false where it should hold, so that a CPU can answer for
-    /// all its lanes at once.
-    bool is_quick_test() const { return op == Op::less && data != 0; }
-    /// A `select` whose condition is such a test of its second operand.
-    bool follows_quick_test() const { return op == Op::select && data == 2; }
-    /// A `select` that replaces an index out of bounds. The evaluator stops there instead.
-    bool is_bounds_guard() const { return op == Op::select && data == 4; }
-    /// A `fence` that is there only to stop an analysis in the driver's compiler.
-    bool is_obstacle() const { return op == Op::fence && data != 0; }
+    bool has(Hint auto hint) const { return op == op_of(hint) && data == static_cast<std::uint64_t>(hint); }
+    bool is_shortcut() const { return has(SelectHint::shortcut) || has(SelectHint::shift); }
     friend bool operator==(const Node&, const Node&) = default;
 };
 static_assert(std::has_unique_object_representations_v<Node>, "shapes are compared as bytes");
@@ -89,59 +116,15 @@ std::string describe(Location where);
 /// "7", or "(7, 2, 0)".
 std::string describe_work_item(const std::array<std::uint64_t, 3>& id, bool is_flat);
 
-/// A tree without `literal` nodes. Those marked in `is_argument` follow the tree's other arguments, in their order.
-Tree bind_literals(Tree tree, std::span<const std::uint64_t> values, const std::vector<bool>& is_argument);
-
-/// A tree without `home` and `address_of` nodes: those variables are elements of private arrays.
-Tree move_variables_to_memory(Tree tree);
-
-/// Where a `select` tests integers, a load that only one of its sides needs is made only if that side is chosen. So
-/// `select(i < n, p[i], 0)` is as safe as `i < n ? p[i] : 0`.
-Tree guard_selected_loads(Tree tree);
-
 /// Throws a `TraceError` if the tree would pass a limit once its functions are inlined.
 void check_inlined_size(const Tree& tree);
-
-/// A tree without functions: each call is replaced by the body.
-Tree inline_calls(const Tree& tree);
-
-/// Of a tree without functions: one without generic pointers. Where a pointer's space is chosen at run time, it becomes
-/// a tag and a pointer for each space, and an access becomes a branch.
-Tree resolve_generic_pointers(Tree tree);
-
-/// What the lowering takes.
-inline Tree flatten(const Tree& tree) { return resolve_generic_pointers(inline_calls(tree)); }
-
-/// Of a flat tree, for an OpenCL CPU: with fences where its vectoriser would be very slow, or wrong.
-Tree with_obstacles(const Tree& tree);
-
-/// Of a flat tree, for a device that runs `lanes` work-items in step, which `lane` tells apart. One that has taken a
-/// lock would wait there for the others to leave the loop. So they go through from that loop to the release one by one.
-Tree take_turns_at_locks(Tree tree, Position lane, unsigned lanes);
-
-/// Of a flat tree: the size of a work-item's registers that may be alive at a barrier.
-std::size_t bytes_across_barriers(const Tree& tree);
-
-/// Inlined math takes a driver quadratic time, so a kernel with hundreds of calls keeps them as calls.
-bool has_too_much_math_to_inline(const Tree& tree);
-
-/// For each argument, whether the kernel may write through it.
-std::vector<bool> written_arguments(const Tree& tree);
-
-/// Whether each result of a binary operator is one operation that commutes, on the same leaf of its two operands.
-bool is_known_to_commute(const Tree& tree, Routine routine);
-
-/// Whether a binary operator is a difference or a quotient, or treats its right operand as an element and its left as a
-/// total: `total + x * x`.
-bool is_known_not_to_associate(const Tree& tree, Routine routine);
 
 /// The `end` that closes the block which this node opens.
 NodeId end_of_block(const Tree& tree, NodeId opener);
 
-/// Whether the function, or one that it calls, has floating arithmetic that rounds.
-bool has_rounding(const Tree& tree, Routine routine);
-
-/// The operation, if the whole of a binary operator is one that commutes, on its two operands as they are.
-std::optional<Op> sole_operation(const Tree& tree, Routine routine);
+/// For each register, the last node that has it as an operand, or 0.
+std::vector<NodeId> last_uses(const Tree& tree);
+/// For each register, whether a `set` writes it.
+std::vector<bool> variables_of(const Tree& tree);
 
 }  // namespace kiln::detail

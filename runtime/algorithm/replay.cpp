@@ -1,48 +1,123 @@
 #include "runtime/algorithm/replay.hpp"
 
 #include "jit/tree/builder.hpp"
+#include "runtime/cache/cache.hpp"
 #include "runtime/core/queue.hpp"
+#include "runtime/core/scratch.hpp"
 
 #include <algorithm>
 
 namespace kiln::detail {
+namespace {
 
-struct Replay::Record {
-    Key key;
+struct Record {
+    struct FromOperand {
+        std::size_t argument, operand;
+    };
+
+    Replay::Key key{};
     /// Not owned, so that the cache can free its code.
-    std::weak_ptr<CacheEntry> entry;
-    std::uint64_t cache_age;
-    Grid grid;
+    std::weak_ptr<Program> program;
+    std::uint64_t cache_age = 0;
+    LaunchSize size{};
     /// Their buffers are borrowed, and are replaced before each launch.
     std::vector<Argument> arguments;
-    std::vector<std::uint64_t> literals;
-
-    struct Source {
-        std::size_t argument, index;
-    };
-    std::vector<Source> from_operands, from_scratch;
-    std::vector<std::size_t> scratch_bytes;
+    std::vector<FromOperand> from_operands;
+    /// The arguments that are scratch memory, and the one among them that the core returns.
+    std::vector<std::size_t> scratch;
+    std::optional<std::size_t> result;
 };
 
-/// One type of expression may serve a few sizes in turn.
-class Replays {
+/// Makes a record of a core's only command.
+class Listener final : public CommandObserver {
 public:
-    std::array<std::optional<Replay::Record>, 16> records;
+    explicit Listener(std::span<const Argument> operands) : operands_(operands) {}
+
+    void see(const Command& command) override {
+        const auto* launch = std::get_if<command::Launch>(&command);
+        record.reset();
+        if (++commands_ == 1 && launch != nullptr) record = record_of(*launch);
+    }
+
+    std::optional<Record> record;
+
+private:
+    std::optional<Record> record_of(const command::Launch& launch) const {
+        // A later number is the core's own, even if it equals one of the expression's.
+        const std::size_t functor_arguments = Builder::current().user_code.end_of_arguments;
+        Record made{.program = launch.program.weak_from_this(), .cache_age = cache_age(), .size = launch.size};
+        for (std::size_t k = 0; k < launch.arguments.size(); ++k) {
+            const Argument& argument = launch.arguments[k];
+            made.arguments.push_back(argument.borrowed());
+            if (!argument.memory && k >= functor_arguments) continue;
+            const auto operand = std::ranges::find(operands_, argument);
+            if (operand != operands_.end())
+                made.from_operands.push_back({k, static_cast<std::size_t>(operand - operands_.begin())});
+            else if (is_cores_scratch(argument)) made.scratch.push_back(k);
+            else return {};
+        }
+        return made;
+    }
+
+    bool is_cores_scratch(const Argument& argument) const {
+        return argument.memory && argument.memory->is_scratch &&
+               std::ranges::count(operands_, argument.memory, &Argument::memory) == 0;
+    }
+
+    std::span<const Argument> operands_;
+    unsigned commands_ = 0;
+};
+
+}  // namespace
+
+/// One type of expression may serve a few sizes in turn.
+struct Replay::Records {
+    static constexpr std::size_t most = 16;
+
+    Record* find(const Key& key) {
+        const auto found =
+            std::ranges::find_if(all, [&](const Record& each) { return each.key.size == key.size && each.key == key; });
+        return found != all.end() ? &*found : nullptr;
+    }
+
+    Record& place_for(const Key& key) {
+        if (Record* outdated = find(key)) return *outdated;
+        return all.size() < most ? all.emplace_back() : all[next++ % most];
+    }
+
+    std::vector<Record> all;
     std::size_t next = 0;
 };
 
 namespace {
 
-std::optional<std::size_t> place_of(const Argument& argument, std::span<const Argument> all) {
-    const auto found = std::ranges::find(all, argument);
-    return found != all.end() ? std::optional(static_cast<std::size_t>(found - all.begin())) : std::nullopt;
+/// By the serial number of their types.
+using RecordTable = std::vector<std::unique_ptr<Replay::Records>>;
+
+// The pointer has no destructor, and so stays usable when a global's destructor makes a call.
+[[gnu::tls_model("initial-exec")]] thread_local RecordTable* table = nullptr;
+
+Replay::Records& records_of(TypeSignature types) {
+    static std::atomic<std::uint32_t> last_serial;
+    std::uint32_t serial = types->serial.load(std::memory_order_relaxed);
+    // If two threads number the types at once, one's records are merely not found again.
+    if (serial == 0) types->serial.store(serial = ++last_serial, std::memory_order_relaxed);
+    if (table == nullptr) {
+        thread_local const std::unique_ptr<RecordTable*, void (*)(RecordTable**)> free_at_exit(
+            &table, [](RecordTable** own) { delete std::exchange(*own, nullptr); });
+        table = new RecordTable;
+    }
+    if (serial >= table->size()) table->resize(std::size_t{serial} + 1);
+    std::unique_ptr<Replay::Records>& records = (*table)[serial];
+    if (!records) records = std::make_unique<Replay::Records>();
+    return *records;
 }
 
 }  // namespace
 
 Replay::Replay(const char* kind, const AlgorithmCall& call, const Destination* out, const Accumulation* accumulation)
     : call_(call), queue_(call.plan.queue) {
-    if (call.slot == nullptr || call.size == 0) return;
+    if (call.operands.empty() || call.size == 0) return;
     Builder::expect_no_trace(call.where);
     operands_.append(call.operands);
     if (accumulation != nullptr) {
@@ -51,24 +126,13 @@ Replay::Replay(const char* kind, const AlgorithmCall& call, const Destination* o
         operands_.push_back({nullptr, built_in->initial_bits, 0});
         key_.accumulation = built_in->types;
     }
-    if (!describe_operands(out) || call.slot->is_taken.test_and_set(std::memory_order_acquire)) return;
-    slot_ = call.slot;
+    if (!describe_operands(out)) return;
     key_.kind = kind;
     key_.size = call.size;
     key_.group_size = call.plan.group_size;
     key_.items_per_work_item = call.plan.items_per_work_item;
     key_.options = call.plan.options;
-    if (slot_->replays == nullptr) return;
-    for (std::optional<Record>& record : slot_->replays->records) {
-        if (!record || record->key.size != key_.size || record->key != key_) continue;
-        record_ = &*record;
-        if (record->cache_age == cache_age()) entry_ = record->entry.lock();
-        return;
-    }
-}
-
-Replay::~Replay() {
-    if (slot_ != nullptr) slot_->is_taken.clear(std::memory_order_release);
+    records_ = &records_of(call.signature);
 }
 
 // What the core would refuse, or would copy an input for, is left to it.
@@ -97,36 +161,39 @@ bool Replay::describe_operands(const Destination* out) {
     return key_.backend != nullptr;
 }
 
-std::size_t Replay::scratch_bytes(std::size_t index) const { return record_->scratch_bytes[index]; }
+std::optional<MemoryRange> Replay::launch() const {
+    Record* const record = records_ != nullptr ? records_->find(key_) : nullptr;
+    if (record == nullptr || record->cache_age != cache_age()) return {};
+    const std::shared_ptr<Program> program = record->program.lock();
+    if (!program) return {};
 
-void Replay::launch(std::span<const MemoryRange> scratch) const {
-    for (const auto [argument, index] : record_->from_operands)
-        record_->arguments[argument] = operands_[index].borrowed();
-    for (const auto [argument, index] : record_->from_scratch) record_->arguments[argument] = scratch[index].borrowed();
-    launch_entry(*entry_, *key_.backend, {record_->grid, call_.where}, record_->arguments, record_->literals);
+    for (const auto [argument, operand] : record->from_operands)
+        record->arguments[argument] = operands_[operand].borrowed();
+    const Device device(program->backend);
+    boost::container::small_vector<MemoryRange, 2> scratch;
+    MemoryRange result;
+    for (const std::size_t k : record->scratch) {
+        const std::size_t bytes = record->arguments[k].bytes;
+        MemoryRange& taken = k == record->result ? result : scratch.emplace_back();
+        taken = k == program->uses.tagged_words ? allocate_tagged_scratch(device, bytes)
+                                                : allocate_scratch(device, bytes, 1);
+        record->arguments[k] = taken.borrowed();
+    }
+    submit(command::Launch{*program, record->size, record->arguments, call_.where});
+    return result;
 }
 
-void Replay::remember(const Launch& launch, std::span<const MemoryRange> scratch) const {
-    if (slot_ == nullptr) return;
-    Record record{key_, launch.entry, cache_age(), launch.grid, {}, {launch.literals.begin(), launch.literals.end()}};
-    for (const MemoryRange& each : scratch) record.scratch_bytes.push_back(each.bytes);
-    for (const Argument& argument : launch.arguments) {
-        const std::size_t place = record.arguments.size();
-        record.arguments.push_back(argument.borrowed());
-        if (!argument.memory && place >= launch.functor_arguments) continue;
-        if (const auto index = place_of(argument, {operands_.data(), operands_.size()}))
-            record.from_operands.push_back({place, *index});
-        else if (const auto own = place_of(argument, scratch)) record.from_scratch.push_back({place, *own});
-        else return;
+MemoryRange Replay::learn(FunctionRef<MemoryRange()> core) const {
+    if (records_ == nullptr) return core();
+    Listener listener({operands_.data(), operands_.size()});
+    MemoryRange result = core();
+    if (std::optional<Record>& record = listener.record) {
+        record->key = key_;
+        for (const std::size_t k : record->scratch)
+            if (record->arguments[k] == result) record->result = k;
+        records_->place_for(key_) = std::move(*record);
     }
-    if (record_ != nullptr) {
-        *record_ = std::move(record);
-        return;
-    }
-    // Never freed, so that a global's destructor can still make the call.
-    if (slot_->replays == nullptr) slot_->replays = new Replays;
-    Replays& all = *slot_->replays;
-    all.records[all.next++ % all.records.size()] = std::move(record);
+    return result;
 }
 
 }  // namespace kiln::detail

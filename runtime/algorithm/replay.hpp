@@ -1,42 +1,26 @@
 #pragma once
 
-#include "runtime/core/launches/launch.hpp"
+#include "runtime/core/command.hpp"
 
 #include <kiln/algorithm/accumulation.hpp>
 
 namespace kiln::detail {
 
-/// Spares a built-in call its trace, by launching what an earlier call like it launched.
+/// Spares a call of a built-in expression its trace, by submitting what an earlier call like it submitted.
 ///
 /// Two calls are alike if they have the same types, size, plan and device, and their operands are aligned alike and
-/// equal in the same places. So each of the kernel's arguments comes from the same operand as before, or has not
-/// changed.
+/// equal in the same places. So each of the kernel's arguments comes from the same operand as before, is scratch
+/// memory, or has not changed.
 class Replay {
 public:
-    /// It does nothing for a call that is not built-in, or while another thread replays one of the same types.
+    /// It remembers nothing of a call that runs the user's code.
     Replay(const char* kind, const AlgorithmCall& call, const Destination* out,
            const Accumulation* accumulation = nullptr);
-    Replay(const Replay&) = delete;
-    Replay& operator=(const Replay&) = delete;
-    ~Replay();
 
-    /// Null unless a call like this one is remembered.
-    Backend* known_device() const { return entry_ ? key_.backend : nullptr; }
-    /// The size that the earlier call's scratch memory had.
-    std::size_t scratch_bytes(std::size_t index) const;
-    /// `scratch` is the memory that the core passes beside the call's operands.
-    void launch(std::span<const MemoryRange> scratch = {}) const;
-
-    struct Launch {
-        std::shared_ptr<CacheEntry> entry;
-        Grid grid;
-        std::span<const Argument> arguments;
-        /// The first arguments, which are the numbers of the expression and `init`.
-        std::size_t functor_arguments;
-        std::span<const std::uint64_t> literals;
-    };
-    /// Of a call that took just this launch.
-    void remember(const Launch& launch, std::span<const MemoryRange> scratch = {}) const;
+    /// Returns what the core returned then, in new scratch memory. Nothing unless a call like this one is remembered.
+    std::optional<MemoryRange> launch() const;
+    /// Runs the core, and remembers the call if that submits one launch and no more.
+    MemoryRange learn(FunctionRef<MemoryRange()> core) const;
 
     static constexpr std::size_t most_operands = 32;
 
@@ -52,7 +36,7 @@ public:
 
         friend bool operator==(const Key&, const Key&) = default;
     };
-    struct Record;
+    struct Records;
 
 private:
     bool describe_operands(const Destination* out);
@@ -61,10 +45,8 @@ private:
     QueueScope queue_;
     BorrowedArguments operands_;
     Key key_{};
-    /// Null unless this holds it.
-    ReplaySlot* slot_ = nullptr;
-    Record* record_ = nullptr;
-    std::shared_ptr<CacheEntry> entry_;
+    /// This thread's, for the call's types. Null unless the call can be replayed.
+    Records* records_ = nullptr;
 };
 
 }  // namespace kiln::detail

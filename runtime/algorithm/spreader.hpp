@@ -1,18 +1,9 @@
-// Where kiln::mpi takes over the work on arrays that are spread over several processes. The core knows no more of it.
+// Where kiln::mpi takes over the calls on arrays that are spread over several processes.
 #pragma once
 
-#include "runtime/core/backend.hpp"
-
-#include <kiln/runtime/traced_kernel.hpp>
+#include <kiln/algorithm/cores.hpp>
 
 namespace kiln::detail {
-
-struct AlgorithmCall;
-struct Compaction;
-struct Destination;
-struct Sorting;
-class Accumulation;
-enum class ScanKind : std::uint8_t;
 
 class Spreader {
 public:
@@ -20,12 +11,6 @@ public:
     Spreader(const Spreader&) = delete;
     Spreader& operator=(const Spreader&) = delete;
     virtual ~Spreader() = default;
-
-    virtual MemoryRange allocate(Backend& device, std::size_t count, std::size_t element_size) = 0;
-    /// At least one of the two is spread.
-    virtual void copy(const MemoryRange& to, const MemoryRange& from) = 0;
-    /// In a trace: a pointer to the element.
-    virtual Ref element(const MemoryRange& array, Operand index, Location where) = 0;
 
     // Each does nothing, and returns false or nothing, unless the call has a spread array or queue.
     /// `first` holds the traced body. If the call is spread, that trace is ended.
@@ -41,9 +26,5 @@ public:
 
 /// Null until the process has a spread device, so that other programs pay one load for a call.
 extern std::atomic<Spreader*> spreader;
-
-/// The `number`th of the devices that are like the default one, counting round. It becomes the default device unless
-/// that has been asked for before.
-Device device_for_process(std::size_t number);
 
 }  // namespace kiln::detail

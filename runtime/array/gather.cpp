@@ -12,7 +12,7 @@ namespace kiln::detail {
 Index gathered_index(const Index& index, std::size_t size, Location where) {
     const Value<bool> is_inside = cast<std::uint64_t>(index) < as_argument(std::uint64_t{size});
     const ConstantLiterals constants;
-    const Index safe = hinted<std::int64_t>(Op::select, 4, is_inside, index, Index(0));
+    const Index safe = hinted<std::int64_t>(SelectHint::bounds_guard, is_inside, index, Index(0));
     check(is_inside, {"no index of a gather is out of bounds", where});
     return safe;
 }

@@ -53,17 +53,17 @@ Index likely_consecutive(const Value<I>& index) {
 
 template <class I>
 Value<I> of_any_lane(const Value<I>& index) {
-    return hinted<I>(Op::likely_consecutive, 2, index);
+    return hinted<I>(ConsecutiveHint::any_lane, index);
 }
 
 /// `index`. Where the condition holds it equals `guess`, from which a CPU can tell how its lanes differ.
 template <class I>
 Value<I> shortcut(const Value<bool>& condition, const Value<I>& guess, const Value<I>& index) {
-    return hinted<I>(Op::select, 1, condition, guess, index);
+    return hinted<I>(SelectHint::shortcut, condition, guess, index);
 }
 
 Index shift_shortcut(const Value<bool>& stays_inside, const Index& guess, const Index& index) {
-    return hinted<std::int64_t>(Op::select, 3, stays_inside, guess, index);
+    return hinted<std::int64_t>(SelectHint::shift, stays_inside, guess, index);
 }
 
 /// `flat` as a row and a column. The lanes of a CPU mostly lie in one row, and then all the arithmetic is scalar.

@@ -1,5 +1,6 @@
 #include "runtime/cache/bundle.hpp"
 
+#include "jit/targets/ptx/ptx.hpp"
 #include "runtime/cache/cache.hpp"
 
 #include <kiln/runtime/bundle.hpp>
@@ -27,13 +28,16 @@ Bundles& bundles() {
 }
 
 std::size_t save(const std::string& path, std::optional<Route> route) {
-    const auto compiler_for = [&](Backend& backend) -> const Compiler* {
-        if (route == Route::ptx && (backend.info.route == Route::ptx || Device(backend) == evaluator_device()))
-            return &OpenClCompiler::for_any_nvidia_gpu();
-        return !route || backend.info.route == route ? backend.compiler() : nullptr;
+    const auto target_for = [&](Backend& backend) -> const Target* {
+        static constexpr Target any_nvidia_gpu = ptx_target();
+        const Target* own = backend.target();
+        if (route == Route::ptx &&
+            (own != nullptr ? own->format == CodeFormat::ptx : Device(backend) == evaluator_device()))
+            return &any_nvidia_gpu;
+        return !route || backend.info.route == route ? own : nullptr;
     };
     std::vector<StoredKernel> kernels;
-    for (const std::shared_ptr<CacheEntry>& entry : all_entries()) entry->compile_again(compiler_for, kernels);
+    for (const std::shared_ptr<CacheEntry>& entry : all_entries()) entry->compile_again(target_for, kernels);
     if (kernels.empty())
         throw Error(fmt::format("kiln::save_bundle: no kernel has run on {}.", !route ? "a device that compiles"
                                                                                : route == Route::ptx

@@ -2,6 +2,8 @@
 
 #include "jit/environment.hpp"
 #include "jit/tree/builder.hpp"
+#include "jit/tree/verifier.hpp"
+#include "runtime/core/profile.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -93,13 +95,15 @@ Cache& cache() {
 }  // namespace
 
 std::shared_ptr<CacheEntry> find_entry(Builder& builder, TypeSignature signature, Options options, const char* kind,
-                                       FunctionRef<void()> complete) {
+                                       std::span<const std::uint64_t> key, FunctionRef<void()> complete) {
     builder.check_complete();
     const Tree& tree = builder.tree;
     const NodeId size = tree.size();
     // A type seldom has several shapes of one size, and hashing the nodes would cost more than comparing them.
     const std::uint64_t hash = std::bit_cast<std::uintptr_t>(signature) + (std::uint64_t{size} << 40);
-    const auto fits = [&](const CacheEntry& known) { return known.has_shape(tree, size, signature, options, kind); };
+    const auto fits = [&](const CacheEntry& known) {
+        return known.has_shape(tree, size, signature, options, kind, key);
+    };
     std::shared_ptr<CacheEntry> entry = cache().find(hash, fits);
     if (!entry) {
         {
@@ -107,7 +111,8 @@ std::shared_ptr<CacheEntry> find_entry(Builder& builder, TypeSignature signature
             complete();
         }
         builder.finish();
-        entry = cache().add(hash, fits, std::make_shared<CacheEntry>(tree, size, signature, options, kind));
+        verify(tree, "tracing");
+        entry = cache().add(hash, fits, std::make_shared<CacheEntry>(tree, size, signature, options, kind, key));
     }
     if (profile::is_on())
         profile::add("trace", entry->name(), builder.started, profile::Clock::now() - builder.started);

@@ -6,9 +6,9 @@
 namespace kiln::detail {
 
 /// The entry for the open trace as it stands. If there is none, `complete` records the rest of the kernel, which must
-/// follow from the shape so far, and may add neither literals nor arguments.
+/// follow from the shape so far and the `key`, and may add neither literals nor arguments.
 std::shared_ptr<CacheEntry> find_entry(Builder& builder, TypeSignature signature, Options options, const char* kind,
-                                       FunctionRef<void()> complete);
+                                       std::span<const std::uint64_t> key, FunctionRef<void()> complete);
 
 /// Changes whenever an entry is added. Until it does, finding an entry again would not make it count as newer.
 std::uint64_t cache_age();

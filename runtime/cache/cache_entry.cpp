@@ -1,6 +1,7 @@
 #include "runtime/cache/cache_entry.hpp"
 
 #include "jit/dump.hpp"
+#include "jit/passes/passes.hpp"
 #include "runtime/cache/bundle.hpp"
 #include "runtime/cache/disk_cache.hpp"
 #include "runtime/core/counters.hpp"
@@ -18,20 +19,21 @@
 namespace kiln::detail {
 namespace {
 
-void check_device_can_run(const KernelSource& kernel, const DeviceInfo& device) {
+void check_device_can_run(const KernelSource& kernel, const Backend& backend) {
+    const Capabilities& device = backend.capabilities;
     if (kernel.needs.groups && !kernel.group.is_grid())
         throw LaunchError(fmt::format("kiln: {} uses groups at {}, so it needs a Grid, not a Range.", kernel.name,
                                       describe(*kernel.needs.groups)));
     const auto refuse = [&](const char* need) {
         throw Unsupported(
-            fmt::format("kiln: {} needs {}, which \"{}\" does not have.", kernel.name, need, device.name));
+            fmt::format("kiln: {} needs {}, which \"{}\" does not have.", kernel.name, need, backend.info.name));
     };
     if (kernel.needs.doubles && !device.has_doubles) refuse("double (perhaps for a literal: 0.5 instead of 0.5f)");
     if (kernel.needs.wide_atomics && !device.has_wide_atomics) refuse("64-bit atomics");
     if (kernel.needs.order_between_groups && !device.orders_between_groups)
         refuse("acquires and releases between groups (within one, pass Scope::group)");
     if (kernel.options.math == Math::strict && !device.has_strict_math) refuse("IEEE 754 rounding for Math::strict");
-    check_shared_memory(kernel.name, kernel.needs.shared_bytes, device);
+    check_shared_memory(kernel.name, kernel.needs.shared_bytes, backend);
 }
 
 std::atomic<bool> compilers_are_gone;
@@ -55,26 +57,21 @@ Binding binding_after(const Binding* last, std::span<const std::uint64_t> litera
 
 }  // namespace
 
-void check_shared_memory(const std::string& kernel, std::uint64_t bytes, const DeviceInfo& device) {
-    if (bytes > device.max_shared_bytes)
+void check_shared_memory(const std::string& kernel, std::uint64_t bytes, const Backend& device) {
+    if (bytes > device.capabilities.max_shared_bytes)
         throw LaunchError(fmt::format("kiln: {} needs {} bytes of shared memory; \"{}\" has {}.", kernel, bytes,
-                                      device.name, device.max_shared_bytes));
+                                      device.info.name, device.capabilities.max_shared_bytes));
 }
 
-CacheEntry::CacheEntry(Tree tree, NodeId shape_size, TypeSignature signature, Options options, std::string_view kind)
+CacheEntry::CacheEntry(Tree tree, NodeId shape_size, TypeSignature signature, Options options, std::string_view kind,
+                       std::span<const std::uint64_t> key)
     : tree_(std::move(tree)), shape_size_(shape_size), signature_(signature), options_(options), kind_(kind),
-      name_(fmt::format("{} ({})", kind, describe(tree_.locations.front()))) {
-    for (const Node& node : tree_.nodes) {
-        if (node.op != Op::argument || static_cast<LogUse>(node.a) == LogUse::none) continue;
-        log_use_ = std::max(log_use_, static_cast<LogUse>(node.a));
-        log_argument_ = node.data;
-    }
-}
+      name_(fmt::format("{} ({})", kind, describe(tree_.locations.front()))), key_(key.begin(), key.end()) {}
 
 bool CacheEntry::has_shape(const Tree& tree, NodeId size, TypeSignature signature, Options options,
-                           std::string_view kind) const {
+                           std::string_view kind, std::span<const std::uint64_t> key) const {
     return signature == signature_ && kind == kind_ && options == options_ && size == shape_size_ &&
-           tree.arguments == tree_.arguments &&
+           tree.arguments == tree_.arguments && std::ranges::equal(key, key_) &&
            std::memcmp(tree.nodes.data(), tree_.nodes.data(), size * sizeof(Node)) == 0;
 }
 
@@ -110,7 +107,7 @@ const CacheEntry::Version& CacheEntry::find_or_obtain(Backend& backend, const Gr
     if (set == sets_.end()) set = sets_.insert(set, {&backend, group, {}});
     for (const Version& version : set->versions)
         if (version.binding.accepts(literals)) return version;
-    if (compilers_are_gone && backend.compiler() != nullptr)
+    if (compilers_are_gone && backend.target() != nullptr)
         throw BuildError(fmt::format("kiln: cannot build {}: the process is ending. A global's destructor can launch "
                                      "only kernels that have run before.",
                                      name_));
@@ -124,11 +121,11 @@ const CacheEntry::Version& CacheEntry::find_or_obtain(Backend& backend, const Gr
 CacheEntry::Version CacheEntry::obtain(const VersionSet& set, std::span<const std::uint64_t> literals) const {
     const Backend& backend = *set.backend;
     const DiskCache disk;
-    const bool uses_disk = backend.compiler() != nullptr && disk.obstacle().empty();
+    const bool uses_disk = backend.target() != nullptr && disk.obstacle().empty();
     StoredKernel wanted{.name = name_, .binding = binding_after(nullptr, literals, false)};
-    if (uses_disk || (backend.compiler() != nullptr && has_bundles())) {
+    if (uses_disk || (backend.target() != nullptr && has_bundles())) {
         wanted.fingerprint = fingerprint_of(tree_, set.group, options_);
-        wanted.target = backend.compiler()->target();
+        wanted.target = name_of(*backend.target());
         std::optional<Version> loaded;
         load_from_bundles(wanted, [&](const StoredKernel& stored) { loaded = load(set, stored); });
         if (loaded) return std::move(*loaded);
@@ -171,12 +168,11 @@ std::optional<CacheEntry::Version> CacheEntry::load_any(const VersionSet& set, c
 }
 
 KernelSource CacheEntry::source_for(const VersionSet& set, const Binding& binding) const {
-    const DeviceInfo& device = set.backend->info;
     Tree tree =
         guard_selected_loads(move_variables_to_memory(bind_literals(tree_, binding.values, binding.is_argument)));
-    Needs needs(tree, set.group.subgroups(device.subgroup_size));
+    Needs needs(tree, set.group.subgroups(set.backend->capabilities.subgroup_size));
     KernelSource kernel{name_, std::move(tree), set.group, options_, std::move(needs)};
-    check_device_can_run(kernel, device);
+    check_device_can_run(kernel, *set.backend);
     return kernel;
 }
 
@@ -192,7 +188,7 @@ CacheEntry::Version CacheEntry::load(const VersionSet& set, const StoredKernel& 
 CacheEntry::Version CacheEntry::compile(const VersionSet& set, StoredKernel& stored) const try {
     const profile::Interval interval("compile", name_);
     KernelSource kernel = source_for(set, stored.binding);
-    if (const Compiler* compiler = set.backend->compiler()) stored.code = compiler->compile(kernel);
+    if (const Target* target = set.backend->target()) stored.code = detail::compile(kernel, *target);
     Version version{set.backend, set.group, stored.binding, kernel.needs.shared_bytes,
                     set.backend->load(std::move(kernel), stored.code)};
     ++counters.compiles;
@@ -201,15 +197,14 @@ CacheEntry::Version CacheEntry::compile(const VersionSet& set, StoredKernel& sto
     throw BuildError(fmt::format("kiln: cannot build {} for \"{}\": {}", name_, set.backend->info.name, error.what()));
 }
 
-void CacheEntry::compile_again(FunctionRef<const Compiler*(Backend&)> compiler_for,
-                               std::vector<StoredKernel>& kernels) {
+void CacheEntry::compile_again(FunctionRef<const Target*(Backend&)> target_for, std::vector<StoredKernel>& kernels) {
     const std::scoped_lock lock(mutex_);
     const DefaultFloatingPoint mode;
     for (const VersionSet& set : sets_)
-        if (const Compiler* compiler = compiler_for(*set.backend))
+        if (const Target* target = target_for(*set.backend))
             for (const Version& version : set.versions)
-                kernels.push_back({name_, fingerprint_of(tree_, set.group, options_), compiler->target(),
-                                   version.binding, compiler->compile(source_for(set, version.binding))});
+                kernels.push_back({name_, fingerprint_of(tree_, set.group, options_), name_of(*target), version.binding,
+                                   detail::compile(source_for(set, version.binding), *target)});
 }
 
 }  // namespace kiln::detail

@@ -21,18 +21,18 @@ public:
         GroupShape group;
         Binding binding;
         std::uint64_t static_shared_bytes = 0;
-        std::unique_ptr<Program> program;
+        std::shared_ptr<Program> program;
     };
 
     /// If no version fits, one comes from a bundle, from the disk cache or from the compiler. The result lives as long
     /// as the entry.
     const Version& version_for(Backend& backend, const GroupShape& group, std::span<const std::uint64_t> literals);
 
-    /// Adds each version, compiled again by the compiler for its device. Those that get none are left out.
-    void compile_again(FunctionRef<const Compiler*(Backend&)> compiler_for, std::vector<StoredKernel>& kernels);
+    /// Adds each version, compiled again for the target that its device is given. Those that get none are left out.
+    void compile_again(FunctionRef<const Target*(Backend&)> target_for, std::vector<StoredKernel>& kernels);
 
-    bool has_shape(const Tree& tree, NodeId size, TypeSignature signature, Options options,
-                   std::string_view kind) const;
+    bool has_shape(const Tree& tree, NodeId size, TypeSignature signature, Options options, std::string_view kind,
+                   std::span<const std::uint64_t> key) const;
     /// Against the cache's bound: one for each version, and more for a long kernel's.
     std::size_t weight() const;
 
@@ -41,10 +41,8 @@ public:
 
     const std::vector<bool>& written_arguments();
 
-    LogUse log_use() const { return log_use_; }
-    std::size_t log_argument() const { return log_argument_; }
-
-    CacheEntry(Tree tree, NodeId shape_size, TypeSignature signature, Options options, std::string_view kind);
+    CacheEntry(Tree tree, NodeId shape_size, TypeSignature signature, Options options, std::string_view kind,
+               std::span<const std::uint64_t> key);
 
     CheckedNumbers checked_numbers;
 
@@ -72,8 +70,7 @@ private:
     Options options_;
     std::string_view kind_;
     std::string name_;
-    LogUse log_use_ = LogUse::none;
-    std::size_t log_argument_ = 0;
+    std::vector<std::uint64_t> key_;
     std::once_flag finds_written_;
     std::atomic<bool> knows_written_;
     std::vector<bool> is_written_;
@@ -83,6 +80,6 @@ private:
     std::atomic<const Version*> last_used_;
 };
 
-void check_shared_memory(const std::string& kernel, std::uint64_t bytes, const DeviceInfo& device);
+void check_shared_memory(const std::string& kernel, std::uint64_t bytes, const Backend& device);
 
 }  // namespace kiln::detail

@@ -1,5 +1,7 @@
 #include "runtime/core/backend.hpp"
 
+#include "jit/passes/passes.hpp"
+
 namespace kiln::detail {
 namespace {
 
@@ -9,6 +11,22 @@ std::atomic<std::uint64_t> allocations;
 
 Memory::Memory(Backend& owner, bool is_callers)
     : backend(owner), is_borrowed(is_callers), serial(allocations.fetch_add(1, std::memory_order_relaxed) + 1) {}
+
+ArgumentUses ArgumentUses::of(const Tree& tree) {
+    ArgumentUses uses{written_arguments(tree)};
+    for (const Node& node : tree.nodes) {
+        const auto role = node.op == Op::argument ? static_cast<ArgumentRole>(node.a) : ArgumentRole::plain;
+        if (role == ArgumentRole::log_for_checks || role == ArgumentRole::log_for_prints) uses.log = node.data;
+        if (role == ArgumentRole::tagged_words) uses.tagged_words = node.data;
+        if (role == ArgumentRole::epoch) uses.epoch = node.data;
+        uses.prints |= role == ArgumentRole::log_for_prints;
+    }
+    return uses;
+}
+
+void Backend::sort_words(std::span<std::byte> /*words*/, std::size_t /*word_size*/) {
+    throw Unsupported("kiln: this device's driver has no sort of its own.");
+}
 
 std::shared_ptr<Memory> Backend::allocate_copy(std::span<const std::byte> bytes) {
     std::shared_ptr<Memory> memory = allocate(bytes.size(), Placement::on_device);
@@ -28,8 +46,8 @@ void Backend::report_noted_failure() {
 
 void Backend::limit_algorithms_to(std::size_t group_size) {
     const std::scoped_lock lock(mutex_);
-    if (group_size >= info_for_algorithms().max_group_size) return;
-    limited_.emplace_back(info).max_group_size = group_size;
+    if (group_size >= capabilities_for_algorithms().max_group_size) return;
+    limited_.emplace_back(capabilities).max_group_size = group_size;
     for_algorithms_ = &limited_.back();
 }
 

@@ -1,7 +1,8 @@
-// What each route gives the runtime.
+// What each driver gives the runtime.
 #pragma once
 
 #include "jit/targets/target.hpp"
+#include "runtime/core/capabilities.hpp"
 #include "runtime/core/device_log.hpp"
 #include "runtime/core/owners.hpp"
 
@@ -14,33 +15,33 @@ namespace kiln::detail {
 
 class QueueState;
 
-/// The kind of machine that algorithms shape themselves for.
-enum class Architecture : std::uint8_t { simd_cpu, opencl_cpu, gpu };
+/// Devices on which the same sizes of groups and tiles are best. Only the algorithms' policy reads it.
+enum class Family : std::uint8_t { simd_cpu, opencl_cpu, gpu };
 
+/// Which device it is.
 struct DeviceInfo {
     Route route = Route::host;
     std::string name, vendor, driver;
-    Architecture architecture = Architecture::simd_cpu;
+    Family family = Family::simd_cpu;
     bool is_gpu = false;
-    unsigned compute_units = 1, subgroup_size = 1;
-    std::size_t max_group_size = 1;
-    std::array<std::size_t, 3> max_group_extent{1, 1, 1};
-    std::size_t max_shared_bytes = 0;
-    std::size_t max_buffer_bytes = 0, memory_bytes = 0;
-    bool has_doubles = true, has_wide_atomics = true, has_strict_math = true;
-    /// Acquires and releases work between groups. OpenCL C 1.2 has none, and only a CPU gives them anyway.
-    bool orders_between_groups = true;
-    /// A group that has started keeps running while another waits for it, and they can order their memory accesses.
-    bool groups_can_cooperate = false;
     /// The driver is known to give wrong results, so it is chosen only by name.
     bool is_unreliable = false;
-    /// Kernels work on the process's own memory, and end before their launch returns.
-    bool is_in_process = false;
-    /// It stands for the devices of several processes, and runs nothing itself.
+    /// It is a `SpreadBackend`.
     bool is_spread = false;
 };
 
-class Memory {
+/// Numbers the launches on an allocation of tagged words.
+struct Epochs {
+    /// Twice this, and one more, still fits a tag of 32 bits.
+    static constexpr std::uint32_t last = (std::uint32_t{1} << 31) - 1;
+
+    std::size_t bytes = 0;
+    /// From `last` it starts again, with the words cleared.
+    std::uint32_t current = last;
+};
+
+/// An allocation. Its work comes through `submit`.
+class Memory : public std::enable_shared_from_this<Memory> {
 public:
     explicit Memory(Backend& owner, bool is_callers = false);
     Memory(const Memory&) = delete;
@@ -71,6 +72,10 @@ public:
     /// Unlike its address, no later allocation has it.
     const std::uint64_t serial;
     Owners owners;
+    /// It is the pool's.
+    bool is_scratch = false;
+    /// Of scratch memory for tagged words.
+    Epochs epochs;
 
 protected:
     std::byte* host_address_ = nullptr;
@@ -78,10 +83,20 @@ protected:
 
 using LaunchSize = std::array<std::uint64_t, 3>;
 
-/// Compiled code. Several threads may launch it at once.
-class Program {
+/// What a launch does with its arguments.
+struct ArgumentUses {
+    static ArgumentUses of(const Tree& tree);
+
+    std::vector<bool> is_written;
+    /// Where those are that have an `ArgumentRole`.
+    std::optional<std::size_t> log = {}, tagged_words = {}, epoch = {};
+    bool prints = false;
+};
+
+/// Compiled code. Several threads may launch it at once, through `submit`.
+class Program : public std::enable_shared_from_this<Program> {
 public:
-    Program() = default;
+    Program(Backend& owner, ArgumentUses argument_uses) : backend(owner), uses(std::move(argument_uses)) {}
     Program(const Program&) = delete;
     Program& operator=(const Program&) = delete;
     virtual ~Program() = default;
@@ -91,11 +106,15 @@ public:
     virtual WorkGroupInfo group_info() const = 0;
     /// What is quicker to load than the code that this came from.
     virtual std::optional<Code> driver_binary() const { return {}; }
+
+    Backend& backend;
+    const ArgumentUses uses;
 };
 
 class Backend {
 public:
-    explicit Backend(DeviceInfo description) : info(std::move(description)) {}
+    Backend(DeviceInfo description, const Capabilities& abilities)
+        : info(std::move(description)), capabilities(abilities) {}
     Backend(const Backend&) = delete;
     Backend& operator=(const Backend&) = delete;
     virtual ~Backend() = default;
@@ -104,29 +123,49 @@ public:
     /// A new allocation with these bytes, as `write_snapshot` would leave them.
     virtual std::shared_ptr<Memory> allocate_copy(std::span<const std::byte> bytes);
     /// Null for the evaluator, which takes no code.
-    virtual const Compiler* compiler() const = 0;
+    virtual const Target* target() const = 0;
     /// Throws a `BuildError` if the code is refused.
     virtual std::unique_ptr<Program> load(KernelSource kernel, const Code& code) = 0;
     virtual std::shared_ptr<QueueState> default_queue() = 0;
     virtual std::shared_ptr<QueueState> make_queue() = 0;
+    /// Only with `Capabilities::sorts_words`.
+    virtual void sort_words(std::span<std::byte> words, std::size_t word_size);
 
     /// A destructor cannot throw, so its failure is thrown by the next wait or read.
     void note_failure_of(FunctionRef<void()> action) noexcept;
     void report_noted_failure();
 
-    /// What algorithms shape themselves by. It is `info`, with smaller groups once the driver has refused some.
-    const DeviceInfo& info_for_algorithms() const { return *for_algorithms_; }
+    /// What algorithms shape themselves by. It is `capabilities`, with smaller groups once the driver has refused some.
+    const Capabilities& capabilities_for_algorithms() const { return *for_algorithms_; }
     void limit_algorithms_to(std::size_t group_size);
 
     const DeviceInfo info;
+    const Capabilities capabilities;
     DeviceLog log{*this};
 
 private:
     std::mutex mutex_;
     std::exception_ptr noted_failure_;
-    std::list<DeviceInfo> limited_;
-    std::atomic<const DeviceInfo*> for_algorithms_ = &info;
+    std::list<Capabilities> limited_;
+    std::atomic<const Capabilities*> for_algorithms_ = &capabilities;
 };
+
+/// Stands for the devices of several processes, and runs no kernel itself.
+class SpreadBackend : public Backend {
+public:
+    using Backend::Backend;
+
+    virtual MemoryRange allocate_array(std::size_t count, std::size_t element_size) = 0;
+    /// At least one of the two is on this device.
+    virtual void copy(const MemoryRange& to, const MemoryRange& from) = 0;
+    /// In a trace: a pointer to the element.
+    virtual Ref element(const MemoryRange& array, Operand index, Location where) = 0;
+};
+
+/// Null for any other device.
+inline SpreadBackend* as_spread(Backend& backend) {
+    return backend.info.is_spread ? static_cast<SpreadBackend*>(&backend) : nullptr;
+}
 
 /// The driver cannot run a kernel in groups that the device's own limits allow. Nothing has been launched.
 class GroupRefused : public LaunchError {
@@ -137,20 +176,6 @@ public:
     Backend* backend;
     std::size_t largest_group;
 };
-
-inline bool is_unreliable(Device device) { return backend_of(device).info.is_unreliable; }
-
-/// The CPU, with subgroups of 4, 8 or 16 lanes. Tests use widths other than the machine's own.
-Backend& host_backend(unsigned lanes);
-
-struct OpenClSurvey {
-    /// Each device's best route comes before any second one.
-    std::vector<Backend*> backends;
-    /// A sentence for each driver or device that kiln cannot use.
-    std::vector<std::string> obstacles;
-};
-/// The first call loads the drivers, which a program on `host` so never does.
-OpenClSurvey survey_opencl();
 
 /// An address, or an offset into an allocation that has none. The range must have memory.
 inline std::uint64_t start_of(const MemoryRange& range) {

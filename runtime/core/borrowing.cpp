@@ -271,7 +271,7 @@ void launch_with_borrowed(Backend& device, std::span<const Argument> arguments, 
     };
     // An earlier failure comes first, so that it does not stop an algorithm halfway.
     report_failure();
-    if (device.info.is_in_process) {
+    if (device.capabilities.is_in_process) {
         for (std::size_t k = 0; k < arguments.size() && !ledger().is_empty(); ++k)
             if (is_borrowed(arguments[k])) prepare(addresses_of(arguments[k]), is_written[k]);
         launch(arguments);
@@ -297,7 +297,7 @@ void prepare_host_access(const void* data, std::size_t bytes, bool writes) {
 }
 
 void note_pending_copy(QueueState& queue, const void* data, std::size_t bytes, bool writes) {
-    if (queue.backend.info.is_in_process) return;
+    if (queue.backend.capabilities.is_in_process) return;
     const Ledger::Lock lock(ledger());
     ledger().note_copy(queue, addresses_of(data, bytes), writes);
 }

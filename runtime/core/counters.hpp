@@ -5,9 +5,9 @@
 
 namespace kiln::detail {
 
-/// What `stats()` reports. `traces` also gives each trace its serial number.
+/// What `stats()` reports, beside the traces.
 struct Counters {
-    std::atomic<std::uint64_t> traces, compiles, disk_hits, launches, bytes_allocated;
+    std::atomic<std::uint64_t> compiles, disk_hits, launches, bytes_allocated;
 };
 
 inline constinit Counters counters{};

@@ -1,8 +1,9 @@
 #include "jit/environment.hpp"
 #include "jit/targets/host/host.hpp"
 #include "jit/targets/spirv/spirv.hpp"
-#include "runtime/algorithm/spreader.hpp"
+#include "jit/tree/builder.hpp"
 #include "runtime/core/counters.hpp"
+#include "runtime/core/devices.hpp"
 
 #include <kiln/runtime/queue.hpp>
 #include <kiln/runtime/traced_kernel.hpp>
@@ -72,23 +73,33 @@ Device first_answer(detail::FunctionRef<Device()> choose) {
 
 }  // namespace
 
+std::string_view to_string(Route route) {
+    switch (route) {
+    case Route::host: return "host";
+    case Route::spirv: return "spirv";
+    case Route::ptx: return "ptx";
+    case Route::source: return "source";
+    default: return "evaluator";
+    }
+}
+
 Route Device::route() const { return backend_->info.route; }
 const std::string& Device::name() const { return backend_->info.name; }
 std::string Device::selector() const { return fmt::format("{}:{}", to_string(route()), name()); }
 bool Device::is_gpu() const { return backend_->info.is_gpu; }
-std::size_t Device::max_group_size() const { return backend_->info.max_group_size; }
-std::size_t Device::subgroup_size() const { return backend_->info.subgroup_size; }
-std::size_t Device::max_shared_bytes() const { return backend_->info.max_shared_bytes; }
-std::size_t Device::max_buffer_bytes() const { return backend_->info.max_buffer_bytes; }
+std::size_t Device::max_group_size() const { return backend_->capabilities.max_group_size; }
+std::size_t Device::subgroup_size() const { return backend_->capabilities.subgroup_size; }
+std::size_t Device::max_shared_bytes() const { return backend_->capabilities.max_shared_bytes; }
+std::size_t Device::max_buffer_bytes() const { return backend_->capabilities.max_buffer_bytes; }
 const std::string& Device::vendor() const { return backend_->info.vendor; }
 const std::string& Device::driver() const { return backend_->info.driver; }
-std::size_t Device::compute_units() const { return backend_->info.compute_units; }
-std::size_t Device::memory_bytes() const { return backend_->info.memory_bytes; }
-std::array<std::size_t, 3> Device::max_group_extent() const { return backend_->info.max_group_extent; }
-bool Device::has_doubles() const { return backend_->info.has_doubles; }
-bool Device::has_wide_atomics() const { return backend_->info.has_wide_atomics; }
-bool Device::has_strict_math() const { return backend_->info.has_strict_math; }
-bool Device::groups_can_cooperate() const { return backend_->info.groups_can_cooperate; }
+std::size_t Device::compute_units() const { return backend_->capabilities.compute_units; }
+std::size_t Device::memory_bytes() const { return backend_->capabilities.memory_bytes; }
+std::array<std::size_t, 3> Device::max_group_extent() const { return backend_->capabilities.max_group_extent; }
+bool Device::has_doubles() const { return backend_->capabilities.has_doubles; }
+bool Device::has_wide_atomics() const { return backend_->capabilities.has_wide_atomics; }
+bool Device::has_strict_math() const { return backend_->capabilities.has_strict_math; }
+bool Device::groups_can_cooperate() const { return backend_->capabilities.groups_can_cooperate; }
 Queue Device::queue() const { return Queue(backend_->default_queue()); }
 void Device::wait() const { queue().wait(); }
 
@@ -122,7 +133,8 @@ Device detail::device_for_process(std::size_t number) {
 
 Stats stats() {
     using detail::counters;
-    return {counters.traces, counters.compiles, counters.disk_hits, counters.launches, counters.bytes_allocated};
+    return {detail::Builder::traces_so_far(), counters.compiles, counters.disk_hits, counters.launches,
+            counters.bytes_allocated};
 }
 
 }  // namespace kiln

@@ -21,7 +21,7 @@ void clear(const MemoryRange& buffer, std::size_t used) {
 
 }  // namespace
 
-void DeviceLog::launch(LogUse use, FunctionRef<void(const MemoryRange&)> launch) {
+void DeviceLog::launch(bool prints, FunctionRef<void(const MemoryRange&)> launch) {
     const std::scoped_lock lock(mutex_);
     if (!buffer_.memory) {
         const MemoryRange fresh = allocate(Device(backend_), header_words + record_words, sizeof(std::uint32_t));
@@ -37,7 +37,7 @@ void DeviceLog::launch(LogUse use, FunctionRef<void(const MemoryRange&)> launch)
         throw_if_failed();
         throw;
     }
-    if (use == LogUse::print) drain();
+    if (prints) drain();
 }
 
 void DeviceLog::report_failure() {

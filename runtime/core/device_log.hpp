@@ -13,7 +13,7 @@ public:
     explicit DeviceLog(Backend& backend) : backend_(backend) {}
 
     /// Calls `launch` with the log's buffer. If the kernel prints, this waits for it and writes its lines.
-    void launch(LogUse use, FunctionRef<void(const MemoryRange&)> launch);
+    void launch(bool prints, FunctionRef<void(const MemoryRange&)> launch);
     /// Throws a `KernelFault` if a check has failed since the last call.
     void report_failure();
     bool may_have_failed() const { return may_have_failed_; }

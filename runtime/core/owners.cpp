@@ -94,14 +94,14 @@ void expect_current(const MemoryRange& range, Purpose purpose, Location where) {
     };
     if (is_kernel)
         throw LaunchError(fmt::format(
-            "kiln::launch ({}): a buffer or span that this Kernel captured has other memory now, after a swap, a move "
-            "or "
-            "a resize. The Kernel would go on with the old. Pass the buffer as an argument, or build the Kernel again.",
+            "kiln::launch ({}): a buffer or span that this Kernel captured has other memory now, after a swap, a "
+            "move or a resize. The Kernel would go on with the old. Pass the buffer as an argument, or build the "
+            "Kernel again.",
             describe(where)));
     throw LaunchError(fmt::format(
         "kiln: a span, view or expression{} is used{} after its Buffer got other memory, by a swap, a move or a "
-        "resize. "
-        "It would go on with the old. Make it again, or copy into the buffer: `z = z + 1` for `z = eval(z + 1)`.",
+        "resize. It would go on with the old. Make it again, or copy into the buffer: `z = z + 1` for "
+        "`z = eval(z + 1)`.",
         at(" made at ", range.origin.where), at(" at ", where)));
 }
 

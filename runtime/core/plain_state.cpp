@@ -1,6 +1,7 @@
 #include "runtime/core/plain_state.hpp"
 
 #include "jit/tree/needs.hpp"
+#include "runtime/core/profile.hpp"
 #include "runtime/core/trace_observer.hpp"
 
 #include <kiln/tree/error.hpp>
@@ -224,6 +225,7 @@ std::optional<Numbers> check(Builder& builder, TraceObserver& observer, Function
 
 void trace_user_code(Trace& trace, TypeSignature signature, FunctionRef<void()> user_code) {
     Builder& builder = trace.builder();
+    if (profile::is_on()) builder.started = profile::Clock::now();
     builder.user_code.first_argument = builder.arguments.size();
     if (signature->has_been_checked.load(std::memory_order_relaxed)) {
         run(builder, user_code);

@@ -1,7 +1,6 @@
-// The pool that algorithms borrow their temporary arrays from, so that a warm call allocates nothing.
 #include "runtime/core/scratch.hpp"
 
-#include "runtime/core/workspace.hpp"
+#include "runtime/core/backend.hpp"
 
 #include <algorithm>
 #include <map>
@@ -11,11 +10,49 @@ namespace kiln {
 namespace detail {
 namespace {
 
-using Blocks = std::multimap<std::size_t, MemoryRange>;
+constexpr std::size_t growth_step = 4096, largest_small_block = std::size_t{64} << 10;
 
-struct Pool {
-    std::mutex mutex;
-    std::map<Backend*, Blocks> idle;
+/// A block is lent for as long as anything else holds it. That may end as soon as its launches are queued: the next
+/// borrower's are ordered behind them.
+class Pool {
+public:
+    MemoryRange take(Device device, std::size_t bytes, bool is_tagged) {
+        {
+            const std::scoped_lock lock(mutex_);
+            std::vector<MemoryRange>& blocks = blocks_[&backend_of(device)];
+            const auto is_free = [&](const MemoryRange& block) {
+                return block.memory.use_count() == 1 && (block.memory->epochs.bytes != 0) == is_tagged;
+            };
+            // A few bytes must not take the block that the same call is about to need whole.
+            const std::size_t most = bytes <= largest_small_block ? largest_small_block : SIZE_MAX;
+            for (const MemoryRange& block : blocks)
+                if (block.bytes >= bytes && block.bytes <= most && is_free(block)) return block;
+            // The new block replaces those that are nearly as large, so growing sizes do not pile up.
+            std::erase_if(blocks, [&](const MemoryRange& block) {
+                return block.bytes >= bytes / 2 && block.bytes < bytes && is_free(block);
+            });
+        }
+        MemoryRange block = allocate(
+            device, std::min(round_up(std::max(bytes, std::size_t{1}), growth_step), device.max_buffer_bytes()), 1);
+        block.memory->is_scratch = true;
+        if (is_tagged) block.memory->epochs.bytes = block.bytes;
+        const std::scoped_lock lock(mutex_);
+        std::vector<MemoryRange>& blocks = blocks_[&backend_of(device)];
+        blocks.insert(std::ranges::upper_bound(blocks, block.bytes, {}, &MemoryRange::bytes), block);
+        return block;
+    }
+
+    /// Of one device, or of all for null. A block that is lent is freed by its last holder.
+    void release(Backend* backend) {
+        const std::scoped_lock lock(mutex_);
+        if (backend != nullptr) blocks_.erase(backend);
+        else blocks_.clear();
+    }
+
+private:
+    std::mutex mutex_;
+    /// In rising size.
+    std::map<Backend*, std::vector<MemoryRange>> blocks_;
 };
 
 // Never destroyed, like the devices whose memory it holds.
@@ -24,47 +61,28 @@ Pool& pool() {
     return *instance;
 }
 
-MemoryRange take(Device device, std::size_t count, std::size_t element_size) {
-    if (count <= device.max_buffer_bytes() / element_size) {
-        const std::size_t bytes = count * element_size;
-        const std::scoped_lock lock(pool().mutex);
-        Blocks& idle = pool().idle[&backend_of(device)];
-        const auto fitting = idle.lower_bound(bytes);
-        if (fitting != idle.end()) return idle.extract(fitting).mapped();
-        // The new block replaces those that are nearly as large, so growing sizes do not pile up.
-        idle.erase(idle.lower_bound(bytes / 2), idle.end());
-    }
-    return allocate(device, count, element_size);
-}
-
 }  // namespace
 
-// A block goes back as soon as its launches are queued: the queue runs in order, so the next borrower's come later.
 MemoryRange allocate_scratch(Device device, std::size_t count, std::size_t element_size) {
-    // A spread array's blocks depend on its size, so no other could stand in for it.
-    if (backend_of(device).info.is_spread) return allocate(device, count, element_size);
-    const MemoryRange block = take(device, count, element_size);
+    // A spread array's blocks depend on its size, so no other could stand in for it. One that is too large is refused.
+    if (backend_of(device).info.is_spread || count > device.max_buffer_bytes() / element_size)
+        return allocate(device, count, element_size);
+    MemoryRange block = pool().take(device, count * element_size, false);
+    block.bytes = count * element_size;
     if (std::uint8_t* written = block.memory->written_flags()) std::fill_n(written, block.bytes, 0);
-    const auto give_back = [block](Memory* memory) {
-        const std::scoped_lock lock(pool().mutex);
-        pool().idle[&memory->backend].emplace(block.bytes, block);
-    };
-    return {{block.memory.get(), give_back}, 0, count * element_size};
+    return block;
 }
 
-void release_all_scratch() {
-    Workspace::release_idle(nullptr);
-    const std::scoped_lock lock(pool().mutex);
-    pool().idle.clear();
+MemoryRange allocate_tagged_scratch(Device device, std::size_t bytes) {
+    MemoryRange block = pool().take(device, bytes, true);
+    block.bytes = bytes;
+    return block;
 }
+
+void release_all_scratch() { pool().release(nullptr); }
 
 }  // namespace detail
 
-void Device::release_scratch() const {
-    if (backend_->info.is_spread) detail::release_all_scratch();
-    detail::Workspace::release_idle(backend_);
-    const std::scoped_lock lock(detail::pool().mutex);
-    detail::pool().idle.erase(backend_);
-}
+void Device::release_scratch() const { detail::pool().release(backend_->info.is_spread ? nullptr : backend_); }
 
 }  // namespace kiln

@@ -1,6 +1,6 @@
 // Reductions, scans and histograms. Each rank totals its block, and one collective gives every rank all the totals.
 // MPI's own reductions would need the operator as plain C++, and it is a trace.
-#include "runtime/algorithm/cores/fused_call.hpp"
+#include "runtime/algorithm/cores/stored_call.hpp"
 #include "runtime/mpi/spreading.hpp"
 
 #include <algorithm>

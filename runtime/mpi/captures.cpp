@@ -1,6 +1,7 @@
 #include "runtime/mpi/captures.hpp"
 
 #include "jit/lang/hints.hpp"
+#include "jit/passes/passes.hpp"
 #include "jit/tree/builder.hpp"
 #include "runtime/core/host_operations.hpp"
 
@@ -28,7 +29,7 @@ Index below_or_else(const Index& index, const Index& count, FunctionRef<Index()>
     const Value<bool> is_below_count = is_surely_inside(index, count);
     Index other;
     if_(!is_below_count, [&] { other = slowly(); });
-    return hinted<std::int64_t>(Op::select, 2, is_below_count, index, other);
+    return hinted<std::int64_t>(SelectHint::follows_quick_test, is_below_count, index, other);
 }
 
 }  // namespace
@@ -49,6 +50,8 @@ Captures::Captures(Builder& first_trace, Ranks*& ranks) {
                 "its own part. Write to an mpi::Array, or run the kernel on mpi::local(x).");
     }
 }
+
+bool Captures::writes() const { return std::ranges::any_of(all_, &Capture::is_written); }
 
 Blocks Captures::blocks_for(std::size_t count, const Ranks& ranks, std::size_t row) const {
     if (all_.empty()) return even_blocks(count, ranks.count());

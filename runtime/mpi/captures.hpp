@@ -26,6 +26,8 @@ public:
     /// In a trace: a pointer to the element.
     static Ref element(const MemoryRange& array, Operand index, Location where);
 
+    bool writes() const;
+
 private:
     struct Capture {
         MemoryRange array;

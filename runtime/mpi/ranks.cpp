@@ -1,6 +1,6 @@
 #include "runtime/mpi/ranks.hpp"
 
-#include "runtime/algorithm/spreader.hpp"
+#include "runtime/core/devices.hpp"
 #include "runtime/core/queue.hpp"
 
 #include <kiln/tree/error.hpp>

@@ -75,6 +75,13 @@ void SpreadCall::choose_blocks() {
                 "kiln::mpi: in a spread call, each store() must go to an mpi::Array, all with the same blocks.");
 }
 
+void SpreadCall::expect_no_effects() const {
+    if (captures_.writes())
+        throw Unsupported(
+            "kiln::mpi: this functor writes to an array, and a scan or selection over ranks runs it twice. "
+            "Assign its results to an mpi::Array first.");
+}
+
 bool SpreadCall::reads(const Destination& out) const {
     const auto is_written = [&](const MemoryRange& input) {
         return std::ranges::any_of(out.columns, [&](const Column& c) { return overlap(c.elements, input); });

@@ -25,6 +25,8 @@ public:
     /// The call's plan, on this rank's queue.
     const Plan& plan() const { return plan_; }
     bool operator_reads_buffers() const { return operator_reads_buffers_; }
+    /// For work that reads its elements twice. Throws `Unsupported` if their functor writes to an array.
+    void expect_no_effects() const;
     /// Whether the elements read any of this array.
     bool reads(const Destination& out) const;
     /// Whether an element may read any of it but that with its own index.

@@ -40,25 +40,38 @@ DeviceInfo description_of(Ranks& ranks) {
     DeviceInfo info = backend_of(ranks.device()).info;
     info.name += fmt::format(", {} rank{}", ranks.count(), ranks.count() == 1 ? "" : "s");
     info.is_spread = true;
-    info.memory_bytes = info.max_buffer_bytes = 0;
     // Algorithms choose their steps by this, and all ranks must take the same ones.
-    info.is_gpu = true;
-    const DeviceInfo& own = backend_of(ranks.device()).info;
-    for (const auto& [is_gpu, memory, buffer] :
-         ranks.gather(std::array<std::size_t, 3>{own.is_gpu ? 1U : 0U, own.memory_bytes, own.max_buffer_bytes})) {
-        info.is_gpu &= is_gpu != 0;
-        info.memory_bytes += memory;
-        info.max_buffer_bytes += buffer;
-    }
+    for (const int is_gpu : ranks.gather(info.is_gpu ? 1 : 0)) info.is_gpu &= is_gpu != 0;
     return info;
 }
 
-class SpreadDevice final : public Backend {
+Capabilities capabilities_of(Ranks& ranks) {
+    Capabilities all = backend_of(ranks.device()).capabilities;
+    const std::array own{std::exchange(all.memory_bytes, 0), std::exchange(all.max_buffer_bytes, 0)};
+    for (const auto& [memory, buffer] : ranks.gather(own)) {
+        all.memory_bytes += memory;
+        all.max_buffer_bytes += buffer;
+    }
+    return all;
+}
+
+class SpreadDevice final : public SpreadBackend {
 public:
-    explicit SpreadDevice(Ranks all) : Backend(description_of(all)), ranks(std::move(all)) {}
+    explicit SpreadDevice(Ranks all)
+        : SpreadBackend{description_of(all), capabilities_of(all)}, ranks(std::move(all)) {}
+
+    MemoryRange allocate_array(std::size_t count, std::size_t element_size) override {
+        return {std::make_shared<SpreadMemory>(*this, count, element_size, 0, 1), 0, count * element_size};
+    }
+
+    void copy(const MemoryRange& to, const MemoryRange& from) override { copy_spread(to, from); }
+
+    Ref element(const MemoryRange& array, Operand index, Location where) override {
+        return Captures::element(array, index, where);
+    }
 
     std::shared_ptr<Memory> allocate(std::size_t /*bytes*/, Placement /*placement*/) override { refuse("pinned"); }
-    const Compiler* compiler() const override { return nullptr; }
+    const Target* target() const override { return nullptr; }
     std::unique_ptr<Program> load(KernelSource /*kernel*/, const Code& /*code*/) override { refuse("a Kernel"); }
     std::shared_ptr<QueueState> default_queue() override { return queue_; }
     std::shared_ptr<QueueState> make_queue() override { refuse("a new Queue"); }

@@ -30,16 +30,6 @@ void parallel_for_over_ranks(Ranks& ranks, const ParallelFor& call, const Captur
 
 class MpiSpreader final : public Spreader {
 public:
-    MemoryRange allocate(Backend& device, std::size_t count, std::size_t element_size) override {
-        return {std::make_shared<SpreadMemory>(device, count, element_size, 0, 1), 0, count * element_size};
-    }
-
-    void copy(const MemoryRange& to, const MemoryRange& from) override { copy_spread(to, from); }
-
-    Ref element(const MemoryRange& array, Operand index, Location where) override {
-        return Captures::element(array, index, where);
-    }
-
     bool parallel_for(const ParallelFor& call, std::optional<Trace>& first) override {
         Ranks* ranks = nullptr;
         const Captures captures(Builder::current(), ranks);
@@ -77,8 +67,10 @@ public:
 
     bool scan(const AlgorithmCall& whole, const Accumulation& how, ScanKind kind, const Destination& out) override {
         SpreadCall call(whole, {.in_step = &out}, &how);
-        if (call.is_spread()) scan_over_ranks(call, how, kind, out);
-        return call.is_spread();
+        if (!call.is_spread()) return false;
+        call.expect_no_effects();
+        scan_over_ranks(call, how, kind, out);
+        return true;
     }
 
     bool count_bins(const AlgorithmCall& whole, const Accumulation& how, const Destination& out) override {
@@ -91,7 +83,9 @@ public:
         // Runs of equal keys could cross blocks. The core refuses those calls.
         if (request.define_equality) return {};
         SpreadCall call(whole, {.others = {&request.kept, request.second}});
-        return call.is_spread() ? std::optional(compact_over_ranks(call, request)) : std::nullopt;
+        if (!call.is_spread()) return {};
+        call.expect_no_effects();
+        return compact_over_ranks(call, request);
     }
 
     bool sort(const Sorting& sorting) override {

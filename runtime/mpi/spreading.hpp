@@ -7,7 +7,7 @@
 
 namespace kiln::detail {
 
-/// From now on the core hands its spread calls to these.
+/// From now on `dispatch.cpp` hands its spread calls to these.
 void start_spreading();
 
 void reduce_over_ranks(SpreadCall& call, const Accumulation& how, void* result);

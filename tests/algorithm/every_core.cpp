@@ -34,11 +34,18 @@ TEST_CASE("map, scatter, reduce, search and scan") {
 
 TEST_CASE("selections, keys and histograms") {
     with_input([](const Ints& values, Buffer<int> x, Buffer<int> out, const Plan& small_groups) {
-        Ints expected = values;
+        Ints expected, expected_lengths;
+        for (const int value : values) {
+            if (expected.empty() || expected.back() != value) {
+                expected.push_back(value);
+                expected_lengths.push_back(0);
+            }
+            ++expected_lengths.back();
+        }
         Buffer<int> lengths(size, x.device()), counts(10, x.device());
-        expected = up_to(expected, std::unique(expected.begin(), expected.end()));
-        CHECK_SAME(out.slice(0, run_length_encode(x, out, lengths, small_groups)).to_vector(), expected);
-        CHECK(sum(lengths) == size);
+        const std::size_t runs = run_length_encode(x, out, lengths, small_groups);
+        CHECK_SAME(out.slice(0, runs).to_vector(), expected);
+        CHECK_SAME(lengths.slice(0, runs).to_vector(), expected_lengths);
         histogram(x, counts, small_groups);
         CHECK_SAME(counts.to_vector(),
                    tabulate(10, [&](std::int64_t k) { return int(std::ranges::count(values, k)); }));
@@ -54,9 +61,28 @@ TEST_CASE("sorts and merges") {
         Ints expected = values;
         std::ranges::sort(expected);
         sort(x.slice(0, 700), small_groups);
-        sort_by_key(x.slice(700, size - 700), out.slice(700, size - 700));
+        sort(x.slice(700, size - 700), [](auto a, auto b) { return a < b; });
         merge(x.slice(0, 700), x.slice(700, size - 700), out, small_groups);
         CHECK_SAME(out.to_vector(), expected);
+    });
+}
+
+TEST_CASE("payloads move with their keys, in order") {
+    with_input([](const Ints& values, Buffer<int> x, Buffer<int> places, const Plan& small_groups) {
+        const auto check_sorted = [&](std::size_t count, const auto& sort_them) {
+            x.write(values);
+            places = iota<int>(size);
+            sort_them(x.slice(0, count), places.slice(0, count));
+            Ints order = tabulate(size, [](std::int64_t i) { return static_cast<int>(i); });
+            const auto key_at = [&](int place) { return values[static_cast<std::size_t>(place)]; };
+            std::ranges::stable_sort(std::span(order).first(count), {}, key_at);
+            CHECK_SAME(places.to_vector(), order);
+            std::ranges::transform(order, order.begin(), key_at);
+            CHECK_SAME(x.to_vector(), order);
+        };
+        // A radix sort, and a merge sort in several passes.
+        check_sorted(size, [](auto keys, auto payloads) { sort_by_key(keys, payloads); });
+        check_sorted(601, [&](auto keys, auto payloads) { sort_by_key(keys, payloads, small_groups); });
     });
 }
 
@@ -70,7 +96,9 @@ TEST_CASE("segments and axes") {
         const auto rows = reshape(x.slice(0, 1300), {2, 650});
         CHECK_SAME(eval(sum(rows, Axis{1}, small_groups)).to_vector(), {total(0, 650), total(650, 1300)});
         inclusive_scan(rows, Axis{0}, out.slice(0, 1300), small_groups);
-        CHECK(out.get(1299) == values[649] + values[1299]);
+        Ints expected(values.begin(), values.begin() + 1300);
+        for (std::size_t i = 650; i < 1300; ++i) expected[i] += expected[i - 650];
+        CHECK_SAME(out.slice(0, 1300).to_vector(), expected);
     });
 }
 
@@ -78,11 +106,15 @@ TEST_CASE("matrices and tridiagonal systems") {
     on_each_device([](Device device) {
         Buffer<double> a(iota<double>(std::size_t{33} * 33), device), b(a.size(), device), x(1100, 6.0, device);
         transpose(reshape(a, {33, 33}), b);
-        CHECK(b.get(1) == 33);
+        CHECK_SAME(b.to_vector(), tabulate(b.size(), [](std::int64_t i) {
+                       return static_cast<double>(std::int64_t{i % 33 * 33 + i / 33});
+                   }));
         matmul(reshape(repeat(1.0, a.size()), {33, 33}), reshape(b, {33, 33}), a);
-        CHECK(a.get(0) == 528);
+        CHECK_SAME(a.to_vector(),
+                   tabulate(a.size(), [](std::int64_t i) { return static_cast<double>(528 + i % 33 * 1089); }));
+        x = select(iota<int>(x.size()) % 1099 == 0, 5.0, x);
         solve_tridiagonal(1, 4, 1, x, x);
-        CHECK(x.get(1023) == doctest::Approx(1));
+        CHECK(std::ranges::all_of(x.to_vector(), [](double unknown) { return unknown == doctest::Approx(1); }));
     });
 }
 

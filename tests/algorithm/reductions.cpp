@@ -1,6 +1,7 @@
 #include "tests/support/support.hpp"
 
 #include "jit/tree/builder.hpp"
+#include "jit/tree/operators.hpp"
 
 #include <numeric>
 

@@ -33,18 +33,18 @@ TEST_CASE("a function's size counts at each call") {
 
 TEST_CASE("an OpenCL CPU gets few copies of a long functor, however wide a pack could be") {
     using namespace detail;
-    DeviceInfo device = backend_of(find_device("host")).info;
-    device.architecture = Architecture::opencl_cpu;
-    const auto copies = [&](Core core, std::size_t nodes, const Plan& plan = {}) {
-        const Tiling tiling = choose_tiling(tuning_for(core, device), plan, device, {1, nodes, 16});
+    const Policy& policy = policy_for(Family::opencl_cpu);
+    const auto copies = [&](const CoreSizes& sizes, std::size_t nodes, const Plan& plan = {}) {
+        const Tiling tiling =
+            choose_tiling(sizes, plan, policy, backend_of(find_device("host")).capabilities, {1, nodes, 16});
         return tiling.pack * tiling.rows;
     };
-    CHECK(copies(Core::reduce, 10) == 32);
-    CHECK(copies(Core::reduce, 400) == 4);
-    CHECK(copies(Core::scan_in_passes, 5000) == 1);
-    CHECK(copies(Core::map, 10) == 16);
-    CHECK(copies(Core::map, 100) == 1);
-    CHECK(copies(Core::map, 100, {.items_per_work_item = 8}) == 8);
+    CHECK(copies(policy.reduce.one_total, 10) == 32);
+    CHECK(copies(policy.reduce.one_total, 400) == 4);
+    CHECK(copies(policy.scan.in_passes, 5000) == 1);
+    CHECK(copies(policy.map.general, 10) == 16);
+    CHECK(copies(policy.map.general, 100) == 1);
+    CHECK(copies(policy.map.general, 100, {.items_per_work_item = 8}) == 8);
 }
 
 TEST_CASE("tune returns the plan whose work is far the shortest") {

@@ -7,9 +7,13 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 on_ranks() { mpirun --oversubscribe --bind-to none -n "$@"; }
 
-case_one_to_four_ranks() {
+case_three_ranks() {
+    for KILN_DEVICE in "${devices[@]}"; do on_ranks 3 "$tests"; done
+}
+
+case_one_two_and_four_ranks() {
     for KILN_DEVICE in "${devices[@]}"; do
-        for ranks in 2 1 3 4; do on_ranks $ranks "$tests"; done
+        for ranks in 2 1 4; do on_ranks $ranks "$tests"; done
     done
 }
 

@@ -31,7 +31,15 @@ TEST_CASE("a kernel that fails on one rank is an error on all, at whichever coll
     }
 }
 
-TEST_CASE("so is a failure within a collective") {
+TEST_CASE("a functor that writes is refused where the ranks would run it twice") {
+    mpi::Array<int> calls(100), out(100);
+    const auto counted = map([&](Index i) { return ++calls[i]; }, iota<std::int64_t>(100));
+    CHECK_ERROR(Unsupported, "runs it twice", inclusive_scan(counted, out));
+    CHECK_ERROR(Unsupported, "runs it twice", copy_if(counted, out, [](auto item) { return item > 0; }));
+    CHECK(sum(counted) == 100);
+}
+
+TEST_CASE("a failure is an error on all ranks too if it comes within a collective") {
     const mpi::Array<int> x = iota<int>(100);
     const auto checked = map([](auto item) { return check(item != 99, "the last one"), item; }, x);
     CHECK_ERROR(KernelFault, on_last_rank(), sum(checked));

@@ -124,12 +124,13 @@ TEST_CASE("a float kernel asks for no double, and a double kernel needs a device
           doctest::skip(!detail::has_spirv_route())) {
     class WithoutDoubles final : public detail::InProcessBackend {
     public:
-        WithoutDoubles() : InProcessBackend({.name = "small", .has_doubles = false, .has_strict_math = false}) {}
+        WithoutDoubles() : InProcessBackend({.name = "small"}, {.has_doubles = false, .has_strict_math = false}) {}
 
-        const detail::Compiler* compiler() const override { return nullptr; }
+        const detail::Target* target() const override { return nullptr; }
 
         std::unique_ptr<detail::Program> load(detail::KernelSource kernel, const detail::Code& code) override {
-            module = compile_to_spirv(kernel, detail::OpenClAbi(kernel, Route::spirv, 128), {});
+            module =
+                compile_to_spirv(kernel, {.format = detail::CodeFormat::spirv, .convention = {.max_parameters = 128}});
             return backend_of(evaluator_device()).load(std::move(kernel), code);
         }
 

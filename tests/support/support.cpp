@@ -2,6 +2,7 @@
 #include "tests/support/support.hpp"
 
 #include "jit/targets/ptx/ptx.hpp"
+#include "runtime/core/devices.hpp"
 #include "runtime/drivers/evaluator/backend.hpp"
 #include "runtime/drivers/opencl/api.hpp"
 
@@ -23,9 +24,8 @@ public:
     EvaluatorThatMakesPtx() : EvaluatorBackend({}) {}
 
     std::unique_ptr<detail::Program> load(detail::KernelSource kernel, const detail::Code& code) override {
-        constexpr std::size_t max_parameters = 512;
         constexpr unsigned hopper = 90;
-        const std::string ptx = compile_to_ptx(kernel, detail::OpenClAbi(kernel, Route::ptx, max_parameters), hopper);
+        const std::string ptx = compile_to_ptx(kernel, detail::ptx_target(hopper));
         if (ptx.find(".entry kiln_kernel") == std::string::npos) throw BuildError("the PTX has no kernel");
         return EvaluatorBackend::load(std::move(kernel), code);
     }
@@ -91,6 +91,7 @@ std::vector<std::size_t> sizes_around_tiles(unsigned bits) {
 int main(int argc, char** argv) {
     // The tests count compilations, and must not depend on earlier runs.
     setenv("KILN_CACHE", "off", 1);
+    setenv("KILN_VERIFY", "1", 1);
     // ThreadSanitizer cannot see how oneTBB's workers synchronise.
     std::optional<tbb::global_control> one_thread;
     if (std::getenv("KILN_TEST_WITHOUT_WORKERS") != nullptr)

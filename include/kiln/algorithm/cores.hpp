@@ -66,6 +66,9 @@ struct Sorting {
 
 void run_sort(const Sorting& sorting);
 
+/// How many elements a search looks at before it first asks whether it is done.
+std::size_t first_search_length(Device device);
+
 template <StorableType T>
 Span<T> scratch(std::size_t size, Device device) {
     return Storage::view<T>(allocate_scratch(device, size, sizeof(T)));

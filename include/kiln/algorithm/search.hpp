@@ -12,7 +12,7 @@ template <ArrayLike Flags>
 std::size_t first_true(const Flags& flags, const Plan& plan, Location where) {
     constexpr std::size_t growth = 8, longest = std::size_t{1} << 30;
     const std::size_t size = flags.size();
-    std::size_t length = std::size_t{1} << (device_for(plan, flags).is_gpu() ? 24 : 16);
+    std::size_t length = first_search_length(device_for(plan, flags));
     for (std::size_t first = 0; first < size; first += std::exchange(length, std::min(length * growth, longest))) {
         const auto count = static_cast<std::uint32_t>(std::min(length, size - first));
         const auto places = kiln::select(detail::window(flags, first, count), kiln::iota<std::uint32_t>(count), count);

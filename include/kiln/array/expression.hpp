@@ -59,8 +59,6 @@ public:
         : AlgorithmCall{type_signature<T, X, Others...>(), count, layout_of<T>, *this, layout, line},
           x_(std::forward<X>(x)) {
         if constexpr (is_all_built_in) {
-            static constinit ReplaySlot own_slot;
-            slot = &own_slot;
             x_.list_operands(operands_.data());
             operands = operands_;
         }

@@ -7,8 +7,6 @@
 #include <kiln/runtime/span.hpp>
 #include <kiln/runtime/traced_kernel.hpp>
 
-#include <atomic>
-
 namespace kiln::detail {
 
 /// A buffer of an expression's or of an output.
@@ -104,14 +102,6 @@ Index shifted_index(const Shape& shape, const Shift& shift, Boundary rule, const
 /// Throws a `LaunchError` beyond 2^62, so that no sum of two lengths overflows.
 std::size_t checked_length(std::size_t length);
 
-class Replays;
-
-/// Where the launches of one built-in type of call are remembered.
-struct ReplaySlot {
-    std::atomic_flag is_taken;
-    Replays* replays = nullptr;
-};
-
 /// One call of an algorithm.
 struct AlgorithmCall {
     /// Covers every type that the call works on.
@@ -122,9 +112,7 @@ struct AlgorithmCall {
     FunctionRef<void(const Cursor&)> element;
     const Plan& plan;
     Location where;
-    /// Null unless the expression is built-in.
-    ReplaySlot* slot = nullptr;
-    /// Of a built-in expression: its buffers and numbers.
+    /// The buffers and numbers of a built-in expression. Empty for any other.
     std::span<const Argument> operands = {};
 };
 

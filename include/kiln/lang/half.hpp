@@ -5,6 +5,8 @@
 #include <kiln/lang/composite.hpp>
 #include <kiln/lang/math.hpp>
 
+#include <algorithm>
+
 namespace kiln {
 namespace detail {
 
@@ -13,6 +15,7 @@ constexpr int half_exponent_bits = 5, bfloat_exponent_bits = 8;
 /// A `float` that rounds to 16 bits as `x` itself would: an inexact one gets an odd last bit.
 template <KernelNumber T>
 auto to_float_for_rounding(const T& x) {
+    [[maybe_unused]] const ConstantsIfTraced<T> constants{};
     const auto nearest = cast<float>(x);
     if constexpr (sizeof(Plain<T>) <= 2 || std::same_as<Plain<T>, float>) {
         return nearest;
@@ -24,36 +27,50 @@ auto to_float_for_rounding(const T& x) {
     }
 }
 
+template <int ExponentBits>
+inline constexpr Type small_type = ExponentBits == half_exponent_bits ? Type::f16 : Type::bf16;
+
 /// Rounds to nearest, ties to even.
-template <int ExponentBits, KernelNumber T>
-auto to_small_bits(const T& x) {
-    [[maybe_unused]] const ConstantsIfTraced<T> constants{};
-    const auto bits = kiln::bit_cast<std::uint32_t>(to_float_for_rounding(x));
-    const auto magnitude = bits & 0x7fffffffU;
-    const auto is_nan = magnitude > 0x7f800000U;
+template <int ExponentBits>
+std::uint16_t to_small_bits(float x) {
+    const auto bits = std::bit_cast<std::uint32_t>(x), magnitude = bits & 0x7fffffffU;
+    const bool is_nan = magnitude > 0x7f800000U;
     if constexpr (ExponentBits == bfloat_exponent_bits) {
-        return cast<std::uint16_t>(select(is_nan, bits | 0x400000U, bits + 0x7fffU + (bits >> 16 & 1U)) >> 16);
+        return static_cast<std::uint16_t>((is_nan ? bits | 0x400000U : bits + 0x7fffU + (bits >> 16 & 1U)) >> 16);
     } else {
-        const auto normal = (magnitude - (112U << 23) + 0xfffU + (magnitude >> 13 & 1U)) >> 13;
+        const std::uint32_t normal = (magnitude - (112U << 23) + 0xfffU + (magnitude >> 13 & 1U)) >> 13;
         // Beside 0.5, a float's last place is that of a subnormal half, so the addition rounds.
-        const auto subnormal = kiln::bit_cast<std::uint32_t>(kiln::bit_cast<float>(magnitude) + 0.5F) - 0x3f000000U;
-        const auto finite = select(magnitude < 0x38800000U, subnormal, kiln::min(normal, 0x7c00U));
-        return cast<std::uint16_t>((bits >> 16 & 0x8000U) | select(is_nan, 0x7e00U, finite));
+        const std::uint32_t subnormal =
+            std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - 0x3f000000U;
+        const std::uint32_t finite = magnitude < 0x38800000U ? subnormal : std::min(normal, 0x7c00U);
+        return static_cast<std::uint16_t>((bits >> 16 & 0x8000U) | (is_nan ? 0x7e00U : finite));
     }
 }
 
-template <int ExponentBits, KernelInteger Bits>
-auto from_small_bits(const Bits& small) {
-    [[maybe_unused]] const ConstantsIfTraced<Bits> constants{};
-    const auto bits = cast<std::uint32_t>(small);
+template <int ExponentBits>
+float from_small_bits(std::uint32_t bits) {
     if constexpr (ExponentBits == bfloat_exponent_bits) {
-        return kiln::bit_cast<float>(bits << 16);
+        return std::bit_cast<float>(bits << 16);
     } else {
-        const auto magnitude = bits & 0x7fffU;
-        const auto normal = (magnitude << 13) + select(magnitude < 0x7c00U, 112U << 23, 224U << 23);
-        const auto subnormal = kiln::bit_cast<std::uint32_t>(cast<float>(cast<int>(magnitude)) * 0x1p-24F);
-        return kiln::bit_cast<float>((bits & 0x8000U) << 16 | select(magnitude < 0x400U, subnormal, normal));
+        const std::uint32_t magnitude = bits & 0x7fffU;
+        const std::uint32_t normal = (magnitude << 13) + (magnitude < 0x7c00U ? 112U << 23 : 224U << 23);
+        const auto subnormal = std::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
+        return std::bit_cast<float>((bits & 0x8000U) << 16 | (magnitude < 0x400U ? subnormal : normal));
     }
+}
+
+template <int ExponentBits>
+Value<std::uint16_t> to_small_bits(const Value<float>& x) {
+    constexpr Type small = small_type<ExponentBits>;
+    return Access::adopt<Value<std::uint16_t>>(
+        record::bit_cast({record::copy(Access::operand(x), small), small}, Type::u16));
+}
+
+template <int ExponentBits>
+Value<float> from_small_bits(const Value<std::uint16_t>& bits) {
+    constexpr Type small = small_type<ExponentBits>;
+    return Access::adopt<Value<float>>(
+        record::copy({record::bit_cast(Access::operand(bits), small), small}, Type::f32));
 }
 
 }  // namespace detail
@@ -65,7 +82,7 @@ struct SmallFloat {
     SmallFloat() = default;
 
     template <ScalarType T>
-    SmallFloat(T value) : bits(detail::to_small_bits<ExponentBits>(value)) {}
+    SmallFloat(T value) : bits(detail::to_small_bits<ExponentBits>(detail::to_float_for_rounding(value))) {}
 
     template <int Other>
     explicit SmallFloat(SmallFloat<Other> other) : SmallFloat(static_cast<float>(other)) {}
@@ -108,7 +125,9 @@ struct Conversion<SmallFloat<ExponentBits>, From> {
 
     static Value<To> apply(const Value<From>& traced) {
         if constexpr (Small<From>) return Conversion<To, float>::apply(cast<float>(traced));
-        else return from_operands<Value<To>>(operands_of(to_small_bits<ExponentBits>(traced)).data());
+        else
+            return from_operands<Value<To>>(
+                operands_of(to_small_bits<ExponentBits>(to_float_for_rounding(traced))).data());
     }
 };
 

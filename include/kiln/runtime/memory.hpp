@@ -14,7 +14,7 @@ enum class Waits : std::uint8_t { no, yes };
 
 MemoryRange allocate(Device device, std::size_t count, std::size_t element_size,
                      Placement placement = Placement::on_device);
-/// From the device's pool, to which it returns when the last range of it dies.
+/// From the device's pool, which lends it again once the last range of it has died.
 MemoryRange allocate_scratch(Device device, std::size_t count, std::size_t element_size);
 MemoryRange borrow(Device device, const void* data, std::size_t bytes);
 MemoryRange slice(const MemoryRange& whole, std::size_t offset, std::size_t count, std::size_t element_size);

@@ -12,6 +12,8 @@ struct TypeAnchor {
     std::atomic<bool> has_been_checked;
     /// Its last trace had no branch or loop.
     std::atomic<bool> was_straight;
+    /// 0 until it is needed. Unlike the anchor's address, no library that is loaded later can have it again.
+    std::atomic<std::uint32_t> serial;
 };
 
 /// Names a list of types. `typeid` would not do: it can be equal for lambdas of different files.

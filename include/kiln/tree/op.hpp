@@ -29,7 +29,7 @@
     X(wide_subgroups, 0)    /* Makes `host`'s subgroups twice as wide as the device says. */ \
     X(constant, 0)          /* The bits in `data`. Part of the tree's shape. */ \
     X(literal, 0)           /* `Tree::literals[data]`. Becomes a constant or an argument before it is compiled. */ \
-    X(argument, 0)          /* The kernel's argument number `data`. `a` is its `LogUse`. */ \
+    X(argument, 0)          /* The kernel's argument number `data`. `a` is its `ArgumentRole`. */ \
     X(position, 0)          /* The `Position` in `data`, along dimension `a`. */ \
     /* Pure functions of their operands. */ \
     X(copy, 1) \
@@ -111,7 +111,16 @@ enum class Position : std::uint8_t {
     subgroup_size,
 };
 
-/// Marks the argument in which the runtime passes the device's log.
-enum class LogUse : std::uint8_t { none, check, print };
+/// What the runtime does with an argument each time that it submits a launch.
+enum class ArgumentRole : std::uint8_t {
+    plain,
+    /// Becomes the device's log.
+    log_for_checks,
+    log_for_prints,
+    /// Scratch memory that is cleared only when its tags cannot be trusted.
+    tagged_words,
+    /// Becomes the number of this launch, among those on the tagged words.
+    epoch,
+};
 
 }  // namespace kiln::detail

@@ -111,10 +111,10 @@ bool is_own_code();
 
 // Arguments.
 Ref parameter(std::size_t index, Type type);
-Ref hidden_argument(Type type, Argument value);
+Ref hidden_argument(Type type, Argument value, ArgumentRole role = ArgumentRole::plain);
 /// A hidden argument that every use of the same range shares.
 Ref capture(const Argument& range, Location where);
-Ref log(LogUse use, Location where);
+Ref log(ArgumentRole role, Location where);
 
 // Memory.
 Ref shared_array(std::size_t count, std::size_t element_size, Location where);

@@ -16,7 +16,8 @@ concept ScalarType =
 
 namespace detail {
 
-/// The type of a register. Pointers carry no element type: each access names its own.
+/// The type of a register. Pointers carry no element type: each access names its own. Bundles hash these numbers, so a
+/// new one goes at the end.
 enum class Type : std::uint8_t {
     none,
     boolean,
@@ -34,9 +35,13 @@ enum class Type : std::uint8_t {
     shared_pointer,
     private_pointer,
     generic_pointer,
+    /// `half` and `bfloat16`. They convert to and from `f32`, and their bits are a `u16`.
+    f16,
+    bf16,
 };
 
-constexpr bool is_pointer(Type type) { return type >= Type::global_pointer; }
+constexpr bool is_pointer(Type type) { return type >= Type::global_pointer && type <= Type::generic_pointer; }
+constexpr bool is_small_float(Type type) { return type == Type::f16 || type == Type::bf16; }
 constexpr bool is_buffer(Type type) { return type == Type::global_pointer; }
 constexpr bool is_floating(Type type) { return type == Type::f32 || type == Type::f64; }
 constexpr bool is_integer(Type type) { return type >= Type::i8 && type <= Type::u64; }
@@ -51,7 +56,9 @@ constexpr unsigned size_of(Type type) {
     case Type::i8:
     case Type::u8: return 1;
     case Type::i16:
-    case Type::u16: return 2;
+    case Type::u16:
+    case Type::f16:
+    case Type::bf16: return 2;
     case Type::i32:
     case Type::u32:
     case Type::f32: return 4;

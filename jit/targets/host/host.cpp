@@ -2,6 +2,7 @@
 
 #include "jit/environment.hpp"
 #include "jit/lower/pipeline.hpp"
+#include "jit/passes/passes.hpp"
 #include "jit/targets/host/group_loop.hpp"
 #include "jit/targets/host/resumable.hpp"
 #include "jit/targets/host/simd_lowering.hpp"
@@ -114,7 +115,7 @@ unsigned lanes_for(const KernelSource& kernel, unsigned lanes) {
 
 Code compile_for_host(KernelSource kernel, unsigned lanes) {
     const Dump dump("host");
-    kernel.tree = take_turns_at_locks(flatten(kernel.tree), Position::lane_id, lanes);
+    kernel.tree = take_turns_at_locks(flatten(std::move(kernel.tree)), Position::lane_id, lanes);
     // A machine of its own lets several threads compile at once.
     const auto machine = value_or_throw(llvm::orc::JITTargetMachineBuilder(host_description()).createTargetMachine(),
                                         "describing this CPU");

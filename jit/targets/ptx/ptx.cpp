@@ -1,6 +1,7 @@
 #include "jit/targets/ptx/ptx.hpp"
 
 #include "jit/lower/pipeline.hpp"
+#include "jit/passes/passes.hpp"
 #include "jit/targets/opencl_lowering.hpp"
 #include "jit/targets/ptx/approximations.hpp"
 #include "jit/targets/ptx/late_passes.hpp"
@@ -22,7 +23,7 @@ using llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
 
 constexpr const char* triple = "nvptx64-nvidia-nvcl";
-constexpr unsigned whole_warp = 0xffffffff;
+constexpr unsigned whole_warp = 0xffffffff, ampere = 80;
 
 const char* scope_name(Scope scope) { return scope == Scope::device ? "gpu" : "cta"; }
 
@@ -66,12 +67,15 @@ public:
     // Its other conversions do not turn a NaN into 0. LLVM would fold the intrinsic into one that is undefined there.
     Value* saturated(Value* real, Type integer) override {
         if (!real->getType()->isFloatTy() || (integer != Type::i32 && integer != Type::u32)) return nullptr;
-        auto* type = llvm::FunctionType::get(emit().getInt32Ty(), {real->getType()}, false);
-        const std::string text = fmt::format("cvt.rzi.{}32.f32 $0, $1;", is_signed(integer) ? 's' : 'u');
-        llvm::CallInst* call = emit().CreateCall(llvm::InlineAsm::get(type, text, "=r,f", false), real);
-        call->setDoesNotAccessMemory();
-        call->setDoesNotThrow();
-        return call;
+        return conversion(fmt::format("cvt.rzi.{}32.f32", is_signed(integer) ? 's' : 'u'), "=r,f", integer, real);
+    }
+
+    Value* convert_small_float(Value* value, Type from, Type to) override {
+        if (from == Type::f32)
+            return conversion(to == Type::f16 ? "cvt.rn.f16.f32" : "cvt.rn.bf16.f32", "=h,f", to, value);
+        if (from == Type::f16) return conversion("cvt.f32.f16", "=f,h", to, value);
+        return emit().CreateBitCast(emit().CreateShl(emit().CreateZExt(value, emit().getInt32Ty()), 16),
+                                    emit().getFloatTy());
     }
 
     void barrier() override { emit().CreateIntrinsic(Intrinsic::nvvm_barrier0, {}, {}); }
@@ -120,6 +124,15 @@ private:
         return emit().CreateZExt(id, emit().getInt64Ty());
     }
 
+    Value* conversion(const std::string& instruction, const char* constraints, Type result, Value* operand) {
+        auto* type = llvm::FunctionType::get(emit().type_of(result), {operand->getType()}, false);
+        llvm::CallInst* call =
+            emit().CreateCall(llvm::InlineAsm::get(type, instruction + " $0, $1;", constraints, false), operand);
+        call->setDoesNotAccessMemory();
+        call->setDoesNotThrow();
+        return call;
+    }
+
     Value* relaxed_access(const Node& node, Value* pointer, Value* value) {
         const bool is_shared = pointer->getType() == emit().type_of(Type::shared_pointer);
         const std::string form = fmt::format("relaxed.{}.{}.b{}", scope_name(node.scope),
@@ -155,7 +168,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(unsigned compute_capability) {
     const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
     if (target == nullptr) throw_build_error("finding LLVM's NVPTX target", problem);
     // The driver compiles PTX for any later card, and nothing here needs more than Ampere's.
-    const char* processor = compute_capability >= 80 ? "sm_80" : "sm_70";
+    const char* processor = compute_capability >= ampere ? "sm_80" : "sm_70";
     return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(triple, processor, "+ptx75", {}, {}));
 }
 
@@ -184,10 +197,11 @@ void declare_as_kernel(llvm::Function& function, const KernelSource& kernel) {
 
 }  // namespace
 
-std::string compile_to_ptx(KernelSource kernel, const OpenClAbi& abi, unsigned compute_capability) {
+std::string compile_to_ptx(KernelSource kernel, const Target& target) {
+    const OpenClAbi abi(kernel, target.convention);
     const Dump dump("ptx");
-    kernel.tree = flatten(kernel.tree);
-    const auto machine = make_machine(compute_capability);
+    kernel.tree = flatten(std::move(kernel.tree), {.half = true, .bfloat16 = target.architecture >= ampere});
+    const auto machine = make_machine(target.architecture);
     llvm::LLVMContext context;
     use_opaque_pointers(context, true);
     llvm::Module module(kernel.name, context);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "jit/targets/opencl_abi.hpp"
-#include "jit/tree/needs.hpp"
+#include "jit/targets/target.hpp"
 
 namespace kiln::detail {
 
@@ -12,7 +11,14 @@ inline constexpr unsigned oldest_compute_capability = 70;
 /// Of 8 bytes each.
 inline constexpr std::size_t ptx_max_parameters = 512;
 
-/// PTX for NVIDIA's OpenCL. `compute_capability` is 90 for 9.0.
-std::string compile_to_ptx(KernelSource kernel, const OpenClAbi& abi, unsigned compute_capability);
+/// By default one whose code runs on every card that kiln takes.
+constexpr Target ptx_target(unsigned compute_capability = oldest_compute_capability) {
+    return {.format = CodeFormat::ptx,
+            .subgroup_size = warp_size,
+            .architecture = compute_capability,
+            .convention = {ptx_max_parameters, WordPassing::in_one_array}};
+}
+
+std::string compile_to_ptx(KernelSource kernel, const Target& target);
 
 }  // namespace kiln::detail

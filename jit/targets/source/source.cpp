@@ -2,6 +2,8 @@
 #include "jit/targets/source/source.hpp"
 
 #include "jit/dump.hpp"
+#include "jit/passes/passes.hpp"
+#include "jit/targets/opencl_abi.hpp"
 #include "jit/targets/source/expression.hpp"
 
 #include <fmt/format.h>
@@ -225,7 +227,7 @@ private:
         const auto pack_type = [&](Type type) {
             return type_name(stored_type(type)) + (count > 1 ? std::to_string(count) : "");
         };
-        if (node.is_obstacle()) {
+        if (node.has(FenceHint::obstacle)) {
             // PoCL 3.1 drops a fence.
             statement(id, "for (volatile int obstacle = 0; obstacle < 1; ++obstacle) {}");
         } else if (node.op == Op::barrier || node.op == Op::fence) {
@@ -369,13 +371,14 @@ private:
 
 }  // namespace
 
-std::string compile_to_source(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver) {
-    kernel.tree = take_turns_at_locks(flatten(kernel.tree), Position::subgroup_id, widest_hidden_subgroup);
+std::string compile_to_source(KernelSource kernel, const Target& target) {
+    const OpenClAbi abi(kernel, target.convention);
+    kernel.tree = take_turns_at_locks(flatten(std::move(kernel.tree)), Position::subgroup_id, widest_hidden_subgroup);
     // A guess serves only lanes that share an instruction stream.
     for (Node& node : kernel.tree.nodes)
         if (node.is_shortcut()) node = {.op = Op::copy, .type = node.type, .a = node.c};
-    if (driver.is_cpu) kernel.tree = with_obstacles(kernel.tree);
-    const bool divides_in_double = driver.divides_in_double(kernel.options.math);
+    if (target.features.is_cpu) kernel.tree = with_obstacles(kernel.tree);
+    const bool divides_in_double = target.features.divides_in_double(kernel.options.math);
     kernel.needs.doubles |= divides_in_double;
     std::string text = Printer(kernel, abi, divides_in_double).print();
     Dump("source").write(".cl", text);

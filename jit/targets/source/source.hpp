@@ -1,10 +1,10 @@
 #pragma once
 
-#include "jit/targets/opencl_abi.hpp"
+#include "jit/targets/target.hpp"
 
 namespace kiln::detail {
 
 /// OpenCL C 1.2, with subgroups of one.
-std::string compile_to_source(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver);
+std::string compile_to_source(KernelSource kernel, const Target& target);
 
 }  // namespace kiln::detail

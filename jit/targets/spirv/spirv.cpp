@@ -1,6 +1,7 @@
 #include "jit/targets/spirv/spirv.hpp"
 
 #include "jit/lower/pipeline.hpp"
+#include "jit/passes/passes.hpp"
 #include "jit/targets/opencl_lowering.hpp"
 #include "jit/targets/spirv/translatable.hpp"
 
@@ -61,8 +62,9 @@ class SpirvLowering final : public OpenClLowering {
 public:
     using OpenClLowering::emit;
 
-    SpirvLowering(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, DriverTraits driver)
-        : OpenClLowering(module, kernel, abi, spirv_subgroup_size), is_cpu_(driver.is_cpu), memory_(driver.memory) {}
+    SpirvLowering(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, TargetFeatures features)
+        : OpenClLowering(module, kernel, abi, spirv_subgroup_size), is_cpu_(features.is_cpu), memory_(features.memory) {
+    }
 
     bool cuts_long_kernels() const override { return is_cpu_; }
 
@@ -214,29 +216,30 @@ std::string translate(llvm::Module& module, Math math) {
 bool has_spirv_route() { return true; }
 
 // The driver optimises. LLVM's own passes would only make IR that the translator refuses.
-std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver) {
+std::string compile_to_spirv(KernelSource kernel, const Target& target) {
+    const OpenClAbi abi(kernel, target.convention);
     const Dump dump("spirv");
-    kernel.tree = take_turns_at_locks(flatten(kernel.tree), Position::subgroup_id, widest_hidden_subgroup);
-    if (driver.is_cpu) kernel.tree = with_obstacles(kernel.tree);
+    kernel.tree = take_turns_at_locks(flatten(std::move(kernel.tree)), Position::subgroup_id, widest_hidden_subgroup);
+    if (target.features.is_cpu) kernel.tree = with_obstacles(kernel.tree);
     llvm::LLVMContext context;
     use_opaque_pointers(context, false);
     llvm::Module module(kernel.name, context);
     module.setTargetTriple("spir64-unknown-unknown");
     module.setDataLayout("e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024");
 
-    SpirvLowering target(module, kernel, abi, driver);
-    llvm::Function& whole = target.lower_kernel();
+    SpirvLowering lowering(module, kernel, abi, target.features);
+    llvm::Function& whole = lowering.lower_kernel();
     declare_as_kernel(whole, kernel.group);
     verify(module);
     for (llvm::Function& function : module) {
         if (function.isDeclaration()) continue;
         if (&function != &whole) function.setCallingConv(llvm::CallingConv::SPIR_FUNC);
         for (llvm::User* call : function.users()) with_spir_convention(llvm::cast<llvm::CallInst>(call));
-        if (driver.divides_in_double(kernel.options.math)) divide_in_double(function);
+        if (target.features.divides_in_double(kernel.options.math)) divide_in_double(function);
         drop_lifetime_marks(function);
         promote_variables(function);
         put_dominators_first(function);
-        use_relaxed_builtins(function, target.emit());
+        use_relaxed_builtins(function, lowering.emit());
     }
     write_ir(dump, ".ll", module);
     check_translatable(module);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "jit/targets/opencl_abi.hpp"
-#include "jit/tree/needs.hpp"
+#include "jit/targets/target.hpp"
 
 namespace kiln::detail {
 
@@ -12,6 +11,6 @@ inline constexpr unsigned spirv_subgroup_size = 1;
 bool has_spirv_route();
 
 /// A SPIR-V 1.0 module, which every driver that takes SPIR-V accepts.
-std::string compile_to_spirv(KernelSource kernel, const OpenClAbi& abi, DriverTraits driver);
+std::string compile_to_spirv(KernelSource kernel, const Target& target);
 
 }  // namespace kiln::detail

@@ -7,7 +7,7 @@ namespace kiln::detail {
 
 bool has_spirv_route() { return false; }
 
-std::string compile_to_spirv(KernelSource /*kernel*/, const OpenClAbi& /*abi*/, DriverTraits /*driver*/) {
+std::string compile_to_spirv(KernelSource /*kernel*/, const Target& /*target*/) {
     throw Unsupported("kiln: this build has no route spirv.");
 }
 

@@ -2,7 +2,8 @@
 
 #include "jit/tree/builder.hpp"
 #include "jit/tree/needs.hpp"
-#include "runtime/core/launches/launch.hpp"
+#include "jit/tree/operators.hpp"
+#include "runtime/algorithm/cores/cores.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -18,9 +19,6 @@ namespace {
 constexpr unsigned pack_bytes = 16;
 constexpr std::size_t most_items_per_work_item = 256;
 
-/// An output this large would not stay in a CPU's caches anyway.
-constexpr std::size_t streaming_bytes = std::size_t{32} << 20;
-
 /// The outputs' columns, after those that the expression stores.
 auto written_columns(const Streams& streams, const CallParts& parts) {
     boost::container::small_vector<const Column*, 4> written;
@@ -33,19 +31,27 @@ auto written_columns(const Streams& streams, const CallParts& parts) {
 }  // namespace
 
 FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const CallParts& parts)
-    : kind_(kind), call_(call), parts_(parts), queue_(call.plan.queue), trace_(call.where) {
+    : kind_(kind), call_(call), parts_(parts), queue_(call.plan.queue), trace_(call.where), traced_{call.type} {
     trace_user_code(trace_, call.signature, [&] { functors_ = trace_functors(); });
+    traced_.element = functors_.element;
+    traced_.helper = functors_.helper;
+    traced_.initial_value = functors_.initial;
     if (const Accumulation* accumulation = parts.accumulation) {
-        op_ = {functors_.op, &accumulation->type, functors_.commutes};
-        rounds_ = has_rounding(trace_.builder().tree, functors_.op);
+        const Tree& tree = trace_.builder().tree;
+        if (is_known_not_to_associate(tree, functors_.op))
+            record::refuse("this operator is not associative, so its result would depend on how the elements are "
+                           "grouped. Transform the elements first, as in reduce(x * x, 0.0f) or init - sum(x).",
+                           call_.where);
+        traced_.op = {functors_.op, &accumulation->type,
+                      accumulation->is_marked_commutative || is_known_to_commute(tree, functors_.op)};
+        traced_.operator_rounds = has_rounding(tree, functors_.op);
     }
-    functor_arguments_ = trace_.builder().arguments.size();
     choose_backend();
     copy_endangered_inputs();
     for (const Column& stream : functors_.streams.read)
-        read_pointers_.push_back(pointer_to(stream.elements, *stream.type));
+        traced_.read.push_back(pointer_to(stream.elements, *stream.type));
     for (const Column& stream : functors_.streams.stored)
-        stored_pointers_.push_back(pointer_to(stream.elements, *stream.type));
+        traced_.stored.push_back(pointer_to(stream.elements, *stream.type));
 }
 
 FusedCall::Functors FusedCall::trace_functors() const {
@@ -54,17 +60,11 @@ FusedCall::Functors FusedCall::trace_functors() const {
         const auto index = from_operands<Index>(function_parameters<Index>().data());
         call_.element(Cursor(index, made.streams));
     });
+    made.element_arguments = Builder::current().arguments.size();
     if (const Accumulation* accumulation = parts_.accumulation) {
         made.op = accumulation->define_operator();
         made.initial = accumulation->define_initial();
         made.conversion = accumulation->define_conversion();
-        const Tree& tree = Builder::current().tree;
-        if (is_known_not_to_associate(tree, made.op))
-            record::refuse("this operator is not associative, so its result would depend on how the elements are "
-                           "grouped. Transform the elements first, as in reduce(x * x, 0.0f) or init - sum(x).",
-                           call_.where);
-        made.commutes = accumulation->is_marked_commutative || is_known_to_commute(tree, made.op);
-        add_to_shape(made.commutes ? 1 : 0);
     }
     if (parts_.define_helper) made.helper = (*parts_.define_helper)();
     return made;
@@ -77,7 +77,7 @@ void FusedCall::choose_backend() {
     for (const Column* column : written_columns(functors_.streams, parts_)) include(column->elements);
     for (const Column& stream : functors_.streams.read) include(stream.elements);
     backend_ = &backend_for(trace_.builder().arguments, backend_, kind_, call_.where);
-    device_ = parts_.device != nullptr ? parts_.device : &backend_->info_for_algorithms();
+    capabilities_ = parts_.capabilities != nullptr ? parts_.capabilities : &backend_->capabilities_for_algorithms();
 }
 
 void FusedCall::copy_endangered_inputs() {
@@ -103,7 +103,7 @@ void FusedCall::copy_endangered_inputs() {
         if (!is_endangered(input, is_stream)) return;
         auto known = std::ranges::find(copies, input, &std::pair<MemoryRange, MemoryRange>::first);
         if (known == copies.end()) {
-            known = copies.emplace(known, input, allocate_scratch(Device(*backend_), input.bytes, 1));
+            known = copies.emplace(known, input, allocate_scratch(device(), input.bytes, 1));
             copy(known->second, input, 1);
         }
         input = known->second;
@@ -118,7 +118,8 @@ bool FusedCall::is_light() const {
 }
 
 bool FusedCall::functors_read(const Destination& array) const {
-    for (const Argument& captured : std::span(trace_.builder().arguments).first(functor_arguments_))
+    for (const Argument& captured :
+         std::span(trace_.builder().arguments).first(trace_.builder().user_code.end_of_arguments))
         if (std::ranges::any_of(array.columns, [&](const Column& c) { return overlap(c.elements, captured); }))
             return true;
     return false;
@@ -155,7 +156,7 @@ std::size_t FusedCall::most_groups_within_budget(std::size_t bytes_per_group) co
 
 Tiling FusedCall::tiling_for(const CoreSizes& sizes, const TilingNeeds& needs) {
     const Plan& plan = call_.plan;
-    if (plan.group_size != 0) check_group(plan.group_size, backend_->info, kind_, call_.where);
+    if (plan.group_size != 0) check_group(plan.group_size, *backend_, kind_, call_.where);
     if (plan.items_per_work_item > most_items_per_work_item)
         throw LaunchError(fmt::format("kiln: {} ({}): the plan asks for {} items per work-item; the limit is {}.",
                                       kind_, describe(call_.where), plan.items_per_work_item,
@@ -174,15 +175,13 @@ Tiling FusedCall::tiling_for(const CoreSizes& sizes, const TilingNeeds& needs) {
     const std::size_t bytes =
         needs.bytes_per_item != 0 ? needs.bytes_per_item : std::max(input_size(), widest_element());
     const CoreSizes fitted =
-        parts_.accumulation != nullptr ? with_room_for_totals(sizes, op_.type().size, device()) : sizes;
-    const Tiling tiling = choose_tiling(fitted, plan, device(), {bytes, estimated_nodes(trace_.builder().tree), pack});
-    loads_ahead_ = needs.loads_ahead;
-    specialise_on(tiling.group_size, tiling.width, tiling.pack, tiling.rows, loads_ahead_);
-    return tiling;
+        parts_.accumulation != nullptr ? with_room_for_totals(sizes, traced_.op.type().size, capabilities()) : sizes;
+    traced_.loads_ahead = needs.loads_ahead;
+    return choose_tiling(fitted, plan, policy(), capabilities(), {bytes, estimated_nodes(trace_.builder().tree), pack});
 }
 
 Tiling FusedCall::widened(Tiling tiling) {
-    if (device().architecture != Architecture::simd_cpu || call_.plan.group_size != 0 ||
+    if (!policy().map.widens_subgroups || call_.plan.group_size != 0 ||
         !gains_from_wide_subgroups(trace_.builder().tree))
         return tiling;
     trace_.builder().add({.op = Op::wide_subgroups});
@@ -190,30 +189,25 @@ Tiling FusedCall::widened(Tiling tiling) {
     return tiling;
 }
 
-void FusedCall::set_run_length(const Tiling& tiling, std::size_t length) {
+void FusedCall::set_run_length(const Tiling& tiling, std::size_t length, RunLength kind) {
     const std::size_t tiles = length / static_cast<std::size_t>(tiling.tile());
-    if (device().architecture == Architecture::simd_cpu) {
-        // Blocks take a third longer to compile. So many steps through a run and the runs' totals cost under 9e-6.
-        constexpr std::size_t most_steps = 144;
-        const auto totals_in_a_step = static_cast<std::size_t>(tiling.without_packs().tile());
-        op_.needs_blocks =
-            rounds_ && tiles + call_.size / std::max(length, std::size_t{1}) / totals_in_a_step > most_steps;
-    } else {
+    const auto is_short = [&] {
+        if (const std::optional<std::size_t> most_steps = policy().most_steps_in_a_row) {
+            const auto totals_in_a_step = static_cast<std::size_t>(tiling.without_packs().tile());
+            return tiles + call_.size / std::max(length, std::size_t{1}) / totals_in_a_step <= *most_steps;
+        }
         // Narrow teams are many, so their totals make a long row too.
         constexpr unsigned warp = 32;
-        op_.needs_blocks = rounds_ && (tiling.width < warp || tiles > longest_chain);
-    }
-    if (op_.needs_blocks) specialise_on(true);
-}
-
-void FusedCall::set_bounded_run_length(const Tiling& tiling, std::size_t length) {
-    set_run_length(tiling, length);
-    op_.has_few_blocks = length / static_cast<std::size_t>(tiling.tile()) <= longest_chain * longest_chain;
-    if (op_.needs_blocks) specialise_on(op_.has_few_blocks);
+        return tiling.width >= warp && tiles <= longest_chain;
+    };
+    if (!traced_.operator_rounds || is_short()) return;
+    // Runs that grow take the longer kernel at once, so as not to be compiled once more.
+    const bool has_few_blocks = kind == RunLength::bounded && tiles <= longest_chain * longest_chain;
+    traced_.op.summation = has_few_blocks ? Summation::in_blocks : Summation::in_nested_blocks;
 }
 
 std::optional<Op> FusedCall::sole_operation() const {
-    return detail::sole_operation(trace_.builder().tree, op_.routine);
+    return detail::sole_operation(trace_.builder().tree, functors_.op);
 }
 
 // A streaming store spares the read of the line that it overwrites, unless that line is an input anyway.
@@ -221,33 +215,19 @@ Writer FusedCall::writer(const Tiling& tiling) {
     const Destination& out = *parts_.outputs.front();
     const auto can_stream = [&](const Column& column) {
         const std::size_t row_bytes = std::size_t{tiling.width} * column.type->size;
-        return column.elements.bytes >= streaming_bytes && is_one_number(*column.type) && row_bytes >= pack_bytes &&
-               is_aligned(column.elements, row_bytes) && !reads(column);
+        return column.elements.bytes >= policy().streaming_bytes && is_one_number(*column.type) &&
+               row_bytes >= pack_bytes && is_aligned(column.elements, row_bytes) && !reads(column);
     };
-    const bool is_streaming =
-        device().architecture == Architecture::simd_cpu && std::ranges::all_of(out.columns, can_stream);
-    specialise_on(is_streaming);
-    return {columns_of(out), is_streaming, functors_.conversion};
+    return {columns_of(out), std::ranges::all_of(out.columns, can_stream), functors_.conversion};
 }
 
-void FusedCall::add_to_shape(std::uint64_t choice) { Builder::current().add({.op = Op::nothing, .data = choice}); }
+LaunchParameter FusedCall::parameter(std::size_t value) { return {trace_.builder().arguments.size(), as_index(value)}; }
 
-FusedCall::Parameter FusedCall::parameter(std::size_t value) {
-    return {trace_.builder().arguments.size(), as_index(value)};
-}
-
-void FusedCall::set(const Parameter& parameter, std::size_t value) {
+void FusedCall::set(const LaunchParameter& parameter, std::size_t value) {
     trace_.builder().arguments[parameter.index].bits = value;
 }
 
-// The call's types do not say how its elements are spread over buffers, so the layouts are part of the shape.
 AnyPointer FusedCall::pointer_to(const MemoryRange& elements, const Layout& type) {
-    for (const Leaf& leaf : type.leaves)
-        trace_.builder().add({.op = Op::nothing,
-                              .a = static_cast<NodeId>(leaf.type),
-                              .b = leaf.offset,
-                              .c = leaf.pack,
-                              .data = type.size});
     return {{record::hidden_argument(Type::global_pointer, elements), Type::global_pointer}, type};
 }
 
@@ -257,81 +237,22 @@ Columns FusedCall::columns_of(const Destination& array) {
     return {*array.type, std::move(columns)};
 }
 
-Reader FusedCall::reader() const {
-    return [this](std::span<const Index> firsts, unsigned count) { return read(firsts, count, true); };
+std::optional<MovedColumns> FusedCall::moved_columns(const Destination* from, const Destination* to) {
+    if (from == nullptr || to == nullptr) return {};
+    return MovedColumns{columns_of(*from), columns_of(*to)};
 }
 
-AnyValue FusedCall::peek(const Index& index) const { return std::move(read({&index, 1}, 1, false).front()); }
-
-// Every load comes before the first call, so that they are all in flight together, whatever the functor does.
-Items FusedCall::read(std::span<const Index> firsts, unsigned count, bool stores) const {
-    std::vector<Items> loaded;
-    for (const AnyPointer& stream : read_pointers_) loaded.push_back(reader_of(stream)(firsts, count));
-    if (firsts.size() > 1 && loads_ahead_) trace_.builder().add({.op = Op::fence});
-    std::vector<Leaf> result_leaves(call_.type.leaves.begin(), call_.type.leaves.end());
-    for (const Column& stream : functors_.streams.stored)
-        std::ranges::copy(stream.type->leaves, std::back_inserter(result_leaves));
-    const Layout results{result_leaves, 0}, stored_type{results.leaves.subspan(call_.type.leaves.size()), 0};
-
-    Items items;
-    for (const Index& first : firsts) {
-        Items pack;
-        for (std::int64_t k = 0; k < count; ++k) {
-            std::vector<Operand> arguments{Access::operand(first + k)};
-            for (const Items& stream : loaded)
-                std::ranges::copy(stream[items.size()].leaves(), std::back_inserter(arguments));
-            items.push_back(
-                pack.emplace_back(AnyValue::result_of(functors_.element, arguments, results)).part(0, call_.type));
-        }
-        if (!stores) continue;
-        Items stored;
-        for (const AnyValue& all : pack) stored.push_back(all.part(call_.type.leaves.size(), stored_type));
-        Columns(stored_type, stored_pointers_).store_pack(first, stored, false);
-    }
-    return items;
-}
-
-Value<bool> FusedCall::holds(const AnyValue& a, const AnyValue& b) const {
-    return Combiner{functors_.helper, &layout_of<bool>}(a, b).as<bool>();
-}
-
-Total FusedCall::initial() const {
-    Total total(op_);
-    if (functors_.initial) {
-        total.value = AnyValue::result_of(*functors_.initial, {}, op_.type());
-        total.exists = true;
-    }
-    return total;
-}
-
-void FusedCall::launch(std::size_t groups, const Tiling& tiling, FunctionRef<void()> body) {
+void FusedCall::find_code(const KernelKey& key, FunctionRef<void()> body) {
     Builder& builder = trace_.builder();
-    if (entry_ == nullptr) {
-        entry_ = find_entry(builder, call_.signature, call_.plan.options, kind_, body);
-        expect_sound_trace(builder, *entry_, [&] { trace_functors(); });
-    }
-    grid_ = {.groups = groups, .group = tiling.group_size};
-    launch_entry(*entry_, *backend_, {grid_, call_.where}, builder.arguments, builder.tree.literals);
+    entry_ = find_entry(builder, call_.signature, call_.plan.options, kind_, key.words(), body);
+    expect_sound_trace(builder, *entry_, [&] { trace_functors(); });
+    for (std::size_t k = 0; rereads_ && k < functors_.element_arguments; ++k)
+        if (builder.arguments[k].memory && entry_->written_arguments()[k]) throw ElementsHaveEffects(device());
 }
 
-Replay::Launch FusedCall::launched() const {
+void FusedCall::launch(const Grid& grid) {
     const Builder& builder = trace_.builder();
-    return {entry_, grid_, builder.arguments, functor_arguments_, builder.tree.literals};
-}
-
-void StoredCall::operator()(const Cursor& cursor) const {
-    std::vector<Operand> leaves(type.leaves.size());
-    std::span<Operand> rest = leaves;
-    for (const Column& column : elements_.columns) {
-        cursor.read(column.elements, *column.type, rest.first(column.type->leaves.size()));
-        rest = rest.subspan(column.type->leaves.size());
-    }
-    cursor.yield(leaves);
-}
-
-void copy_elements(const Destination& to, const Destination& from) {
-    for (std::size_t k = 0; k < to.columns.size(); ++k)
-        copy(to.columns[k].elements, from.columns[k].elements, to.columns[k].type->size);
+    launch_entry(*entry_, *backend_, {grid, call_.where}, builder.arguments, builder.tree.literals);
 }
 
 }  // namespace kiln::detail

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "runtime/algorithm/group/columns.hpp"
-#include "runtime/algorithm/replay.hpp"
+#include "runtime/algorithm/cores/kernel_key.hpp"
+#include "runtime/algorithm/cores/traced_call.hpp"
+#include "runtime/core/launches/launch.hpp"
 
 #include <kiln/algorithm/accumulation.hpp>
 
@@ -27,7 +28,7 @@ struct CallParts {
     /// One more functor, such as a comparison.
     std::optional<FunctionRef<Routine()>> define_helper = {};
     /// For passes that must agree on their tiles.
-    const DeviceInfo* device = nullptr;
+    const Capabilities* capabilities = nullptr;
 };
 
 /// What a core asks of its tiling, beyond its sizes.
@@ -37,22 +38,23 @@ struct TilingNeeds {
     /// Each run starts at a multiple of this. Packs divide it; 0 allows any.
     std::size_t run_alignment = 0;
     bool writes_packs = true;
-    /// All of a tile's loads start before its arithmetic, and so take registers at once.
     bool loads_ahead = true;
 };
 
+enum class RunLength : std::uint8_t { grows_with_input, bounded };
+
 /// One call of an algorithm, from the trace of its functors to its launch.
-///
-/// What is recorded before `launch` is the call's shape, by which its code is found. So whatever the kernel's body
-/// depends on must first go through `specialise_on`.
 class FusedCall {
 public:
     FusedCall(const char* kind, const AlgorithmCall& call, const CallParts& parts);
 
-    Backend& backend() const { return *backend_; }
-    const DeviceInfo& device() const { return *device_; }
+    Device device() const { return Device(*backend_); }
+    const Capabilities& capabilities() const { return *capabilities_; }
+    const Policy& policy() const { return policy_for(device()); }
+    const TracedCall& traced() const { return traced_; }
+
     /// Whether groups may wait for each other. Their order of meeting differs from run to run.
-    bool groups_cooperate() const { return device().groups_can_cooperate && !call_.plan.deterministic; }
+    bool groups_cooperate() const { return capabilities().groups_can_cooperate && !call_.plan.deterministic; }
     /// The bytes of input for each element, taking an element that is only computed as one.
     std::size_t input_size() const;
     std::size_t widest_element() const;
@@ -71,55 +73,36 @@ public:
     /// For a core whose lanes never meet: the same with a CPU's subgroup of two registers, if the functors gain from
     /// one.
     Tiling widened(Tiling tiling);
-    bool operator_rounds() const { return rounds_; }
     /// Tells how long a team's run is, so that the operator gets its terms in blocks if it needs that.
-    void set_run_length(const Tiling& tiling, std::size_t length);
-    /// For a core whose runs do not grow with its input: a shorter kernel, if that length allows it.
-    void set_bounded_run_length(const Tiling& tiling, std::size_t length);
+    void set_run_length(const Tiling& tiling, std::size_t length, RunLength kind);
+    /// For a core that computes some elements twice. `launch` then throws `ElementsHaveEffects` if that could show.
+    void rereads_elements() { rereads_ = true; }
     /// The operation that the accumulation's operator consists of, if it is one that commutes.
     std::optional<Op> sole_operation() const;
 
-    template <class... Choices>
-    void specialise_on(Choices... choices) {
-        (add_to_shape(static_cast<std::uint64_t>(choices)), ...);
-    }
+    LaunchParameter parameter(std::size_t value);
+    void set(const LaunchParameter& parameter, std::size_t value);
 
-    /// A number that is set anew for each launch.
-    struct Parameter {
-        std::size_t index;
-        Index value;
-    };
-    Parameter parameter(std::size_t value);
-    void set(const Parameter& parameter, std::size_t value);
-
-    AnyPointer pointer_to(const MemoryRange& elements, const Layout& type);
-    Columns columns_of(const Destination& array);
+    static AnyPointer pointer_to(const MemoryRange& elements, const Layout& type);
+    static Columns columns_of(const Destination& array);
+    /// Nothing for null.
+    static std::optional<MovedColumns> moved_columns(const Destination* from, const Destination* to);
     /// For the first output, a tile at a time.
     Writer writer(const Tiling& tiling);
     /// For totals, which it converts to the output's type.
     Writer writer_of(const Destination& out) { return {columns_of(out), false, functors_.conversion}; }
 
     template <ScalarType T>
-    GlobalPointer<T> pointer_to(const MemoryRange& elements) {
+    static GlobalPointer<T> pointer_to(const MemoryRange& elements) {
         return Access::adopt<GlobalPointer<T>>(record::hidden_argument(Type::global_pointer, elements));
     }
 
-    // For the kernel's body.
-    Reader reader() const;
-    /// Reads an element that is another team's, without the stores of its expression.
-    AnyValue peek(const Index& index) const;
-    const Combiner& op() const { return op_; }
-    Routine helper() const { return functors_.helper; }
-    /// The helper's answer for two values.
-    Value<bool> holds(const AnyValue& a, const AnyValue& b) const;
-    bool has_initial() const { return functors_.initial.has_value(); }
-    /// `init`, or nothing.
-    Total initial() const;
-
-    /// `body` is traced only if this shape is new.
-    void launch(std::size_t groups, const Tiling& tiling, FunctionRef<void()> body);
-    /// The last launch, as long as nothing has been `set` since.
-    Replay::Launch launched() const;
+    /// The kernel's `operator()` is traced only if its key is new. A call may launch its one kernel several times.
+    template <Aggregate Kernel>
+    void launch(std::size_t groups, unsigned group_size, const Kernel& kernel) {
+        if (entry_ == nullptr) find_code(KernelKey(kernel), kernel);
+        launch({.groups = groups, .group = group_size});
+    }
 
 private:
     /// What the user's code records.
@@ -127,15 +110,16 @@ private:
         Streams streams;
         Routine element = {}, op = {}, helper = {};
         std::optional<Routine> initial = {}, conversion = {};
-        bool commutes = false;
+        /// The arguments up to the end of the element's function.
+        std::size_t element_arguments = 0;
     };
 
     Functors trace_functors() const;
-    static void add_to_shape(std::uint64_t choice);
     void choose_backend();
     void copy_endangered_inputs();
     bool reads(const Column& column) const;
-    Items read(std::span<const Index> firsts, unsigned count, bool stores) const;
+    void find_code(const KernelKey& key, FunctionRef<void()> body);
+    void launch(const Grid& grid);
 
     const char* kind_;
     const AlgorithmCall& call_;
@@ -143,47 +127,11 @@ private:
     QueueScope queue_;
     Trace trace_;
     Functors functors_{};
-    Combiner op_;
-    std::vector<AnyPointer> read_pointers_, stored_pointers_;
-    std::size_t functor_arguments_ = 0;
-    bool loads_ahead_ = true, rounds_ = false;
+    TracedCall traced_;
+    bool rereads_ = false;
     Backend* backend_ = nullptr;
-    const DeviceInfo* device_ = nullptr;
+    const Capabilities* capabilities_ = nullptr;
     std::shared_ptr<CacheEntry> entry_;
-    Grid grid_;
 };
-
-/// Calls the core, and again with smaller groups if the driver refuses its kernel's. So the core must not spoil its
-/// input before it has launched each of its kernels once.
-template <std::invocable Core>
-auto with_groups_that_fit(const Plan& plan, const Core& core) {
-    for (std::size_t last_limit = SIZE_MAX;;) {
-        try {
-            return core();
-        } catch (const GroupRefused& refusal) {
-            if (plan.group_size != 0 || refusal.largest_group == 0 || refusal.largest_group >= last_limit) throw;
-            last_limit = std::bit_floor(refusal.largest_group);
-            refusal.backend->limit_algorithms_to(last_limit);
-        }
-    }
-}
-
-/// A call on stored elements, for the steps that the cores take on arrays of their own.
-class StoredCall : public AlgorithmCall {
-public:
-    StoredCall(const Destination& elements, TypeSignature types, const Plan& layout, Location line)
-        : AlgorithmCall{types, elements.size(), *elements.type, *this, layout, line}, elements_(elements) {}
-    StoredCall(const StoredCall&) = delete;
-    StoredCall& operator=(const StoredCall&) = delete;
-    ~StoredCall() = default;
-
-    void operator()(const Cursor& cursor) const;
-
-private:
-    Destination elements_;
-};
-
-/// Copies each column.
-void copy_elements(const Destination& to, const Destination& from);
 
 }  // namespace kiln::detail

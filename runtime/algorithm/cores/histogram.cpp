@@ -1,9 +1,7 @@
 // Combines values into bins by atomic operations. Where the bins are few, each group has its own in shared memory.
+#include "runtime/algorithm/cores/cores.hpp"
 #include "runtime/algorithm/cores/fused_call.hpp"
-#include "runtime/algorithm/spreader.hpp"
-#include "runtime/core/workspace.hpp"
-
-#include <kiln/algorithm/cores.hpp>
+#include "runtime/algorithm/group/tagged_words.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -34,15 +32,6 @@ std::uint64_t identity_bits(Op atomic, Type type) {
     }
 }
 
-/// How the group that starts first tells the others that it has cleared the output, which saves a launch.
-struct Signal {
-    Value<std::uint64_t> tag() const { return epoch << 33; }
-
-    GlobalPointer<std::uint32_t> ticket;
-    GlobalPointer<std::uint64_t> word;
-    Index epoch;
-};
-
 struct HistogramKernel {
     void operator()() const {
         const Team team(tiling);
@@ -54,45 +43,40 @@ struct HistogramKernel {
             return;
         }
         // The last bin takes the elements that count for none.
-        const AnyPointer own = AnyPointer::shared(static_cast<std::size_t>((capacity + 1) * copies), fused.op().type());
-        const Index used = select(clears.value != 0, 0, bins.value);
+        const AnyPointer own = AnyPointer::shared(static_cast<std::size_t>((capacity + 1) * copies), traced.op.type());
+        const Index used = select(clears.value != 0, 0, bins);
         for (const Index slot : range(local_id(), used * copies, group_size())) own[slot] = identity();
         if_(local_id() < copies, [&] { own[capacity * copies + local_id()] = identity(); });
         if (first_clears) clear_if_first(team, *first_clears);
         else barrier();
         for_each_entry(team, [&](const Index& bin, const Value<bool>& counts, const AnyValue& value) {
             const Value<int> slot = select(counts, cast<int>(bin), static_cast<int>(capacity));
-            if (takes_turns()) combine_lane_by_lane(team, own, slot, value);
+            if (takes_turns) combine_lane_by_lane(team, own, slot, value);
             else
                 combine_into(own[slot * static_cast<int>(copies) + (team.lane & static_cast<int>(copies - 1))], value,
                              Scope::group);
         });
-        if (first_clears)
-            if_(team.leads_group(), [&] {
-                Value<bool> is_clear = false;
-                while_([&] { return !is_clear; },
-                       [&] { is_clear = atomic_load(*first_clears->word, Order::acquire) == first_clears->tag(); });
-            });
+        if (first_clears) if_(team.leads_group(), [&] { first_clears->wait_for((*first_clears)[0]); });
         barrier();
         for (const Index bin : range(local_id(), used, group_size())) {
             AnyValue total = identity();
             // Each lane starts at another copy, and so in another bank.
             for (std::int64_t copy = 0; copy < copies; ++copy)
-                total = fused.op()(total, own[copies == 1 ? bin : bin * copies + ((copy + team.lane) & (copies - 1))]);
+                total = traced.op(total, own[copies == 1 ? bin : bin * copies + ((copy + team.lane) & (copies - 1))]);
             if_(total.to_bits() != identity().to_bits(), [&] { combine_into_out(bin, total); });
         }
     }
 
     void clear_out(const Index& first, const Index& step) const {
-        for (const Index bin : range(first, bins.value, step)) out[bin] = AnyValue(out.element_type());
+        for (const Index bin : range(first, bins, step)) out[bin] = AnyValue(out.element_type());
     }
 
     /// This is a barrier.
-    void clear_if_first(const Team& team, const Signal& signal) const {
-        if_(team.take_ticket(signal.ticket) == 0, [&] {
+    void clear_if_first(const Team& team, const TaggedWords& signal) const {
+        if_(signal.ticket.take(team) == 0, [&] {
             clear_out(local_id(), group_size());
             barrier();
-            if_(team.leads_group(), [&] { atomic_store(*signal.word, signal.tag(), Order::release); });
+            if_(team.leads_group(), [&] { signal.publish(signal[0], 0U, true, Order::release); });
         });
     }
 
@@ -100,31 +84,28 @@ struct HistogramKernel {
     void for_each_entry(const Team& team,
                         FunctionRef<void(const Index&, const Value<bool>&, const AnyValue&)> take) const {
         const auto take_all = [&](const AnyValue& item, const Value<bool>& is_there) {
-            for (std::size_t key = 1; key < element.leaves.size(); ++key) {
+            for (std::size_t key = 1; key < traced.type.leaves.size(); ++key) {
                 const Index bin = item.as<std::int64_t>(key);
-                take(bin, is_there & is_below(bin, bins.value), item.part(0, fused.op().type()));
+                take(bin, is_there & is_below(bin, bins), item.part(0, traced.op.type()));
             }
         };
-        const Reader reader = fused.reader();
-        const Index begin = team.global_id(group_id()) * run.value;
+        const Reader reader = traced.reader();
+        const Index begin = team.global_id(group_id()) * run;
         team.walk(
-            begin, select(clears.value != 0, begin, min(begin + run.value, size.value)),
+            begin, select(clears.value != 0, begin, min(begin + run, size)),
             [&](const Index& first) {
                 for (const AnyValue& item : reader(team.packs_of_tile(first), tiling.pack)) take_all(item, true);
             },
             [&](const Index& first, const Lanes& lanes) {
-                take_all(team.read_row(reader, element, first, lanes), lanes.id < lanes.count);
+                take_all(team.read_row(reader, traced.type, first, lanes), lanes.id < lanes.count);
             });
     }
-
-    /// A CPU's lanes run in step, so a team that is alone needs no atomic operations.
-    bool takes_turns() const { return tiling.teams() == 1 && fused.device().architecture != Architecture::gpu; }
 
     void combine_lane_by_lane(const Team& team, const AnyPointer& own, const Value<int>& slot,
                               const AnyValue& value) const {
         for (int lane = 0; lane < static_cast<int>(tiling.width); ++lane) {
             AnyValue place = own[team.from_lane({layout_of<int>, slot}, lane).as<int>()];
-            place = fused.op()(place, team.from_lane(value, lane));
+            place = traced.op(place, team.from_lane(value, lane));
         }
     }
 
@@ -143,27 +124,33 @@ struct HistogramKernel {
     }
 
     AnyValue identity() const {
-        const Type type = fused.op().type().leaves[0].type;
-        return {fused.op().type(), {{record::constant(type, identity_bits(atomic, type)), type}}};
+        const Type type = traced.op.type().leaves[0].type;
+        return {traced.op.type(), {{record::constant(type, identity_bits(atomic, type)), type}}};
     }
 
-    const FusedCall& fused;
-    const Layout& element;
+    const TracedCall& traced;
     Tiling tiling;
     Op atomic;
     /// The output has 64 bits, and the device no atomic operations for those.
     bool counts_in_halves;
+    /// A CPU's lanes run in step, so a team that is alone needs no atomic operations.
+    bool takes_turns;
     /// Each copy of the group's bins serves some of the lanes. Without any, they go straight to the output.
     std::int64_t capacity, copies;
     AnyPointer out;
-    FusedCall::Parameter size, run, bins, clears;
-    std::optional<Signal> first_clears;
+    Index size, run, bins;
+    LaunchParameter clears;
+    /// How the group that starts first tells the others that it has cleared the output, which saves a launch.
+    std::optional<TaggedWords> first_clears;
 };
 
-Binning launch_histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out,
-                         bool clears_out) {
+}  // namespace
+
+Binning core::histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out,
+                        bool clears_out) {
     FusedCall fused("histogram", call, {Writes::anywhere, {&out}, &accumulation});
-    const DeviceInfo& device = fused.device();
+    const Capabilities& device = fused.capabilities();
+    const Policy::Histogram& policy = fused.policy().histogram;
     const std::optional<Op> atomic = atomic_form(fused.sole_operation(), accumulation.type, call.plan);
     if (!atomic || out.columns.size() > 1) return Binning::needs_sort;
     if (accumulation.type.size == sizeof(std::uint64_t) && !device.has_wide_atomics) return Binning::needs_sort;
@@ -172,61 +159,41 @@ Binning launch_histogram(const AlgorithmCall& call, const Accumulation& accumula
     const auto fitting_copies = [&](std::size_t bin_size) {
         return std::bit_floor(spare_shared_bytes(device) / ((capacity + 1) * bin_size));
     };
-    // OpenCL adds floating numbers by compare and exchange. A whole GPU that did so on one bin would hardly advance.
-    if (is_floating(accumulation.type.leaves[0].type) && device.is_gpu && device.route != Route::ptx &&
+    if (is_floating(accumulation.type.leaves[0].type) && policy.bins_are_contended && !device.has_floating_atomics &&
         fitting_copies(sizeof(double)) == 0)
         return Binning::needs_sort;
     if (accumulation.type.leaves[0].type == Type::f32)
         return device.has_doubles && device.has_wide_atomics ? Binning::needs_doubles : Binning::needs_sort;
-    const bool counts_in_halves = out.type->size == sizeof(std::uint64_t) && !device.has_wide_atomics;
-    if (counts_in_halves) fused.specialise_on(true);
 
-    const CoreSizes sizes = tuning_for(Core::histogram, device);
+    const CoreSizes& sizes = policy.sizes;
     const Tiling tiling = fused.tiling_for(sizes, {.bytes_per_item = fused.input_size(), .writes_packs = false});
-    const std::size_t copies = std::min<std::size_t>(fitting_copies(accumulation.type.size),
-                                                     device.architecture == Architecture::gpu ? tiling.width : 1);
+    const std::size_t copies =
+        std::min<std::size_t>(fitting_copies(accumulation.type.size), policy.has_copy_for_each_lane ? tiling.width : 1);
     // A group should have many more elements than bins to clear and pass on.
     const std::size_t shortest_run =
         std::max(sizes.run_bytes / fused.input_size(), 4 * capacity * copies / tiling.teams());
     const Runs runs = divide_into_runs(call.size, tiling, shortest_run, sizes.most_groups);
     const bool first_clears = clears_out && copies != 0 && device.groups_can_cooperate;
-    fused.specialise_on(copies, copies == 0 ? 0 : capacity, first_clears);
-    Workspace workspace(fused.backend());
-    const auto signal = [&] {
-        const Workspace::Tagged tagged = workspace.tagged_words(1);
-        return Signal{fused.pointer_to<std::uint32_t>(workspace.ticket()),
-                      fused.pointer_to<std::uint64_t>(tagged.words), as_index(tagged.epoch)};
-    };
-
-    const HistogramKernel kernel{fused,
-                                 call.type,
-                                 tiling,
-                                 *atomic,
-                                 counts_in_halves,
-                                 static_cast<std::int64_t>(capacity),
-                                 static_cast<std::int64_t>(copies),
-                                 fused.pointer_to(out.columns.front().elements, *out.type),
-                                 fused.parameter(call.size),
-                                 fused.parameter(runs.length),
-                                 fused.parameter(out.size()),
-                                 fused.parameter(1),
-                                 first_clears ? std::optional(signal()) : std::nullopt};
+    const HistogramKernel kernel{
+        .traced = fused.traced(),
+        .tiling = tiling,
+        .atomic = *atomic,
+        .counts_in_halves = out.type->size == sizeof(std::uint64_t) && !device.has_wide_atomics,
+        .takes_turns = tiling.teams() == 1 && !policy.has_copy_for_each_lane,
+        .capacity = static_cast<std::int64_t>(copies == 0 ? 0 : capacity),
+        .copies = static_cast<std::int64_t>(copies),
+        .out = FusedCall::pointer_to(out.columns.front().elements, *out.type),
+        .size = as_index(call.size),
+        .run = as_index(runs.length),
+        .bins = as_index(out.size()),
+        .clears = fused.parameter(1),
+        .first_clears = first_clears ? std::optional(TaggedWords::allocate(fused.device(), 1)) : std::nullopt};
     if (clears_out && !first_clears)
-        fused.launch(std::min(divide_up(out.size(), std::size_t{tiling.group_size} * 16), sizes.most_groups), tiling,
-                     kernel);
+        fused.launch(std::min(divide_up(out.size(), std::size_t{tiling.group_size} * 16), sizes.most_groups),
+                     tiling.group_size, kernel);
     fused.set(kernel.clears, 0);
-    fused.launch(runs.groups, tiling, kernel);
+    fused.launch(runs.groups, tiling.group_size, kernel);
     return Binning::done;
-}
-
-}  // namespace
-
-Binning run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out,
-                      bool clears_out) {
-    if (out.size() == 0) return Binning::done;
-    if (Spreader* mpi = spreader; mpi != nullptr && clears_out && mpi->count_bins(call, accumulation, out))
-        return Binning::done;
-    return with_groups_that_fit(call.plan, [&] { return launch_histogram(call, accumulation, out, clears_out); });
 }
 
 }  // namespace kiln::detail

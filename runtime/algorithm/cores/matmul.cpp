@@ -1,8 +1,8 @@
 // The factors are first packed, so each of their elements is computed once, and the inner loop meets no edge.
+#include "runtime/algorithm/cores/cores.hpp"
 #include "runtime/algorithm/cores/fused_call.hpp"
 #include "runtime/algorithm/cores/matmul_kernels.hpp"
 
-#include <kiln/algorithm/matrix.hpp>
 #include <kiln/runtime/kernel.hpp>
 
 namespace kiln::detail {
@@ -36,8 +36,39 @@ MemoryRange packed(const typename Product<T>::Factor& factor, const Padding& pad
 }
 
 template <class T>
-void multiply_in_blocks(const Product<T>& product, const ProductTiles& tiles, bool is_for_gpu, const Padding& a_padding,
-                        const Padding& b_padding) {
+struct ProductKernel {
+    void operator()() const {
+        const auto write = [&](const Value<T>& total, const Index& row, const Index& column) {
+            if_((row < rows) & (column < columns), [&] {
+                out.store(row * columns + column,
+                          AnyValue::result_of(traced.helper, operands_of(total, row, column), out.type()));
+            });
+        };
+        const Block<T> block{.a = a,
+                             .b = b,
+                             .top = group_id() / blocks_across * tiles.rows,
+                             .left = group_id() % blocks_across * tiles.columns,
+                             .rows = rows,
+                             .columns = columns,
+                             .depth = depth,
+                             .is_long = is_long,
+                             .write = write};
+        if (method == Policy::Matmul::tiles_in_shared_memory) GpuProduct<T>::multiply(block);
+        else CpuProduct<T>::multiply(block, tiles.group_size);
+    }
+
+    const TracedCall& traced;
+    Policy::Matmul method;
+    ProductTiles tiles;
+    bool is_long;
+    Panels<T> a, b;
+    Index rows, columns, depth, blocks_across;
+    Columns out;
+};
+
+template <class T>
+void multiply_in_blocks(const Product<T>& product, const ProductTiles& tiles, Policy::Matmul method,
+                        const Padding& a_padding, const Padding& b_padding) {
     const MemoryRange a = packed(product.a, a_padding, product), b = packed(product.b, b_padding, product);
     const auto define_finish = [&] {
         return record::define([&] {
@@ -48,35 +79,19 @@ void multiply_in_blocks(const Product<T>& product, const ProductTiles& tiles, bo
     const auto no_elements = call_on<bool, T>(repeat(false, 0), product.plan, product.where);
     FusedCall fused("matmul", no_elements, {Writes::anywhere, {&product.out}, nullptr, define_finish});
     constexpr std::size_t longest_plain_sum = 16384;
-    const bool is_long = std::same_as<T, float> && product.a.shape[1] > longest_plain_sum;
-    fused.specialise_on(is_for_gpu, tiles.group_size, is_long);
-
     const std::size_t across = divide_up(product.b.shape[1], static_cast<std::size_t>(tiles.columns));
-    const Panels<T> a_panels{fused.pointer_to<T>(a), as_index(a_padding.rows)};
-    const Panels<T> b_panels{fused.pointer_to<T>(b), as_index(b_padding.rows)};
-    const Index rows = as_index(product.a.shape[0]), columns = as_index(product.b.shape[1]),
-                depth = as_index(product.a.shape[1]), blocks_across = as_index(across);
-    const Columns out = fused.columns_of(product.out);
-    const auto write = [&](const Value<T>& total, const Index& row, const Index& column) {
-        if_((row < rows) & (column < columns), [&] {
-            out.store(row * columns + column,
-                      AnyValue::result_of(fused.helper(), operands_of(total, row, column), out.type()));
-        });
-    };
-    const std::size_t blocks = across * divide_up(product.a.shape[0], static_cast<std::size_t>(tiles.rows));
-    fused.launch(blocks, {.group_size = tiles.group_size}, [&] {
-        const Block<T> block{a_panels,
-                             b_panels,
-                             group_id() / blocks_across * tiles.rows,
-                             group_id() % blocks_across * tiles.columns,
-                             rows,
-                             columns,
-                             depth,
-                             is_long,
-                             write};
-        if (is_for_gpu) GpuProduct<T>::multiply(block);
-        else CpuProduct<T>::multiply(block, tiles.group_size);
-    });
+    fused.launch(across * divide_up(product.a.shape[0], static_cast<std::size_t>(tiles.rows)), tiles.group_size,
+                 ProductKernel<T>{.traced = fused.traced(),
+                                  .method = method,
+                                  .tiles = tiles,
+                                  .is_long = std::same_as<T, float> && product.a.shape[1] > longest_plain_sum,
+                                  .a = {FusedCall::pointer_to<T>(a), as_index(a_padding.rows)},
+                                  .b = {FusedCall::pointer_to<T>(b), as_index(b_padding.rows)},
+                                  .rows = as_index(product.a.shape[0]),
+                                  .columns = as_index(product.b.shape[1]),
+                                  .depth = as_index(product.a.shape[1]),
+                                  .blocks_across = as_index(across),
+                                  .out = FusedCall::columns_of(product.out)});
 }
 
 template <class T>
@@ -105,13 +120,13 @@ void multiply_by_reduction(const Product<T>& product) {
 }  // namespace
 
 template <std::floating_point T>
-void run_matmul(const Product<T>& product) {
-    if (product.out.size() == 0) return;
+void core::matmul(const Product<T>& product) {
     const QueueScope queue(product.plan.queue);
-    const Backend& backend = backend_of(product.out.device());
-    const DeviceInfo& device = backend.info;
-    const bool is_for_gpu = device.architecture == Architecture::gpu;
-    const ProductTiles tiles = is_for_gpu ? GpuProduct<T>::tiles() : CpuProduct<T>::tiles(device.subgroup_size);
+    const Capabilities& device = backend_of(product.out.device()).capabilities_for_algorithms();
+    const Policy::Matmul method = policy_for(product.out.device()).matmul;
+    const ProductTiles tiles = method == Policy::Matmul::tiles_in_shared_memory
+                                   ? GpuProduct<T>::tiles()
+                                   : CpuProduct<T>::tiles(device.subgroup_size);
     const Shape &a = product.a.shape, &b = product.b.shape;
     const Padding a_padding(a, tiles.a_row_step, tiles.a_panel), b_padding(b, tiles.b_row_step, tiles.b_panel);
 
@@ -120,13 +135,11 @@ void run_matmul(const Product<T>& product) {
     const bool is_thin =
         std::min(a[0], b[1]) < thinnest_side || a[1] == 0 ||
         (a_padding.size() + b_padding.size()) / most_scratch_per_element > a.size() + b.size() + product.out.size();
-    with_groups_that_fit({}, [&] {
-        if (is_thin || tiles.group_size > backend.info_for_algorithms().max_group_size) multiply_by_reduction(product);
-        else multiply_in_blocks(product, tiles, is_for_gpu, a_padding, b_padding);
-    });
+    if (is_thin || tiles.group_size > device.max_group_size) multiply_by_reduction(product);
+    else multiply_in_blocks(product, tiles, method, a_padding, b_padding);
 }
 
-template void run_matmul(const Product<float>&);
-template void run_matmul(const Product<double>&);
+template void core::matmul(const Product<float>&);
+template void core::matmul(const Product<double>&);
 
 }  // namespace kiln::detail

@@ -16,12 +16,12 @@ struct Halves {
 
 /// Where the first half stands when the merge has made the outputs before `position`. Of two equals it goes first.
 template <class I>
-Value<I> split(const FusedCall& fused, KeyAt<I> key, const Halves<I>& halves, const Value<I>& position) {
+Value<I> split(const TracedCall& traced, KeyAt<I> key, const Halves<I>& halves, const Value<I>& position) {
     Value<I> low = max(halves.begin, position - (halves.end - halves.middle)), high = min(position, halves.middle);
     while_([&] { return low < high; },
            [&] {
                const Value<I> first = (low + high) >> 1;
-               const Value<bool> is_later = fused.holds(key(halves.middle + (position - first) - 1), key(first));
+               const Value<bool> is_later = traced.holds(key(halves.middle + (position - first) - 1), key(first));
                high = select(is_later, first, high);
                low = select(is_later, low, first + 1);
            });
@@ -30,42 +30,41 @@ Value<I> split(const FusedCall& fused, KeyAt<I> key, const Halves<I>& halves, co
 
 /// A comparison that is no order can make a pass take some elements twice and others never. The sum of a hash of their
 /// places tells. Later passes then do nothing, so that the failed one's input still has them all.
-class Audit {
-public:
+struct Audit {
+    static constexpr std::size_t most_passes = 64;
+
     /// The last pass that ran, and then each pass's surplus.
     static MemoryRange fresh_words(Device device) {
-        const MemoryRange words = allocate_scratch(device, 1 + most_passes, sizeof(std::uint32_t));
+        MemoryRange words = allocate_scratch(device, 1 + most_passes, sizeof(std::uint32_t));
         const std::uint32_t zero = 0;
         fill(words, &zero, sizeof zero);
         return words;
     }
 
-    Audit(FusedCall& fused, const MemoryRange& words, std::size_t pass)
-        : words_(fused.pointer_to<std::uint32_t>(words)), pass_(fused.parameter(pass).value) {}
+    static Audit of(const MemoryRange& words, std::size_t pass) {
+        return {FusedCall::pointer_to<std::uint32_t>(words), as_index(pass)};
+    }
 
     static Value<std::uint32_t> hash(const Index& place) {
         const Value<std::uint32_t> spread = cast<std::uint32_t>(place) * 0x9E3779B1U, mixed = spread ^ (spread >> 15);
         return mixed * (mixed + 0x85EBCA6BU);
     }
 
-    Value<bool> may_run() const { return (pass_ == 0) | (atomic_load(words_[pass_]) == 0U); }
+    Value<bool> may_run() const { return (pass == 0) | (atomic_load(words[pass]) == 0U); }
 
     /// By one work-item of each group.
     void report(const Value<bool>& has_run, const Value<std::uint32_t>& surplus) const {
-        atomic_add(words_[pass_ + 1], select(has_run, surplus, cast<std::uint32_t>(group_id() == 0)));
-        if_(has_run & (group_id() == 0), [&] { atomic_store(words_[0], cast<std::uint32_t>(pass_)); });
+        atomic_add(words[pass + 1], select(has_run, surplus, cast<std::uint32_t>(group_id() == 0)));
+        if_(has_run & (group_id() == 0), [&] { atomic_store(words[0], cast<std::uint32_t>(pass)); });
     }
 
     Index sound_passes() const {
-        const Index last = cast<std::int64_t>(+words_[0]);
-        return last + (words_[last + 1] == 0U);
+        const Index last = cast<std::int64_t>(+words[0]);
+        return last + (words[last + 1] == 0U);
     }
 
-private:
-    static constexpr std::size_t most_passes = 64;
-
-    GlobalPointer<std::uint32_t> words_;
-    Index pass_;
+    GlobalPointer<std::uint32_t> words;
+    Index pass;
 };
 
 struct MergeKernel {
@@ -77,7 +76,7 @@ struct MergeKernel {
         const SharedPointer<int> orders = shared<int>(2 * tile_size);
         const Index first = group_id() * std::int64_t{tile()};
         const Value<bool> runs = audit ? audit->may_run() : Value<bool>(true);
-        const Slot count = select(runs, cast<int>(min(size.value - first, tile())), 0);
+        const Slot count = select(runs, cast<int>(min(size - first, tile())), 0);
 
         // The tile's first `from_first` keys come from `start` on, and the rest from `second_start` on.
         Index start = first, second_start = first;
@@ -87,7 +86,7 @@ struct MergeKernel {
             return select(slot < from_first, start + slot, second_start + (slot - from_first));
         };
         for_each_slot(count, [&](const Slot& slot) {
-            keys.store(slot, fused.peek(source(slot)));
+            keys.store(slot, traced.peek(source(slot)));
             if (sorts_tiles) orders[slot] = slot;
         });
         barrier();
@@ -113,7 +112,7 @@ struct MergeKernel {
             const Slot from = orders[sorted + slot];
             if (audit) surplus += Audit::hash(source(from)) - Audit::hash(first + slot);
             out.store(first + slot, keys.load(from));
-            if (values) values->second.store(first + slot, values->first.load(source(from)));
+            if (values) values->to.store(first + slot, values->from.load(source(from)));
         });
         if (!audit) return;
         if (tiling.group_size > 1) surplus = group_reduce(surplus, std::plus{});
@@ -132,13 +131,12 @@ struct MergeKernel {
 
     void find_sources(const Index& first, const Slot& count, Index& start, Index& second_start,
                       Slot& from_first) const {
-        const Index begin = first / pair_length.value * pair_length.value;
-        const Halves<std::int64_t> halves{begin, min(begin + first_length.value, size.value),
-                                          min(begin + pair_length.value, size.value)};
+        const Index begin = first / pair_length * pair_length;
+        const Halves<std::int64_t> halves{begin, min(begin + first_length, size), min(begin + pair_length, size)};
         const SharedPointer<std::int64_t> splits = shared<std::int64_t>(2);
         for_each_slot(2, [&](const Slot& side) {
-            splits[side] =
-                split<std::int64_t>(fused, [&](const Index& i) { return fused.peek(i); }, halves, first + side * count);
+            splits[side] = split<std::int64_t>(
+                traced, [&](const Index& i) { return traced.peek(i); }, halves, first + side * count);
         });
         barrier();
         start = splits[0];
@@ -166,11 +164,12 @@ struct MergeKernel {
                const Halves<int>& halves, const Slot& begin, const Slot& end) const {
         if_(begin < end, [&] {
             const auto key = [&](const Slot& position) { return keys.load(slot_at(position)); };
-            Slot left = split<int>(fused, key, halves, begin), right = halves.middle + (begin - left);
+            Slot left = split<int>(traced, key, halves, begin), right = halves.middle + (begin - left);
             for (const Index position : range(begin, end)) {
                 const Slot first = slot_at(min(left, halves.end - 1)), second = slot_at(min(right, halves.end - 1));
                 const Value<bool> takes_second =
-                    (left >= halves.middle) | ((right < halves.end) & fused.holds(keys.load(second), keys.load(first)));
+                    (left >= halves.middle) |
+                    ((right < halves.end) & traced.holds(keys.load(second), keys.load(first)));
                 order[position] = select(takes_second, second, first);
                 right += takes_second;
                 left += !takes_second;
@@ -178,14 +177,13 @@ struct MergeKernel {
         });
     }
 
-    const FusedCall& fused;
+    const TracedCall& traced;
     Tiling tiling;
     int items;
     bool sorts_tiles;
     Columns out;
-    /// From and to.
-    std::optional<std::pair<Columns, Columns>> values;
-    FusedCall::Parameter size, first_length, pair_length;
+    std::optional<MovedColumns> values;
+    Index size, first_length, pair_length;
     std::optional<Audit> audit;
 };
 
@@ -200,33 +198,48 @@ struct Pass {
 
 /// Returns the length of a tile.
 std::size_t run_pass(FusedCall& fused, const AlgorithmCall& call, const CallParts& parts, const Pass& pass) {
-    const DeviceInfo& device = fused.device();
+    const Capabilities& device = fused.capabilities();
     const std::size_t slot_bytes = Columns::shared_size(call.type) + 2 * sizeof(int);
-    const CoreSizes sizes = with_shared_memory_for(tuning_for(Core::merge, device), slot_bytes, device);
+    const CoreSizes sizes = with_shared_memory_for(fused.policy().merge, slot_bytes, device);
     const Tiling tiling = fused.tiling_for(sizes, {.run_alignment = 1});
     // An odd number spreads the work-items over the banks of shared memory.
     const std::size_t fitting = std::min(sizes.run_bytes, spare_shared_bytes(device)) / slot_bytes / tiling.group_size;
     const std::size_t items = call.plan.items_per_work_item != 0 ? call.plan.items_per_work_item
                                                                  : (std::max(fitting, std::size_t{1}) - 1) | 1;
-    fused.specialise_on(items, pass.pair_length == 0);
 
-    const MergeKernel kernel{
-        fused,
-        tiling,
-        static_cast<int>(items),
-        pass.pair_length == 0,
-        fused.columns_of(*parts.outputs[0]),
-        pass.values_from != nullptr
-            ? std::optional(std::pair{fused.columns_of(*pass.values_from), fused.columns_of(*parts.outputs[1])})
-            : std::nullopt,
-        fused.parameter(call.size),
-        fused.parameter(pass.first_length),
-        fused.parameter(pass.pair_length),
-        pass.audit != nullptr ? std::optional(Audit(fused, *pass.audit, pass.number)) : std::nullopt};
+    const MergeKernel kernel{.traced = fused.traced(),
+                             .tiling = tiling,
+                             .items = static_cast<int>(items),
+                             .sorts_tiles = pass.pair_length == 0,
+                             .out = FusedCall::columns_of(*parts.outputs[0]),
+                             .values = FusedCall::moved_columns(pass.values_from, parts.outputs[1]),
+                             .size = as_index(call.size),
+                             .first_length = as_index(pass.first_length),
+                             .pair_length = as_index(pass.pair_length),
+                             .audit = pass.audit != nullptr ? std::optional(Audit::of(*pass.audit, pass.number))
+                                                            : std::nullopt};
     const auto tile = static_cast<std::size_t>(kernel.tile());
-    fused.launch(divide_up(call.size, tile), tiling, kernel);
+    fused.launch(divide_up(call.size, tile), tiling.group_size, kernel);
     return tile;
 }
+
+struct ResultKernel {
+    void operator()() const {
+        const Index passes = audit.sound_passes(), first = group_id() * tile;
+        const Index end = select((passes > 0) & ((passes & 1) == parity), min(first + tile, size), 0);
+        for (const Index i : range(first + (group_size == 1 ? Index(0) : local_id()), end, group_size)) {
+            keys.to.store(i, keys.from.load(i));
+            if (values) values->to.store(i, values->from.load(i));
+        }
+    }
+
+    unsigned group_size;
+    std::int64_t tile;
+    Audit audit;
+    MovedColumns keys;
+    std::optional<MovedColumns> values;
+    Index size, parity;
+};
 
 /// Copies `from` to `own` if it is where the last sound pass wrote. Odd numbers of passes end in one array, even ones
 /// in another.
@@ -235,24 +248,23 @@ void take_result(const Sorting& sorting, const SortedArrays& own, const SortedAr
     const StoredCall call(from.keys, sorting.signature, sorting.plan, sorting.where);
     const CallParts parts = own.as_outputs();
     FusedCall fused("merge sort's copy", call, parts);
-    const Tiling tiling = fused.tiling_for(tuning_for(Core::merge, fused.device()), {.run_alignment = 1});
-    const std::size_t tile = std::max(std::size_t{tiling.group_size} * 8, std::size_t{2048});
-    const Audit audit(fused, words, 0);
-    std::vector<std::pair<Columns, Columns>> copies{{fused.columns_of(from.keys), fused.columns_of(own.keys)}};
-    if (own.values && from.values) copies.emplace_back(fused.columns_of(*from.values), fused.columns_of(*own.values));
-    const Index size = fused.parameter(call.size).value, wanted = fused.parameter(parity).value;
-    fused.launch(divide_up(call.size, tile), tiling, [&] {
-        const Index passes = audit.sound_passes(), first = group_id() * static_cast<std::int64_t>(tile);
-        const Index end =
-            select((passes > 0) & ((passes & 1) == wanted), min(first + static_cast<std::int64_t>(tile), size), 0);
-        for (const Index i : range(first + (tiling.group_size == 1 ? Index(0) : local_id()), end, tiling.group_size))
-            for (const auto& [source, target] : copies) target.store(i, source.load(i));
-    });
+    const unsigned group_size = fused.tiling_for(fused.policy().merge, {.run_alignment = 1}).group_size;
+    const std::size_t tile = std::max(std::size_t{group_size} * 8, std::size_t{2048});
+    fused.launch(divide_up(call.size, tile), group_size,
+                 ResultKernel{.group_size = group_size,
+                              .tile = static_cast<std::int64_t>(tile),
+                              .audit = Audit::of(words, 0),
+                              .keys = {FusedCall::columns_of(from.keys), FusedCall::columns_of(own.keys)},
+                              .values = FusedCall::moved_columns(from.values_or_null(), own.values_or_null()),
+                              .size = as_index(call.size),
+                              .parity = as_index(parity)});
 }
 
-void sort_in_passes(const Sorting& sorting) {
+}  // namespace
+
+void merge_sort(const Sorting& sorting) {
     const SortedArrays own(sorting);
-    const DeviceInfo& device = backend_of(own.keys.device()).info_for_algorithms();
+    const Capabilities& capabilities = backend_of(own.keys.device()).capabilities_for_algorithms();
     const MemoryRange audit = Audit::fresh_words(own.keys.device());
     const SortedArrays odd = own.scratch();
     std::optional<SortedArrays> even;
@@ -261,11 +273,11 @@ void sort_in_passes(const Sorting& sorting) {
         const SortedArrays &from = pass % 2 == 0 ? other : odd, &to = pass % 2 == 0 ? odd : other;
         CallParts parts = to.as_outputs();
         parts.define_helper = sorting.define_less;
-        parts.device = &device;
+        parts.capabilities = &capabilities;
         const StoredCall call(from.keys, sorting.signature, sorting.plan, sorting.where);
         FusedCall fused("merge sort", call, parts);
         const std::size_t tile =
-            run_pass(fused, call, parts, {2 * length, length, from.values ? &*from.values : nullptr, &audit, pass});
+            run_pass(fused, call, parts, {2 * length, length, from.values_or_null(), &audit, pass});
         length = std::max(tile, 2 * length);
         // A comparison that reads the arrays themselves must find them unchanged in every pass.
         if (pass == 0 && (fused.functors_read(own.keys) || (own.values && fused.functors_read(*own.values))))
@@ -275,21 +287,12 @@ void sort_in_passes(const Sorting& sorting) {
     if (even) take_result(sorting, own, *even, audit, 0);
 }
 
-}  // namespace
-
-void run_merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routine()> define_less,
-               const Destination& out) {
-    out.expect_size("merge", call.size);
-    if (call.size == 0) return;
+void core::merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routine()> define_less,
+                 const Destination& out) {
     const CallParts parts{Writes::anywhere, {&out}, nullptr, define_less};
-    with_groups_that_fit(call.plan, [&] {
-        FusedCall fused("merge", call, parts);
-        run_pass(fused, call, parts, {call.size, first_size});
-    });
-}
-
-void merge_sort(const Sorting& sorting) {
-    with_groups_that_fit(sorting.plan, [&] { sort_in_passes(sorting); });
+    FusedCall fused("merge", call, parts);
+    fused.rereads_elements();
+    run_pass(fused, call, parts, {call.size, first_size});
 }
 
 }  // namespace kiln::detail

@@ -12,7 +12,6 @@ struct Digits {
     Value<int> of(const AnyValue& key, const Value<int>& shift) const;
     /// A key that no other comes after.
     AnyValue last_key() const;
-    void specialise(FusedCall& fused) const { fused.specialise_on(bits.is_signed, bits.is_descending, bits.infinity); }
 
     const Layout& type;
     KeyBits bits;

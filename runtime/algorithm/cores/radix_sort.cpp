@@ -27,25 +27,25 @@ struct RunKernel {
         const auto for_each_digit = [&](FunctionRef<void(Index&, Index&)> body) {
             for (const Index digit : range(digit_values)) body(next[digit], places[digit * group_count() + group_id()]);
         };
-        const Index begin = group_id() * run.value, end = min(begin + run.value, size.value);
+        const Index begin = group_id() * run, end = min(begin + run, size);
         if (!out) for_each_digit([](Index& own, Index&) { own = 0; });
         else for_each_digit([](Index& own, const Index& start) { own = start; });
         for (const Index index : range(begin, end)) {
-            const AnyValue key = fused.peek(index);
-            const Index place = next[digits.of(key, cast<int>(shift.value))]++;
+            const AnyValue key = traced.peek(index);
+            const Index place = next[digits.of(key, cast<int>(shift))]++;
             if (out) out->store(place, key);
-            if (values) values->second.store(place, values->first.load(index));
+            if (values) values->to.store(place, values->from.load(index));
         }
         if (!out) for_each_digit([](const Index& own, Index& count) { count = own; });
     }
 
-    const FusedCall& fused;
+    const TracedCall& traced;
     const Digits& digits;
     /// For each digit and run. Without an output the kernel fills it with counts.
     GlobalPointer<std::int64_t> places;
     std::optional<Columns> out;
-    std::optional<std::pair<Columns, Columns>> values;
-    FusedCall::Parameter size, run, shift;
+    std::optional<MovedColumns> values;
+    Index size, run, shift;
 };
 
 /// Returns false, and moves nothing, if all keys have the same digit.
@@ -53,23 +53,23 @@ bool deal_runs(const RadixPass& pass) {
     const Sorting& sorting = pass.sorting;
     const StoredCall call(pass.from.keys, sorting.signature, sorting.plan, sorting.where);
     const Device device = pass.from.keys.device();
-    const CoreSizes sizes = tuning_for(Core::radix, backend_of(device).info);
+    const CoreSizes& sizes = policy_for(device).radix.sizes;
     const Tiling alone;
     const Runs runs = divide_into_runs(call.size, alone, sizes.run_bytes / call.type.size, sizes.most_groups);
     const auto places = scratch<std::int64_t>(digit_values * runs.groups, device);
 
     const auto launch = [&](bool moves) {
         FusedCall fused("radix sort", call, pass.to.as_outputs());
-        pass.digits.specialise(fused);
-        const auto values =
-            moves && pass.from.values && pass.to.values
-                ? std::optional(std::pair{fused.columns_of(*pass.from.values), fused.columns_of(*pass.to.values)})
-                : std::nullopt;
-        fused.launch(runs.groups, alone,
-                     RunKernel{fused, pass.digits, fused.pointer_to<std::int64_t>(Storage::of(places)),
-                               moves ? std::optional(fused.columns_of(pass.to.keys)) : std::nullopt, values,
-                               fused.parameter(call.size), fused.parameter(runs.length),
-                               fused.parameter(pass.number * digit_bits)});
+        fused.launch(runs.groups, alone.group_size,
+                     RunKernel{.traced = fused.traced(),
+                               .digits = pass.digits,
+                               .places = FusedCall::pointer_to<std::int64_t>(Storage::of(places)),
+                               .out = moves ? std::optional(FusedCall::columns_of(pass.to.keys)) : std::nullopt,
+                               .values = FusedCall::moved_columns(moves ? pass.from.values_or_null() : nullptr,
+                                                                  pass.to.values_or_null()),
+                               .size = as_index(call.size),
+                               .run = as_index(runs.length),
+                               .shift = as_index(pass.number * digit_bits)});
     };
     launch(false);
     exclusive_scan(places, places, std::int64_t{0}, {}, sorting.where);
@@ -100,7 +100,7 @@ void radix_sort(const Sorting& sorting, const KeyBits& bits) {
     SortedArrays own(sorting);
     own.keys = {own.keys.columns.front().elements, digits.type};
     SortedArrays from = own, to = own.scratch();
-    const bool sweeps = can_sweep(backend_of(own.keys.device()).info);
+    const bool sweeps = policy_for(own.keys.device()).radix.method == Policy::Radix::Method::sweep;
     const Span<std::int64_t> starts = sweeps ? count_digits(sorting, digits, own.keys) : Span<std::int64_t>();
     for (std::size_t number = 0; number < digits.type.size; ++number) {
         const RadixPass pass{sorting, digits, from, to, number};

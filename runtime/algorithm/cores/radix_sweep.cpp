@@ -1,7 +1,7 @@
 // Onesweep (Adinets and Merrill): a pass reads and writes each key once. A group sorts its tile by the digit in shared
 // memory, and learns by look-back, for each value of the digit, how many such keys came before.
 #include "runtime/algorithm/cores/radix_digits.hpp"
-#include "runtime/core/workspace.hpp"
+#include "runtime/algorithm/group/tagged_words.hpp"
 
 #include <kiln/algorithm/scan.hpp>
 
@@ -10,12 +10,6 @@ namespace {
 
 constexpr int lanes = 32, slot_bits = 16;
 using Mask = Value<std::uint32_t>;
-using Word = Value<std::uint64_t>;
-
-/// A payload that is one array of numbers passes through shared memory. Of any other, only its place does.
-const Layout& staged_type(const Destination& values) {
-    return values.columns.size() == 1 && is_one_number(*values.type) ? *values.type : layout_of<int>;
-}
 
 /// Small numbers, several in each register.
 class Packed {
@@ -51,26 +45,25 @@ struct SweepKernel {
         const SharedPointer<int> own_counters = counters + team.id * digit_values;
         for (int k = 0; k < digit_values; k += lanes) own_counters[k + team.lane] = 0;
         if_(id < lanes, [&] { counters[static_cast<int>(tiling.teams()) * digit_values + id] = 0; });
-        const Index group = team.take_ticket(ticket), first = offset.value + group * tile();
-        const Value<int> count = cast<int>(min(size.value - first, tile()));
+        const Index group = words.ticket.take(team), first = offset.value + group * tile();
+        const Value<int> count = cast<int>(min(size - first, tile()));
         const Value<int> first_slot = team.id * (lanes * items()) + team.lane;
 
         // Missing keys are last both in order and in place, so they end up beyond `count`.
         Items keys(static_cast<std::size_t>(items()), digits.last_key());
         for_each_item(first_slot, lanes, count,
-                      [&](std::size_t k, std::int64_t step) { keys[k] = fused.peek(first + first_slot + step); });
+                      [&](std::size_t k, std::int64_t step) { keys[k] = traced.peek(first + first_slot + step); });
         for (const AnyValue& key : keys) atomic_add(own_counters[digit_of(key)], 1, Order::relaxed, Scope::group);
         barrier();
         const Bin bin = start_counters(team, id, counters, group);
         barrier();
 
         // They arrive while the keys are ranked. Loaded with the keys, or just before the look-back, they cost 5% more.
-        const bool stages_places = values && staged_payload != &values->first.type();
         Items payloads = values ? Items(keys.size(), AnyValue(*staged_payload)) : Items();
         if (values)
             for_each_item(first_slot, lanes, count, [&](std::size_t k, std::int64_t step) {
                 payloads[k] = stages_places ? AnyValue(*staged_payload, first_slot + step)
-                                            : values->first.load(first + first_slot + step);
+                                            : values->from.load(first + first_slot + step);
             });
 
         const AnyPointer staged =
@@ -104,15 +97,15 @@ struct SweepKernel {
         barrier();
         for_each_item(id, group_size(), count, [&](std::size_t k, std::int64_t step) {
             const AnyValue payload = staged_values.load(Index(id) + step);
-            values->second.store(place(sorted_digits[k], step),
-                                 stages_places ? values->first.load(first + payload.as<int>()) : AnyValue(payload));
+            values->to.store(place(sorted_digits[k], step),
+                             stages_places ? values->from.load(first + payload.as<int>()) : AnyValue(payload));
         });
     }
 
     int items() const { return static_cast<int>(tiling.rows); }
     int group_size() const { return static_cast<int>(tiling.group_size); }
     std::int64_t tile() const { return std::int64_t{group_size()} * items(); }
-    Value<int> digit_of(const AnyValue& key) const { return digits.of(key, cast<int>(shift.value)); }
+    Value<int> digit_of(const AnyValue& key) const { return digits.of(key, cast<int>(shift)); }
 
     /// Item k is at `slot + step`. Only the last tile pays for a test of each.
     void for_each_item(const Value<int>& slot, int stride, const Value<int>& count,
@@ -168,50 +161,47 @@ struct SweepKernel {
         return subgroup_shuffle(first, last) + through - 1;
     }
 
-    // The words are tagged as `LookBack`'s are.
     void publish(const Value<int>& digit, const Index& group, const Mask& count, const Value<bool>& is_complete) const {
-        atomic_store(words[group * digit_values + digit], (Word(2 * epoch.value) + is_complete) << 32 | count);
+        words.publish(words[group * digit_values + digit], count, is_complete);
     }
 
     /// Where the tile's first key with this digit goes. The last group leaves that for the next portion's launch.
     Index look_back(const Value<int>& digit, const Index& group, const Value<int>& count) const {
-        const Mask own_tag = 2 * epoch.value;
         Mask before = 0U;
         Value<bool> is_done = group == 0;
-        GlobalPointer<std::uint64_t> word = words + ((group - 1) * digit_values + digit);
+        TaggedWords::Place place = words[(group - 1) * digit_values + digit];
         while_([&] { return !is_done; },
                [&] {
-                   const Word seen = atomic_load(*word);
-                   const Mask tag = seen >> 32;
-                   if_(tag >= own_tag, [&] {
-                       before += cast<std::uint32_t>(seen);
-                       is_done = tag > own_tag;
-                       word -= digit_values;
+                   const TaggedWords::Word seen = TaggedWords::peek(place);
+                   if_(words.is_there(seen), [&] {
+                       before += seen.payload;
+                       is_done = words.is_complete(seen);
+                       place -= digit_values;
                    });
                });
         publish(digit, group, before + cast<std::uint32_t>(count), true);
         const Index start = starts[own_starts.value + digit] + before;
         if_(group == group_count() - 1, [&] { starts[next_starts.value + digit] = start + count; });
-        return start - earlier_digits.value;
+        return start - earlier_digits;
     }
 
-    const FusedCall& fused;
+    const TracedCall& traced;
     const Digits& digits;
     Tiling tiling;
     std::size_t slot_bytes;
     const Layout& shift_type;
     const Layout* staged_payload;
+    bool stages_places;
     Columns out;
-    std::optional<std::pair<Columns, Columns>> values;
-    GlobalPointer<std::uint32_t> ticket;
-    GlobalPointer<std::uint64_t> words;
+    std::optional<MovedColumns> values;
+    TaggedWords words;
     GlobalPointer<std::int64_t> starts;
-    FusedCall::Parameter size, shift, earlier_digits, offset, own_starts, next_starts, epoch;
+    Index size, shift, earlier_digits;
+    LaunchParameter offset, own_starts, next_starts;
 };
 
 /// The plan's, as far as the kernel can work with it: a work-item for each value of a digit, and all in shared memory.
-Tiling sweep_tiling(const Plan& plan, std::size_t slot_bytes, const DeviceInfo& device) {
-    const CoreSizes sizes = tuning_for(Core::radix, device);
+Tiling sweep_tiling(const Plan& plan, std::size_t slot_bytes, const CoreSizes& sizes, const Capabilities& device) {
     const std::size_t wanted = plan.group_size != 0 ? plan.group_size : sizes.group_size;
     const std::size_t group = std::clamp<std::size_t>(wanted / lanes * lanes, digit_values, device.max_group_size);
     const std::size_t fixed_bytes = (group / lanes * sizeof(int) + sizeof(std::int64_t)) * digit_values + 256;
@@ -225,8 +215,8 @@ Tiling sweep_tiling(const Plan& plan, std::size_t slot_bytes, const DeviceInfo& 
 
 }  // namespace
 
-bool can_sweep(const DeviceInfo& device) {
-    return device.architecture == Architecture::gpu && device.groups_can_cooperate && device.subgroup_size == lanes;
+bool can_sweep(const Capabilities& device) {
+    return device.groups_can_cooperate && device.subgroup_size == lanes && device.max_group_size >= digit_values;
 }
 
 Span<std::int64_t> count_digits(const Sorting& sorting, const Digits& digits, const Destination& keys) {
@@ -255,12 +245,13 @@ void sweep(const RadixPass& pass, const Span<std::int64_t>& starts) {
     const Sorting& sorting = pass.sorting;
     const StoredCall call(pass.from.keys, sorting.signature, sorting.plan, sorting.where);
     FusedCall fused("radix sort", call, pass.to.as_outputs());
-    const Layout* staged = pass.from.values ? &staged_type(*pass.from.values) : nullptr;
+    // A payload that is one array of numbers passes through shared memory. Of any other, only its place does.
+    const Destination* values = pass.from.values_or_null();
+    const bool stages_places = values != nullptr && (values->columns.size() > 1 || !is_one_number(*values->type));
+    const Layout* staged = values == nullptr ? nullptr : stages_places ? &layout_of<int> : values->type;
     const std::size_t slot_bytes = std::max(call.type.size, staged != nullptr ? staged->size : 0);
-    const Tiling tiling = sweep_tiling(sorting.plan, slot_bytes, fused.device());
+    const Tiling tiling = sweep_tiling(sorting.plan, slot_bytes, fused.policy().radix.sizes, fused.capabilities());
     const bool is_narrow = call.size < std::size_t{1} << 30;
-    pass.digits.specialise(fused);
-    fused.specialise_on(tiling.group_size, tiling.rows, is_narrow);
 
     // A launch takes a portion whose counts fit 32 bits, and whose words are a tenth of the keys' size at most.
     constexpr std::size_t bytes_per_group = digit_values * sizeof(std::uint64_t), fewest_groups = 8;
@@ -268,36 +259,29 @@ void sweep(const RadixPass& pass, const Span<std::int64_t>& starts) {
     const std::size_t most_groups =
         std::min({std::max(call.size * call.type.size / 10 / bytes_per_group, fewest_groups),
                   (std::size_t{1} << 31) / tile, tiles});
-    Workspace workspace(fused.backend());
-    const auto values =
-        pass.from.values && pass.to.values
-            ? std::optional(std::pair{fused.columns_of(*pass.from.values), fused.columns_of(*pass.to.values)})
-            : std::nullopt;
-    const SweepKernel kernel{fused,
-                             pass.digits,
-                             tiling,
-                             slot_bytes,
-                             layout_of_number(is_narrow ? Type::i32 : Type::i64),
-                             staged,
-                             fused.columns_of(pass.to.keys),
-                             values,
-                             fused.pointer_to<std::uint32_t>(workspace.ticket()),
-                             fused.pointer_to<std::uint64_t>(workspace.tagged_words(most_groups * digit_values).words),
-                             fused.pointer_to<std::int64_t>(Storage::of(starts)),
-                             fused.parameter(call.size),
-                             fused.parameter(pass.number * digit_bits),
-                             fused.parameter(pass.number * call.size),
-                             fused.parameter(0),
-                             fused.parameter(0),
-                             fused.parameter(0),
-                             fused.parameter(0)};
+    const SweepKernel kernel{.traced = fused.traced(),
+                             .digits = pass.digits,
+                             .tiling = tiling,
+                             .slot_bytes = slot_bytes,
+                             .shift_type = layout_of_number(is_narrow ? Type::i32 : Type::i64),
+                             .staged_payload = staged,
+                             .stages_places = stages_places,
+                             .out = FusedCall::columns_of(pass.to.keys),
+                             .values = FusedCall::moved_columns(values, pass.to.values_or_null()),
+                             .words = TaggedWords::allocate(fused.device(), most_groups * digit_values),
+                             .starts = FusedCall::pointer_to<std::int64_t>(Storage::of(starts)),
+                             .size = as_index(call.size),
+                             .shift = as_index(pass.number * digit_bits),
+                             .earlier_digits = as_index(pass.number * call.size),
+                             .offset = fused.parameter(0),
+                             .own_starts = fused.parameter(0),
+                             .next_starts = fused.parameter(0)};
     std::size_t own_starts = pass.number * digit_values, next_starts = own_starts + starts.size() / 2;
     for (std::size_t first = 0; first < tiles; first += most_groups) {
         fused.set(kernel.offset, first * tile);
         fused.set(kernel.own_starts, own_starts);
         fused.set(kernel.next_starts, next_starts);
-        fused.set(kernel.epoch, workspace.tagged_words(most_groups * digit_values).epoch);
-        fused.launch(std::min(most_groups, tiles - first), tiling, kernel);
+        fused.launch(std::min(most_groups, tiles - first), tiling.group_size, kernel);
         std::swap(own_starts, next_starts);
     }
 }

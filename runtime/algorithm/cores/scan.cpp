@@ -1,32 +1,30 @@
 // Each team totals its run, learns the total of the runs before, and scans its run from there.
+#include "runtime/algorithm/cores/cores.hpp"
+#include "runtime/algorithm/cores/fused_call.hpp"
 #include "runtime/algorithm/group/look_back.hpp"
 #include "runtime/algorithm/group/team_scan.hpp"
-#include "runtime/algorithm/spreader.hpp"
-#include "runtime/core/workspace.hpp"
 
 namespace kiln::detail {
 namespace {
 
-constexpr const char* kind_name = "scan";
-
 /// What both kernels are given.
 struct ScanCall {
-    FusedCall& fused;
+    const TracedCall& traced;
     ScanKind kind;
     Tiling tiling;
     Writer writer;
-    FusedCall::Parameter size, run;
+    Index size, run;
 };
 
 /// The groups pass their totals on as they run.
 struct OneLaunchKernel {
     void operator()() const {
         const Team team(call.tiling);
-        const Combiner& op = call.fused.op();
+        const Combiner& op = call.traced.op;
         const TeamScan scan(team, op, call.kind, call.writer);
-        const Reader reader = call.fused.reader();
-        const Index group = team.take_ticket(ticket);
-        const Index begin = team.global_id(group) * call.run.value, end = min(begin + call.run.value, call.size.value);
+        const Reader reader = call.traced.reader();
+        const Index group = words.ticket.take(team);
+        const Index begin = team.global_id(group) * call.run, end = min(begin + call.run, call.size);
 
         // A run of one tile stays in registers while the group waits. A longer one is read again, from the cache.
         const Value<bool> is_held = holds_tiles ? end - begin == call.tiling.tile() : Value<bool>(false);
@@ -42,61 +40,57 @@ struct OneLaunchKernel {
         const Team looping(holds_tiles ? call.tiling.with_one_row() : call.tiling);
         if_(!is_held, [&] { own = looping.fold(reader, op, begin, end).value; });
 
-        const LookBack look_back(team, op, words, epoch.value);
-        const Total before =
-            total_before_team(team, op, own,
-                              team.busy_teams(group * std::int64_t{call.tiling.teams()} * call.run.value,
-                                              call.size.value, call.run.value),
-                              (group > 0) | call.fused.has_initial(), [&](const AnyValue& of_group) {
-                                  return look_back.exchange(group, of_group, call.fused.initial());
-                              });
+        const LookBack look_back(team, op, words);
+        const Total before = total_before_team(
+            team, op, own, team.busy_teams(group * std::int64_t{call.tiling.teams()} * call.run, call.size, call.run),
+            (group > 0) | call.traced.has_initial(),
+            [&](const AnyValue& of_group) { return look_back.exchange(group, of_group, call.traced.initial()); });
         if (holds_tiles) if_(is_held, [&] { scan.finish_tile(begin, held, before); });
         if_(!is_held, [&] { TeamScan(looping, op, call.kind, call.writer).scan_run(reader, begin, end, before); });
     }
 
     const ScanCall& call;
     bool holds_tiles;
-    GlobalPointer<std::uint32_t> ticket;
-    GlobalPointer<std::uint64_t> words;
-    FusedCall::Parameter epoch;
+    TaggedWords words;
 };
 
 /// Launched twice. No group waits for another, and the order of operations is fixed.
 struct TwoPassKernel {
     void operator()() const {
         const Team team(call.tiling);
-        const Combiner& op = call.fused.op();
+        const Combiner& op = call.traced.op;
         const Index number = team.global_id(group_id());
-        const Index begin = number * call.run.value, end = min(begin + call.run.value, call.size.value);
+        const Index begin = number * call.run, end = min(begin + call.run, call.size);
         if_(begin >= end, [] { return_(); });
         if_(is_second.value == 0, [&] {
-            const Total own = team.fold(call.fused.reader(), op, begin, end);
+            const Total own = team.fold(call.traced.reader(), op, begin, end);
             if_(team.lane == 0, [&] { totals[number] = own.value; });
         }).else_([&] {
-            Total before = call.fused.initial();
+            Total before = call.traced.initial();
             before.append(Team(call.tiling.without_packs()).fold(reader_of(totals), op, 0, number));
-            TeamScan(team, op, call.kind, call.writer).scan_run(call.fused.reader(), begin, end, before);
+            TeamScan(team, op, call.kind, call.writer).scan_run(call.traced.reader(), begin, end, before);
         });
     }
 
     const ScanCall& call;
     AnyPointer totals;
-    FusedCall::Parameter is_second;
+    LaunchParameter is_second;
 };
 
-void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) {
-    const DeviceInfo& device = fused.device();
-    const Layout& type = fused.op().type();
+}  // namespace
+
+void core::scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanKind kind, const Destination& out) {
+    FusedCall fused("scan", call, {Writes::in_step_after_rereading, {&out}, &accumulation});
+    fused.rereads_elements();
+    const Policy::Scan& policy = fused.policy().scan;
+    const Layout& type = accumulation.type;
     const bool is_one_launch = fused.groups_cooperate();
-    const bool is_light = fused.is_light() && is_one_number(type) && request.plan.group_size == 0 &&
-                          request.plan.items_per_work_item == 0;
-    const CoreSizes sizes = tuning_for(!is_one_launch ? Core::scan_in_passes
-                                       : is_light     ? Core::light_scan
-                                                      : Core::scan,
-                                       device);
+    const bool is_light =
+        fused.is_light() && is_one_number(type) && call.plan.group_size == 0 && call.plan.items_per_work_item == 0;
+    const CoreSizes& sizes = !is_one_launch ? policy.in_passes : is_light ? policy.light : policy.general;
     const Tiling tiling = fused.tiling_for(sizes);
 
-    const std::size_t words_per_group = LookBack::most_words_per_group(type, fused.operator_rounds());
+    const std::size_t words_per_group = LookBack::most_words_per_group(type, fused.traced().operator_rounds);
     const std::size_t bytes_per_group =
         is_one_launch ? words_per_group * sizeof(std::uint64_t) : std::size_t{tiling.teams()} * type.size;
     // In the second pass each team combines the totals of all teams before it.
@@ -104,39 +98,31 @@ void launch_scan(FusedCall& fused, const AlgorithmCall& request, ScanKind kind) 
     const std::size_t most_groups =
         std::min({sizes.most_groups, fused.most_groups_within_budget(bytes_per_group),
                   is_one_launch ? sizes.most_groups : divide_up(most_teams_in_passes, tiling.teams())});
-    const Runs runs = divide_into_runs(request.size, tiling, sizes.run_bytes / fused.widest_element(), most_groups);
+    const Runs runs = divide_into_runs(call.size, tiling, sizes.run_bytes / fused.widest_element(), most_groups);
 
-    fused.set_bounded_run_length(tiling, runs.length);
-    const bool holds_tiles = device.architecture == Architecture::gpu;
-    fused.specialise_on(is_one_launch, holds_tiles, kind);
-    if (is_one_launch && holds_tiles && is_light) record::ask_for_resident_groups(2);
-    const ScanCall call{
-        fused, kind, tiling, fused.writer(tiling), fused.parameter(request.size), fused.parameter(runs.length)};
-    Workspace workspace(fused.backend());
+    fused.set_run_length(tiling, runs.length, RunLength::bounded);
+    if (is_one_launch && is_light && policy.resident_light_groups != 0)
+        record::ask_for_resident_groups(policy.resident_light_groups);
+    const ScanCall common{.traced = fused.traced(),
+                          .kind = kind,
+                          .tiling = tiling,
+                          .writer = fused.writer(tiling),
+                          .size = as_index(call.size),
+                          .run = as_index(runs.length)};
     if (is_one_launch) {
-        const Workspace::Tagged tagged = workspace.tagged_words(runs.groups * words_per_group);
-        fused.launch(runs.groups, tiling,
-                     OneLaunchKernel{call, holds_tiles, fused.pointer_to<std::uint32_t>(workspace.ticket()),
-                                     fused.pointer_to<std::uint64_t>(tagged.words), fused.parameter(tagged.epoch)});
-    } else {
-        const TwoPassKernel kernel{call, fused.pointer_to(workspace.partials(runs.groups * bytes_per_group), type),
-                                   fused.parameter(0)};
-        if (request.size > runs.length) fused.launch(runs.groups, tiling, kernel);
-        fused.set(kernel.is_second, 1);
-        fused.launch(runs.groups, tiling, kernel);
+        fused.launch(runs.groups, tiling.group_size,
+                     OneLaunchKernel{.call = common,
+                                     .holds_tiles = policy.holds_tiles,
+                                     .words = TaggedWords::allocate(fused.device(), runs.groups * words_per_group)});
+        return;
     }
-}
-
-}  // namespace
-
-void run_scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanKind kind, const Destination& out) {
-    out.expect_size(kind_name, call.size);
-    if (call.size == 0) return;
-    if (Spreader* mpi = spreader; mpi != nullptr && mpi->scan(call, accumulation, kind, out)) return;
-    with_groups_that_fit(call.plan, [&] {
-        FusedCall fused(kind_name, call, {Writes::in_step_after_rereading, {&out}, &accumulation});
-        launch_scan(fused, call, kind);
-    });
+    const TwoPassKernel kernel{
+        .call = common,
+        .totals = FusedCall::pointer_to(allocate_scratch(fused.device(), runs.groups, bytes_per_group), type),
+        .is_second = fused.parameter(0)};
+    if (call.size > runs.length) fused.launch(runs.groups, tiling.group_size, kernel);
+    fused.set(kernel.is_second, 1);
+    fused.launch(runs.groups, tiling.group_size, kernel);
 }
 
 }  // namespace kiln::detail

@@ -1,8 +1,7 @@
 // As in Merrill and Garland's merge-based product, the elements and the segments' ends are merged into one path. Each
 // team takes an equal tile of it, so neither a long segment nor many empty ones unbalance the work.
+#include "runtime/algorithm/cores/cores.hpp"
 #include "runtime/algorithm/cores/fused_call.hpp"
-
-#include <kiln/algorithm/cores.hpp>
 
 namespace kiln::detail {
 namespace {
@@ -13,7 +12,7 @@ enum class Pass : std::uint8_t { find_tiles, fold_tiles, join_tiles };
 Total fold_ranges(const Team& team, const Reader& reader, const Combiner& op, const Index& begin, const Index& end) {
     const int longest_alone = 2 * static_cast<int>(team.tiling.width);
     const Value<bool> is_long = team.tiling.width > 1 ? end - begin > longest_alone : Value<bool>(false);
-    if (team.tiling.width == 1 && op.needs_blocks) return team.fold(reader, op, begin, end);
+    if (team.tiling.width == 1 && op.needs_blocks()) return team.fold(reader, op, begin, end);
     Total total(op);
     if_((begin < end) & !is_long, [&] {
         total.append(reader(std::array{begin}, 1).front());
@@ -45,12 +44,12 @@ struct SegmentsKernel {
     void operator()() const {
         const Team team(tiling);
         const auto is_pass = [&](Pass which) { return pass.value == static_cast<std::int64_t>(which); };
-        if_(is_pass(Pass::find_tiles) & (global_id() <= tile_count.value), [&] { find_tile(global_id()); });
+        if_(is_pass(Pass::find_tiles) & (global_id() <= tile_count), [&] { find_tile(global_id()); });
         if_(is_pass(Pass::join_tiles), [&] { join_tiles(global_id()); });
 
         const Index number = team.global_id(group_id());
-        const Value<bool> has_tile = is_pass(Pass::fold_tiles) & (number < tile_count.value);
-        const Columns held = Columns::shared(static_cast<std::size_t>(tile_length) * tiling.teams(), fused.op().type());
+        const Value<bool> has_tile = is_pass(Pass::fold_tiles) & (number < tile_count);
+        const Columns held = Columns::shared(static_cast<std::size_t>(tile_length) * tiling.teams(), traced.op.type());
         Tile tile;
         if_(has_tile, [&] {
             tile = tile_at(number);
@@ -62,13 +61,13 @@ struct SegmentsKernel {
 
     Bounds bounds_of(const Index& segment) const {
         const AnyValue both =
-            AnyValue::result_of(fused.helper(), operands_of(segment), layout_of<std::array<std::int64_t, 2>>);
+            AnyValue::result_of(traced.helper, operands_of(segment), layout_of<std::array<std::int64_t, 2>>);
         return {both.as<std::int64_t>(0), both.as<std::int64_t>(1)};
     }
 
     // The end of segment s stands on the path after `end` elements and s other ends.
     void find_tile(const Index& number) const {
-        Index low = select(number == tile_count.value, segment_count.value, 0), high = segment_count.value;
+        Index low = select(number == tile_count, segment_count, 0), high = segment_count;
         while_([&] { return low < high; },
                [&] {
                    const Index middle = (low + high) >> 1;
@@ -82,15 +81,15 @@ struct SegmentsKernel {
     // The limits matter only for offsets that are out of order. Those are reported, and must do no harm meanwhile.
     Tile tile_at(const Index& number) const {
         const Index first = first_segments[number], last = first_segments[number + 1];
-        const Index begin = clamp(number * tile_length - first, 0, size.value);
+        const Index begin = clamp(number * tile_length - first, 0, size);
         return {{first, last},
-                {begin, clamp((number + 1) * tile_length - last, begin, min(begin + tile_length, size.value))}};
+                {begin, clamp((number + 1) * tile_length - last, begin, min(begin + tile_length, size))}};
     }
 
     void hold(const Team& team, const Bounds& elements, const Columns& held) const {
         const Index shift = team.id * tile_length - elements.begin;
         const auto take = [&](std::span<const Index> places) {
-            const Items items = fused.reader()(places, 1);
+            const Items items = traced.reader()(places, 1);
             for (std::size_t k = 0; k < items.size(); ++k) held.store(places[k] + shift, items[k]);
         };
         team.walk(
@@ -103,7 +102,7 @@ struct SegmentsKernel {
     void fold_tile(const Team& team, const Index& number, const Tile& tile, const Columns& held) const {
         const Index shift = team.id * tile_length - tile.elements.begin;
         const Team rows(tiling.with_one_row());
-        team.walk_rows(tile.segments.begin, min(tile.segments.end + 1, segment_count.value),
+        team.walk_rows(tile.segments.begin, min(tile.segments.end + 1, segment_count),
                        [&](const Index& first, const Lanes& lanes) {
                            const Index segment = first + lanes.id;
                            Bounds whole;
@@ -112,7 +111,7 @@ struct SegmentsKernel {
                                return clamp(index, tile.elements.begin, tile.elements.end) + shift;
                            };
                            const Total part =
-                               fold_ranges(rows, held.reader(), fused.op(), slot(whole.begin), slot(whole.end));
+                               fold_ranges(rows, held.reader(), traced.op, slot(whole.begin), slot(whole.end));
                            if_(lanes.id < lanes.count, [&] {
                                if_(segment == tile.segments.end, [&] { open_ends.store(number, part.value); })
                                    .else_if((segment == tile.segments.begin) & (whole.begin < tile.elements.begin),
@@ -126,7 +125,7 @@ struct SegmentsKernel {
     void join_tiles(const Index& number) const {
         Index segment = 0, first_tile = number;
         Value<bool> has_last_part = false;
-        if_(number < tile_count.value, [&] {
+        if_(number < tile_count, [&] {
             const Tile tile = tile_at(number);
             segment = tile.segments.begin;
             if_(segment < tile.segments.end, [&] {
@@ -136,8 +135,8 @@ struct SegmentsKernel {
             });
         });
         // A segment may cross any number of tiles.
-        Combiner op = fused.op();
-        op.needs_blocks = fused.operator_rounds();
+        Combiner op = traced.op;
+        op.summation = traced.operator_rounds ? Summation::in_nested_blocks : Summation::in_a_row;
         Total total = fold_ranges(Team(tiling), open_ends.reader(), op, first_tile, number);
         if_(total.exists, [&] {
             if_(has_last_part, [&] { total.append(open_starts.load(number)); });
@@ -146,58 +145,53 @@ struct SegmentsKernel {
     }
 
     void finish(const Index& segment, const Total& elements) const {
-        Total total = fused.initial();
+        Total total = traced.initial();
         total.append(elements);
         out.write(segment, total.value);
     }
 
-    const FusedCall& fused;
+    const TracedCall& traced;
     Tiling tiling;
     std::int64_t tile_length;
     Writer out;
     GlobalPointer<std::int64_t> first_segments;
     /// For each tile, its part of the segment that began before it, and of the one that ends after it.
     Columns open_starts, open_ends;
-    FusedCall::Parameter size, segment_count, tile_count, pass;
+    Index size, segment_count, tile_count;
+    LaunchParameter pass;
 };
-
-void launch_segments(const AlgorithmCall& call, const Accumulation& accumulation, FunctionRef<Routine()> define_bounds,
-                     const Destination& out) {
-    FusedCall fused("segmented_reduce", call, {Writes::anywhere, {&out}, &accumulation, define_bounds});
-    const DeviceInfo& device = fused.device();
-    const std::size_t slot_bytes = Columns::shared_size(call.type);
-    const CoreSizes sizes = with_shared_memory_for(tuning_for(Core::segments, device), slot_bytes, device);
-    const Tiling tiling = fused.tiling_for(sizes, {.bytes_per_item = slot_bytes, .run_alignment = 1});
-    const std::size_t tile_length = run_in_shared_memory(sizes, call.plan, tiling, slot_bytes, device);
-    const std::size_t tiles = divide_up(call.size + out.size(), tile_length);
-    fused.set_run_length(tiling.with_one_row(), tile_length);
-    fused.specialise_on(tile_length);
-
-    const auto for_each_tile = [&](const Layout& type) { return allocate_scratch(out.device(), tiles + 1, type.size); };
-    const SegmentsKernel kernel{fused,
-                                tiling,
-                                static_cast<std::int64_t>(tile_length),
-                                fused.writer_of(out),
-                                fused.pointer_to<std::int64_t>(for_each_tile(layout_of<std::int64_t>)),
-                                fused.pointer_to(for_each_tile(call.type), call.type),
-                                fused.pointer_to(for_each_tile(call.type), call.type),
-                                fused.parameter(call.size),
-                                fused.parameter(out.size()),
-                                fused.parameter(tiles),
-                                fused.parameter(0)};
-    for (const Pass pass : {Pass::find_tiles, Pass::fold_tiles, Pass::join_tiles}) {
-        fused.set(kernel.pass, static_cast<std::size_t>(pass));
-        fused.launch(divide_up(tiles + 1, pass == Pass::fold_tiles ? tiling.teams() : tiling.group_size), tiling,
-                     kernel);
-    }
-}
 
 }  // namespace
 
-void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation,
-                          FunctionRef<Routine()> define_bounds, const Destination& out) {
-    if (out.size() != 0)
-        with_groups_that_fit(call.plan, [&] { launch_segments(call, accumulation, define_bounds, out); });
+void core::segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation,
+                            FunctionRef<Routine()> define_bounds, const Destination& out) {
+    FusedCall fused("segmented_reduce", call, {Writes::anywhere, {&out}, &accumulation, define_bounds});
+    const Capabilities& device = fused.capabilities();
+    const std::size_t slot_bytes = Columns::shared_size(call.type);
+    const CoreSizes sizes = with_shared_memory_for(fused.policy().segments, slot_bytes, device);
+    const Tiling tiling = fused.tiling_for(sizes, {.bytes_per_item = slot_bytes, .run_alignment = 1});
+    const std::size_t tile_length = run_in_shared_memory(sizes, call.plan, tiling, slot_bytes, fused.policy(), device);
+    const std::size_t tiles = divide_up(call.size + out.size(), tile_length);
+    fused.set_run_length(tiling.with_one_row(), tile_length, RunLength::grows_with_input);
+
+    const auto for_each_tile = [&](const Layout& type) { return allocate_scratch(out.device(), tiles + 1, type.size); };
+    const SegmentsKernel kernel{.traced = fused.traced(),
+                                .tiling = tiling,
+                                .tile_length = static_cast<std::int64_t>(tile_length),
+                                .out = fused.writer_of(out),
+                                .first_segments =
+                                    FusedCall::pointer_to<std::int64_t>(for_each_tile(layout_of<std::int64_t>)),
+                                .open_starts = FusedCall::pointer_to(for_each_tile(call.type), call.type),
+                                .open_ends = FusedCall::pointer_to(for_each_tile(call.type), call.type),
+                                .size = as_index(call.size),
+                                .segment_count = as_index(out.size()),
+                                .tile_count = as_index(tiles),
+                                .pass = fused.parameter(0)};
+    for (const Pass pass : {Pass::find_tiles, Pass::fold_tiles, Pass::join_tiles}) {
+        fused.set(kernel.pass, static_cast<std::size_t>(pass));
+        fused.launch(divide_up(tiles + 1, pass == Pass::fold_tiles ? tiling.teams() : tiling.group_size),
+                     tiling.group_size, kernel);
+    }
 }
 
 }  // namespace kiln::detail

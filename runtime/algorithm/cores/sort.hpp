@@ -1,9 +1,9 @@
-// The ways of sorting that `run_sort` chooses among.
+// The ways of sorting that `core::sort` chooses among.
 #pragma once
 
+#include "runtime/algorithm/cores/cores.hpp"
 #include "runtime/algorithm/cores/fused_call.hpp"
-
-#include <kiln/algorithm/cores.hpp>
+#include "runtime/algorithm/cores/stored_call.hpp"
 
 namespace kiln::detail {
 
@@ -15,7 +15,8 @@ struct SortedArrays {
     SortedArrays scratch() const;
     /// Does nothing if they are the same arrays.
     void copy_from(const SortedArrays& other) const;
-    CallParts as_outputs() const { return {Writes::anywhere, {&keys, values ? &*values : nullptr}}; }
+    CallParts as_outputs() const { return {Writes::anywhere, {&keys, values_or_null()}}; }
+    const Destination* values_or_null() const { return values ? &*values : nullptr; }
 
     Destination keys;
     std::optional<Destination> values;
@@ -23,10 +24,10 @@ struct SortedArrays {
 
 void merge_sort(const Sorting& sorting);
 void radix_sort(const Sorting& sorting, const KeyBits& bits);
-/// For keys of 16 bits or more on `host`, without payloads. It is not stable.
-void sort_with_vqsort(const Sorting& sorting, const KeyBits& bits);
+/// By the driver's own sort, for keys of 16 bits or more without payloads. It is not stable.
+void sort_as_words(const Sorting& sorting, const KeyBits& bits);
 
 /// Whether `radix_sort` can take one sweep for each digit.
-bool can_sweep(const DeviceInfo& device);
+bool can_sweep(const Capabilities& device);
 
 }  // namespace kiln::detail

@@ -1,5 +1,6 @@
 // A long system is cut into pieces, each of which ends in a *separator*. Every other unknown of a piece is first found
 // in terms of the separators on its two sides. These then make a much shorter tridiagonal system of their own.
+#include "runtime/algorithm/cores/cores.hpp"
 #include "runtime/algorithm/cores/fused_call.hpp"
 
 #include <kiln/algorithm/tridiagonal.hpp>
@@ -37,22 +38,22 @@ struct Piece {
 };
 
 template <class T>
-class PieceSolver {
-public:
-    PieceSolver(FusedCall& fused, const Destination& out, std::size_t systems, std::size_t length, int longest)
-        : fused_(fused), longest_(longest), is_split_(length > static_cast<std::size_t>(longest)),
-          out_(fused.columns_of(out)), length_(as_index(length)), systems_(as_index(systems)) {}
+struct PiecesKernel {
+    void operator()() const {
+        if (longest == gpu_piece) by_cyclic_reduction();
+        else by_elimination();
+    }
 
     /// Parallel cyclic reduction: each step doubles the distance to the two unknowns that a row involves.
     void by_cyclic_reduction() const {
-        const Value<int> span = cast<int>(min(length_, longest_)), pieces_in_group = longest_ / span;
+        const Value<int> span = cast<int>(min(length, longest)), pieces_in_group = longest / span;
         std::array<Value<int>, rows_per_work_item> slots, places, lengths;
         std::array<Index, rows_per_work_item> indices;
         std::array<Row<T>, rows_per_work_item> rows;
         Value<bool> is_sound = true;
         for (std::size_t k = 0; k < rows.size(); ++k) {
             slots[k] = cast<int>(local_id()) + static_cast<int>(k) * gpu_group;
-            const Value<int> in_group = is_split_ ? Value<int>() : slots[k] / span;
+            const Value<int> in_group = is_split ? Value<int>() : slots[k] / span;
             const Piece piece = piece_at(group_id() * pieces_in_group + in_group);
             places[k] = slots[k] - in_group * span;
             lengths[k] = select(in_group < pieces_in_group, cast<int>(piece.length), 0);
@@ -74,7 +75,7 @@ public:
                    }
                    barrier();
                    for (std::size_t k = 0; k < rows.size(); ++k) {
-                       const Value<int> interior = min(lengths[k], is_split_ ? longest_ - 1 : longest_);
+                       const Value<int> interior = min(lengths[k], is_split ? longest - 1 : longest);
                        Row<T>& row = rows[k];
                        Value<T> pivot = 1;
                        const auto eliminate = [&](Value<T>& factor, const Value<int>& other, const auto& away,
@@ -100,7 +101,7 @@ public:
     /// The Thomas algorithm, with a piece for each work-item.
     void by_elimination() const {
         const Piece piece = piece_at(global_id());
-        const Index span = min(length_, longest_);
+        const Index span = min(length, longest);
         const auto lower = private_array<T>(cpu_piece), upper = private_array<T>(cpu_piece),
                    right = private_array<T>(cpu_piece);
         Value<bool> is_sound = true;
@@ -110,13 +111,13 @@ public:
         Row<T> last = at_start;
         for (const Index i : range(span))
             if_(i < piece.length, [&] {
-                if (is_split_) if_(i == longest_ - 1, [&] { last = at_start; });
+                if (is_split) if_(i == longest - 1, [&] { last = at_start; });
                 const auto [row, diagonal] = read(piece, i);
                 const Value<T> taken = row.lower * last.upper;
                 is_sound &= abs(taken) <= most_growth<T> * (abs(row.lower) + abs(diagonal) + abs(row.upper));
                 last = divided({flushed(-row.lower * last.lower), row.upper, row.right - row.lower * last.right},
                                diagonal - taken, is_sound);
-                if (is_split_) lower[i] = last.lower;
+                if (is_split) lower[i] = last.lower;
                 upper[i] = last.upper;
                 right[i] = last.right;
             });
@@ -124,28 +125,27 @@ public:
         for (const Index i : range(span - 1, -1, -1))
             if_(i < piece.length, [&] {
                 const Value<T> factor = upper[i];
-                if (is_split_) last.lower = lower[i] - factor * last.lower;
+                if (is_split) last.lower = lower[i] - factor * last.lower;
                 last.upper = flushed(-factor * last.upper);
                 last.right = right[i] - factor * last.right;
                 write(piece.first + i, last);
-                if (is_split_) if_(i == longest_ - 1, [&] { last = at_end; });
+                if (is_split) if_(i == longest - 1, [&] { last = at_end; });
             });
         report(is_sound);
     }
 
-private:
     /// One that does not exist has no length.
     Piece piece_at(const Index& number) const {
-        if (!is_split_) return {number * length_, select(number < systems_, length_, 0), true, true};
-        const Index in_system = (length_ + longest_ - 1) / longest_;
-        const Index system = number / in_system, start = (number - system * in_system) * longest_;
-        return {system * length_ + start, select(system < systems_, min(length_ - start, longest_), 0), start == 0,
-                start + longest_ >= length_};
+        if (!is_split) return {number * length, select(number < systems, length, 0), true, true};
+        const Index in_system = (length + longest - 1) / longest;
+        const Index system = number / in_system, start = (number - system * in_system) * longest;
+        return {system * length + start, select(system < systems, min(length - start, longest), 0), start == 0,
+                start + longest >= length};
     }
 
     /// With its diagonal apart, and without the two coefficients that lie outside the matrix.
     std::pair<Row<T>, Value<T>> read(const Piece& piece, const Index& place) const {
-        const AnyValue equation = fused_.reader()(std::array{piece.first + place}, 1).front();
+        const AnyValue equation = traced.reader()(std::array{piece.first + place}, 1).front();
         return {{select(piece.starts_system & (place == 0), 0, equation.as<T>(0)),
                  select(piece.ends_system & (place == piece.length - 1), 0, equation.as<T>(2)), equation.as<T>(3)},
                 equation.as<T>(1)};
@@ -153,7 +153,7 @@ private:
 
     void write(const Index& index, const Row<T>& row) const {
         const auto leaves = operands_of(row.lower, row.upper, row.right);
-        out_.store(index, {out_.type(), {leaves.begin() + (is_split_ ? 0 : 2), leaves.end()}});
+        out.store(index, {out.type(), {leaves.begin() + (is_split ? 0 : 2), leaves.end()}});
     }
 
     static Row<T> divided(const Row<T>& row, const Value<T>& pivot, Value<bool>& is_sound) {
@@ -165,13 +165,13 @@ private:
     /// A separator's influence fades along the piece, and a CPU is a hundred times slower on subnormal numbers.
     static Value<T> flushed(const Value<T>& x) { return select(abs(x) < std::numeric_limits<T>::min(), 0, x); }
 
-    void report(const Value<bool>& is_sound) const { record::call(fused_.helper(), operands_of(is_sound), {}); }
+    void report(const Value<bool>& is_sound) const { record::call(traced.helper, operands_of(is_sound), {}); }
 
-    const FusedCall& fused_;
-    int longest_;
-    bool is_split_;
-    Columns out_;
-    Index length_, systems_;
+    const TracedCall& traced;
+    int longest;
+    bool is_split;
+    Columns out;
+    Index length, systems;
 };
 
 /// `out` gets the unknowns, or else a `Row` for each, in terms of the separators.
@@ -186,21 +186,25 @@ void solve_pieces(const AlgorithmCall& call, std::size_t length, int longest, co
     FusedCall fused("solve_tridiagonal", call, {Writes::in_step, {&out}, nullptr, define_report});
     const std::size_t systems = call.size / length, piece = static_cast<std::size_t>(longest);
     const std::size_t pieces = systems * divide_up(length, piece);
-    fused.specialise_on(longest, length > piece);
-    const PieceSolver<T> solver(fused, out, systems, length, longest);
-    const unsigned lanes = fused.device().subgroup_size;
-    if (longest == gpu_piece)
-        fused.launch(divide_up(pieces, piece / std::min(length, piece)), {.group_size = gpu_group},
-                     [&] { solver.by_cyclic_reduction(); });
-    else fused.launch(divide_up(pieces, lanes), {.group_size = lanes}, [&] { solver.by_elimination(); });
+    const PiecesKernel<T> kernel{.traced = fused.traced(),
+                                 .longest = longest,
+                                 .is_split = length > piece,
+                                 .out = FusedCall::columns_of(out),
+                                 .length = as_index(length),
+                                 .systems = as_index(systems)};
+    const unsigned lanes = fused.capabilities().subgroup_size;
+    if (longest == gpu_piece) fused.launch(divide_up(pieces, piece / std::min(length, piece)), gpu_group, kernel);
+    else fused.launch(divide_up(pieces, lanes), lanes, kernel);
 }
 
-template <class T>
-void solve(const AlgorithmCall& call, std::size_t length, const Destination& out) {
+}  // namespace
+
+template <std::floating_point T>
+void core::solve_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destination& out) {
     const Device device = out.device();
-    const DeviceInfo& info = backend_of(device).info_for_algorithms();
-    const int longest =
-        info.architecture == Architecture::gpu && info.max_group_size >= gpu_group ? gpu_piece : cpu_piece;
+    const bool reduces_cyclically = policy_for(device).tridiagonal == Policy::Tridiagonal::cyclic_reduction &&
+                                    backend_of(device).capabilities_for_algorithms().max_group_size >= gpu_group;
+    const int longest = reduces_cyclically ? gpu_piece : cpu_piece;
     if (length <= static_cast<std::size_t>(longest)) {
         solve_pieces<T>(call, length, longest, out);
         return;
@@ -224,7 +228,7 @@ void solve(const AlgorithmCall& call, std::size_t length, const Destination& out
                         right[i] - lower[i] * right[i - 1] - upper[i] * next.right);
     };
     run_tridiagonal<T>(
-        call_on<Equation<T>>(map(equation_of_separator, iota<std::int64_t>(separators.size())), plan, call.where),
+        call_on<Equation<T>>(kiln::map(equation_of_separator, iota<std::int64_t>(separators.size())), plan, call.where),
         in_system, destination(separators));
 
     const auto unknown = [&](const Index& system, const Index& place, const Value<T>& to_before,
@@ -237,19 +241,13 @@ void solve(const AlgorithmCall& call, std::size_t length, const Destination& out
         return x;
     };
     const Shape shape{call.size / length, length};
-    write_elements<T>(map(unknown, reshape(iota<std::int64_t>(shape[0]), {shape[0], 1}), iota<std::int64_t>(length),
-                          reshape(lower, shape), reshape(upper, shape), reshape(right, shape)),
+    write_elements<T>(kiln::map(unknown, reshape(iota<std::int64_t>(shape[0]), {shape[0], 1}),
+                                iota<std::int64_t>(length), reshape(lower, shape), reshape(upper, shape),
+                                reshape(right, shape)),
                       out, plan, call.where);
 }
 
-}  // namespace
-
-template <std::floating_point T>
-void run_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destination& out) {
-    if (call.size != 0) with_groups_that_fit({}, [&] { solve<T>(call, length, out); });
-}
-
-template void run_tridiagonal<float>(const AlgorithmCall&, std::size_t, const Destination&);
-template void run_tridiagonal<double>(const AlgorithmCall&, std::size_t, const Destination&);
+template void core::solve_tridiagonal<float>(const AlgorithmCall&, std::size_t, const Destination&);
+template void core::solve_tridiagonal<double>(const AlgorithmCall&, std::size_t, const Destination&);
 
 }  // namespace kiln::detail

@@ -16,6 +16,7 @@ public:
     static std::size_t shared_size(const Layout& type);
 
     const Layout& type() const { return *type_; }
+    std::span<const AnyPointer> columns() const { return columns_; }
     AnyValue load(const Index& index) const;
     void store(const Index& index, const AnyValue& item) const { store_pack(index, {&item, 1}, false); }
     void store_pack(const Index& index, std::span<const AnyValue> pack, bool is_streaming) const;

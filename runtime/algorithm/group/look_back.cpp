@@ -5,18 +5,15 @@
 namespace kiln::detail {
 namespace {
 
-using Word = Value<std::uint64_t>;
-constexpr int piece_bits = 32;
 // In nanoseconds. Looking too early only slows the stores that it waits for. On an H200 these pauses make a large scan
 // 5% faster and a selection 10%. A sort gains nothing from them.
 constexpr unsigned before_first_look = 600, before_each_look = 350;
 
 }  // namespace
 
-LookBack::LookBack(const Team& team, const Combiner& op, const GlobalPointer<std::uint64_t>& words, const Index& epoch,
-                   Order order)
-    : team_(team), wide_(op), words_(words), own_tag_(2 * epoch),
-      pieces_(static_cast<std::int64_t>(AnyValue::piece_count(op_.type()))), order_(order) {}
+LookBack::LookBack(const Team& team, const Combiner& op, const TaggedWords& words, Order order)
+    : team_(team), wide_(op), words_(words), pieces_(static_cast<std::int64_t>(AnyValue::piece_count(op_.type()))),
+      order_(order) {}
 
 std::size_t LookBack::most_words_per_group(const Layout& type, bool operator_rounds) {
     const auto floats = static_cast<std::size_t>(std::ranges::count(type.leaves, Type::f32, &Leaf::type));
@@ -41,31 +38,27 @@ AnyValue LookBack::exchange(const Index& group, const AnyValue& own_total, const
     return wide_.narrowed(look_back(wide_.widened(own_total), wide_initial));
 }
 
-void LookBack::wait_for(const Index& group) const {
-    Value<bool> is_there = false;
-    while_([&] { return !is_there; },
-           [&] { is_there = (atomic_load(words_[group * pieces_], Order::acquire) >> piece_bits) >= own_tag_; });
-}
+void LookBack::wait_for(const Index& group) const { words_.wait_for(words_[group * pieces_]); }
 
 void LookBack::publish(const Index& group, const AnyValue& value, bool is_complete) const {
-    const Word tag = (own_tag_ + (is_complete ? 1 : 0)) << piece_bits;
     if_(team_.lane == 0, [&] {
         std::int64_t k = 0;
-        for (const auto& piece : value.to_pieces()) atomic_store(words_[group * pieces_ + k++], tag | piece, order_);
+        for (const auto& piece : value.to_pieces())
+            words_.publish(words_[group * pieces_ + k++], piece, is_complete, order_);
     });
 }
 
 // Pieces with different tags were read while the group was replacing its own total with the complete one.
 LookBack::Published LookBack::peek(const Index& group) const {
-    const Word first = atomic_load(words_[group * pieces_]), tag = first >> piece_bits;
-    std::vector<Value<std::uint32_t>> pieces{first};
-    Value<bool> is_there = tag >= own_tag_;
+    const TaggedWords::Word first = TaggedWords::peek(words_[group * pieces_]);
+    std::vector<Value<std::uint32_t>> pieces{first.payload};
+    Value<bool> is_there = words_.is_there(first);
     for (std::int64_t k = 1; k < pieces_; ++k) {
-        const Word next = atomic_load(words_[group * pieces_ + k]);
-        pieces.emplace_back(next);
-        is_there &= (next >> piece_bits) == tag;
+        const TaggedWords::Word next = TaggedWords::peek(words_[group * pieces_ + k]);
+        pieces.push_back(next.payload);
+        is_there &= next.tag == first.tag;
     }
-    return {is_there, is_there & (tag > own_tag_), AnyValue::from_pieces(pieces, op_.type())};
+    return {is_there, is_there & words_.is_complete(first), AnyValue::from_pieces(pieces, op_.type())};
 }
 
 // The lanes look at a window of groups, which slides back until it holds a complete value. Group 0's always is one.
@@ -79,7 +72,8 @@ Total LookBack::total_before(const Index& group) const {
            [&] {
                record::pause(before_each_look);
                const Published seen = peek(max(window + team_.lane, 0));
-               const Word complete = team_.ballot(seen.is_complete), missing = team_.ballot(!seen.is_there);
+               const Value<std::uint64_t> complete = team_.ballot(seen.is_complete),
+                                          missing = team_.ballot(!seen.is_there);
                const Value<int> first_needed = max(63 - countl_zero(complete), 0);
                if_((missing >> first_needed) == 0, [&] {
                    const AnyValue needed = team_.from_lane(seen.value, team_.lane + first_needed);

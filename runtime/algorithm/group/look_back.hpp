@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/algorithm/group/team.hpp"
+#include "runtime/algorithm/group/tagged_words.hpp"
 #include "runtime/algorithm/group/wide_operator.hpp"
 
 namespace kiln::detail {
@@ -8,14 +8,12 @@ namespace kiln::detail {
 /// Decoupled look-back (Merrill and Garland): each group learns the total of all groups before it, within one launch.
 ///
 /// A group publishes its own total before it looks back, so no chain of waits can form a cycle. A value travels in
-/// 32-bit pieces, each in one atomic word with a tag that says what it is. So no fence is needed, for any type.
+/// 32-bit pieces, each in a tagged word.
 /// Each group adds to the total of the one before, so `float`s travel as `double`s, which do not drift.
 class LookBack {
 public:
-    /// Each group has a word for each piece. `epoch` is that of `Workspace::tagged_words`. A group publishes with
-    /// `order`.
-    LookBack(const Team& team, const Combiner& op, const GlobalPointer<std::uint64_t>& words, const Index& epoch,
-             Order order = Order::relaxed);
+    /// Each group has a word for each piece. A group publishes with `order`.
+    LookBack(const Team& team, const Combiner& op, const TaggedWords& words, Order order = Order::relaxed);
 
     static std::size_t most_words_per_group(const Layout& type, bool operator_rounds);
 
@@ -39,8 +37,7 @@ private:
     const Team& team_;
     WideOperator wide_;
     const Combiner& op_ = wide_.op();
-    GlobalPointer<std::uint64_t> words_;
-    Value<std::uint64_t> own_tag_;
+    const TaggedWords& words_;
     std::int64_t pieces_;
     Order order_;
 };

@@ -55,10 +55,10 @@ void Total::prepend(const AnyValue& left) {
 }
 
 LongTotal::LongTotal(const Combiner& op, Terms terms) : recent_(op) {
-    if (!op.needs_blocks || (op.has_few_blocks && terms == Terms::blocks)) return;
+    if (!op.needs_blocks() || (op.summation == Summation::in_blocks && terms == Terms::blocks)) return;
     earlier_.emplace(op);
     terms_.emplace(0U);
-    if (!op.has_few_blocks) earliest_.emplace(Earliest{Total(op), Total(op)});
+    if (op.summation == Summation::in_nested_blocks) earliest_.emplace(Earliest{Total(op), Total(op)});
 }
 
 void LongTotal::append(const AnyValue& right) {
@@ -120,15 +120,6 @@ Index Team::from_leader(const Index& value) const {
     if_(leads_group(), [&] { *slot = value; });
     barrier();
     return *slot;
-}
-
-Index Team::take_ticket(const GlobalPointer<std::uint32_t>& ticket) const {
-    Index number = 0;
-    if_(leads_group(), [&] {
-        number = atomic_add(*ticket, 1);
-        if_(number == group_count() - 1, [&] { atomic_store(*ticket, 0); });
-    });
-    return from_leader(number);
 }
 
 std::vector<Index> Team::packs_of_tile(const Index& first) const {
@@ -222,7 +213,7 @@ Index Team::fold_by_columns(Total& total, const Reader& reader, const Combiner& 
 }
 
 Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
-    if (!op.needs_blocks) return fold_block(reader, op, begin, end);
+    if (!op.needs_blocks()) return fold_block(reader, op, begin, end);
     LongTotal all(op, LongTotal::Terms::blocks);
     for_each_block(begin, end, [&](const Index& first, const Index& last) {
         all.append(fold_block(reader, op, first, last).value);

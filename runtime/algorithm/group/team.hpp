@@ -79,9 +79,6 @@ public:
     Value<std::uint64_t> ballot(const Value<bool>& condition) const;
     /// The group leader's `value`, for the whole group. This is a barrier.
     Index from_leader(const Index& value) const;
-    /// Numbers the groups in the order in which they start, so that each need wait only for groups that are running.
-    /// This is a barrier.
-    Index take_ticket(const GlobalPointer<std::uint32_t>& ticket) const;
 
     /// Where each of this lane's packs starts, in the tile that starts at `first`.
     std::vector<Index> packs_of_tile(const Index& first) const;

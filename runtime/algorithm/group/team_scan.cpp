@@ -47,7 +47,7 @@ void TeamScan::shift_right(Items& items, unsigned pack, const AnyValue& before) 
 }
 
 Total TeamScan::scan_run(const Reader& reader, const Index& begin, const Index& end, const Total& before) const {
-    if (!op_.needs_blocks) return scan_block(reader, begin, end, before);
+    if (!op_.needs_blocks()) return scan_block(reader, begin, end, before);
     LongTotal own(op_, LongTotal::Terms::blocks);
     team_.for_each_block(begin, end, [&](const Index& first, const Index& last) {
         Total earlier = before;

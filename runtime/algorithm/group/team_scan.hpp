@@ -1,6 +1,8 @@
 #pragma once
 
-#include "runtime/algorithm/cores/fused_call.hpp"
+#include "runtime/algorithm/group/columns.hpp"
+
+#include <kiln/algorithm/accumulation.hpp>
 
 namespace kiln::detail {
 

@@ -1,6 +1,7 @@
 #include "runtime/algorithm/group/wide_operator.hpp"
 
 #include "jit/tree/builder.hpp"
+#include "jit/tree/operators.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/core/backend.hpp"
+#include "runtime/algorithm/policy/policy.hpp"
 
 #include <kiln/array/plan.hpp>
 
@@ -26,37 +26,6 @@ struct Tiling {
     Tiling with_one_row() const { return {group_size, width, pack, 1}; }
 };
 
-enum class Core : std::uint8_t {
-    /// A few operations on elements that are read in order.
-    light_map,
-    map,
-    reduce,
-    /// A reduce of several numbers side by side, such as a minimum and a sum.
-    several_totals,
-    /// Of single numbers, with as few operations as a light map.
-    light_scan,
-    scan,
-    scan_in_passes,
-    compact,
-    reduce_by_key,
-    histogram,
-    axis,
-    segments,
-    merge,
-    radix
-};
-
-/// A core's default layout on one kind of device.
-struct CoreSizes {
-    unsigned group_size;
-    unsigned bytes_per_work_item;
-    /// A run is this long unless the array is so large that it would take more than `most_groups`.
-    std::size_t run_bytes;
-    std::size_t most_groups;
-};
-
-CoreSizes tuning_for(Core core, const DeviceInfo& device);
-
 struct Workload {
     std::size_t bytes_per_item;  ///< That a work-item holds.
     std::size_t nodes_per_item;  ///< Roughly, in the functors.
@@ -64,20 +33,21 @@ struct Workload {
 };
 
 /// The sizes, with what the plan says instead, within what the device can do.
-Tiling choose_tiling(const CoreSizes& sizes, const Plan& plan, const DeviceInfo& device, const Workload& work);
+Tiling choose_tiling(const CoreSizes& sizes, const Plan& plan, const Policy& policy, const Capabilities& device,
+                     const Workload& work);
 
 /// The sizes, with a group so small that each work-item can have this much shared memory.
-CoreSizes with_shared_memory_for(CoreSizes sizes, std::size_t bytes_per_work_item, const DeviceInfo& device);
+CoreSizes with_shared_memory_for(CoreSizes sizes, std::size_t bytes_per_work_item, const Capabilities& device);
 
 /// The sizes, with so few teams in a group that they can exchange totals of this size in shared memory.
-CoreSizes with_room_for_totals(CoreSizes sizes, std::size_t total_bytes, const DeviceInfo& device);
+CoreSizes with_room_for_totals(CoreSizes sizes, std::size_t total_bytes, const Capabilities& device);
 
 /// Leaves room for the alignment of arrays, and for the few values that teams exchange.
-inline std::size_t spare_shared_bytes(const DeviceInfo& device) { return device.max_shared_bytes / 12 * 11; }
+inline std::size_t spare_shared_bytes(const Capabilities& device) { return device.max_shared_bytes / 12 * 11; }
 
 /// The length of a run that a team holds in shared memory: a multiple of the tile, and one tile if the plan sets that.
 std::size_t run_in_shared_memory(const CoreSizes& sizes, const Plan& plan, const Tiling& tiling,
-                                 std::size_t bytes_per_element, const DeviceInfo& device);
+                                 std::size_t bytes_per_element, const Policy& policy, const Capabilities& device);
 
 struct Runs {
     std::size_t length;  ///< A multiple of the tile.

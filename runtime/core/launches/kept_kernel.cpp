@@ -139,7 +139,7 @@ Backend& TracedKernel::backend_or_default(std::optional<Device> device) const {
 }
 
 const CacheEntry::Version& TracedKernel::version_for(Backend& backend, std::optional<Range> group) const {
-    if (group) check_group(*group, backend.info, "kernel", {});
+    if (group) check_group(*group, backend, "kernel", {});
     return entry_->version_for(backend, group ? shape_of(*group) : GroupShape{}, literals_);
 }
 

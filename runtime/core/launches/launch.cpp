@@ -1,9 +1,6 @@
 #include "runtime/core/launches/launch.hpp"
 
 #include "jit/tree/builder.hpp"
-#include "runtime/algorithm/spreader.hpp"
-#include "runtime/core/borrowing.hpp"
-#include "runtime/core/counters.hpp"
 #include "runtime/core/host_operations.hpp"
 #include "runtime/core/queue.hpp"
 
@@ -35,13 +32,6 @@ std::uint64_t shared_bytes_of(std::span<const Type> types, std::span<const Argum
                                   kind, describe(where)));
 }
 
-void launch_trace(Trace& trace, TypeSignature signature, FunctionRef<void()> body, const Geometry& geometry,
-                  Options options) {
-    const Builder& builder = trace.builder();
-    launch_on_its_device(*entry_for(trace, signature, body, options), geometry, builder.arguments,
-                         builder.tree.literals);
-}
-
 }  // namespace
 
 Backend& backend_for(std::span<const Argument> arguments, Backend* requested, const char* kind, Location where) {
@@ -61,13 +51,14 @@ Backend& backend_for(std::span<const Argument> arguments, Backend* requested, co
     return chosen != nullptr ? *chosen : backend_of(default_device());
 }
 
-void check_group(const Range& group, const DeviceInfo& device, const char* kind, Location where) {
-    const auto& limit = device.max_group_extent;
+void check_group(const Range& group, const Backend& device, const char* kind, Location where) {
+    const auto& limit = device.capabilities.max_group_extent;
     const bool fits = group.x - 1 < limit[0] && group.y - 1 < limit[1] && group.z - 1 < limit[2];
-    if (fits && group.x * group.y * group.z <= device.max_group_size) return;
-    throw LaunchError(fmt::format(
-        "kiln: {} ({}) asks for groups of {}; on \"{}\" a group has 1 to {} work-items, within {}.", kind,
-        describe(where), to_text(group), device.name, device.max_group_size, to_text({limit[0], limit[1], limit[2]})));
+    if (fits && group.x * group.y * group.z <= device.capabilities.max_group_size) return;
+    throw LaunchError(
+        fmt::format("kiln: {} ({}) asks for groups of {}; on \"{}\" a group has 1 to {} work-items, within {}.", kind,
+                    describe(where), to_text(group), device.info.name, device.capabilities.max_group_size,
+                    to_text({limit[0], limit[1], limit[2]})));
 }
 
 void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry, std::span<const Argument> arguments,
@@ -78,7 +69,7 @@ void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry,
     const CacheEntry::Version& version =
         entry.version_for(backend, geometry.has_groups ? shape_of(geometry.grid.group) : GroupShape{}, literals);
     check_shared_memory(entry.name(), version.static_shared_bytes + shared_bytes_of(entry.argument_types(), arguments),
-                        backend.info);
+                        backend);
     BorrowedArguments longer;
     for (std::size_t k = 0; k < literals.size(); ++k) {
         if (!version.binding.is_argument[k]) continue;
@@ -86,29 +77,7 @@ void launch_entry(CacheEntry& entry, Backend& backend, const Geometry& geometry,
         longer.push_back({nullptr, literals[k], 0});
     }
     if (!longer.empty()) arguments = {longer.data(), longer.size()};
-    const auto launch = [&](std::span<const Argument> reachable) {
-        if (entry.log_use() == LogUse::none) {
-            version.program->launch(*size, reachable);
-            return;
-        }
-        backend.log.launch(entry.log_use(), [&](const MemoryRange& log) {
-            BorrowedArguments with_log(reachable);
-            with_log[entry.log_argument()] = log;
-            version.program->launch(*size, {with_log.data(), with_log.size()});
-        });
-    };
-    bool borrows = false;
-    for (std::size_t k = 0; k < arguments.size(); ++k) {
-        const Memory* memory = arguments[k].memory.get();
-        if (memory == nullptr) continue;
-        borrows |= memory->is_borrowed;
-        if (memory->owners.has_history())
-            expect_current(arguments[k], entry.written_arguments()[k] ? Purpose::writes : Purpose::reads,
-                           geometry.where);
-    }
-    if (borrows) launch_with_borrowed(backend, arguments, entry.written_arguments(), launch);
-    else launch(arguments);
-    counters.launches.fetch_add(1, std::memory_order_relaxed);
+    submit(command::Launch{*version.program, *size, arguments, geometry.where});
 }
 
 std::optional<LaunchSize> count_work_items(const Grid& grid, const std::string& name) {
@@ -133,7 +102,7 @@ void expect_sound_trace(Builder& builder, CacheEntry& entry, FunctionRef<void()>
 
 std::shared_ptr<CacheEntry> entry_for(Trace& trace, TypeSignature signature, FunctionRef<void()> body,
                                       Options options) {
-    std::shared_ptr<CacheEntry> entry = find_entry(trace.builder(), signature, options, user_kernel, [] {});
+    std::shared_ptr<CacheEntry> entry = find_entry(trace.builder(), signature, options, user_kernel, {}, [] {});
     expect_sound_trace(trace.builder(), *entry, body);
     return entry;
 }
@@ -141,8 +110,15 @@ std::shared_ptr<CacheEntry> entry_for(Trace& trace, TypeSignature signature, Fun
 void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::span<const Argument> arguments,
                           std::span<const std::uint64_t> literals) {
     Backend& backend = backend_for(arguments, nullptr, user_kernel, geometry.where);
-    check_group(geometry.grid.group, backend.info, user_kernel, geometry.where);
+    check_group(geometry.grid.group, backend, user_kernel, geometry.where);
     launch_entry(entry, backend, geometry, arguments, literals);
+}
+
+void launch_trace(Trace& trace, TypeSignature signature, FunctionRef<void()> body, const Geometry& geometry,
+                  Options options) {
+    const Builder& builder = trace.builder();
+    launch_on_its_device(*entry_for(trace, signature, body, options), geometry, builder.arguments,
+                         builder.tree.literals);
 }
 
 GroupShape shape_of(const Range& group) {
@@ -170,18 +146,6 @@ void throw_inexact_argument(std::size_t index, const std::string& value, Locatio
     throw LaunchError(
         fmt::format("kiln::launch ({}): argument {} is {}, which its parameter's type cannot hold exactly.",
                     describe(where), index + 1, value));
-}
-
-void run_parallel_for(const ParallelFor& call) {
-    if ((call.dimensions < 2 && call.range.y != 1) || (call.dimensions < 3 && call.range.z != 1))
-        throw LaunchError(
-            fmt::format("kiln::parallel_for ({}): the Range has more dimensions than the {} that the body "
-                        "takes an index for.",
-                        describe(call.where), call.dimensions));
-    std::optional<Trace> trace(std::in_place, call.where);
-    trace_user_code(*trace, call.signature, call.body);
-    if (Spreader* mpi = spreader; mpi != nullptr && mpi->parallel_for(call, trace)) return;
-    launch_trace(*trace, call.signature, call.body, {call.range, call.where}, call.options);
 }
 
 }  // namespace kiln::detail

@@ -1,27 +1,15 @@
 #pragma once
 
 #include "runtime/cache/cache.hpp"
-
-#include <boost/container/small_vector.hpp>
+#include "runtime/core/command.hpp"
 
 namespace kiln::detail {
-
-/// Copies of arguments that count no references, for a launch during which the originals live.
-class BorrowedArguments : public boost::container::small_vector<Argument, 16> {
-public:
-    BorrowedArguments() = default;
-    explicit BorrowedArguments(std::span<const Argument> arguments) { append(arguments); }
-
-    void append(std::span<const Argument> arguments) {
-        for (const Argument& argument : arguments) push_back(argument.borrowed());
-    }
-};
 
 /// The device that the buffers among the arguments share. They must be on `requested`, or else on that of the current
 /// queue. Without any of those, the default device.
 Backend& backend_for(std::span<const Argument> arguments, Backend* requested, const char* kind, Location where);
 
-void check_group(const Range& group, const DeviceInfo& device, const char* kind, Location where);
+void check_group(const Range& group, const Backend& device, const char* kind, Location where);
 
 /// The group must have been checked.
 GroupShape shape_of(const Range& group);
@@ -34,6 +22,8 @@ void expect_sound_trace(Builder& builder, CacheEntry& entry, FunctionRef<void()>
 
 /// Of a user's kernel, whose `body` has been traced.
 std::shared_ptr<CacheEntry> entry_for(Trace& trace, TypeSignature signature, FunctionRef<void()> body, Options options);
+void launch_trace(Trace& trace, TypeSignature signature, FunctionRef<void()> body, const Geometry& geometry,
+                  Options options);
 void launch_on_its_device(CacheEntry& entry, const Geometry& geometry, std::span<const Argument> arguments,
                           std::span<const std::uint64_t> literals);
 

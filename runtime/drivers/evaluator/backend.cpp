@@ -17,8 +17,9 @@ namespace {
 
 class EvaluatorProgram final : public Program {
 public:
-    EvaluatorProgram(KernelSource kernel, EvaluatorOptions options, const WorkGroupInfo& limits)
-        : kernel_(std::move(kernel)), options_(options), limits_(limits) {}
+    EvaluatorProgram(Backend& owner, KernelSource kernel, EvaluatorOptions options, const WorkGroupInfo& limits)
+        : Program(owner, ArgumentUses::of(kernel.tree)), kernel_(std::move(kernel)), options_(options),
+          limits_(limits) {}
 
     WorkGroupInfo group_info() const override { return limits_; }
 
@@ -45,15 +46,16 @@ private:
 EvaluatorBackend::EvaluatorBackend(EvaluatorOptions chosen)
     : InProcessBackend({.route = Route::evaluator,
                         .name = fmt::format("subgroups of {}, seed {}", chosen.subgroup_size, chosen.seed),
-                        .architecture = Architecture::gpu,
-                        .compute_units = 128,
+                        .family = Family::gpu},
+                       {.compute_units = 128,
                         .subgroup_size = chosen.subgroup_size,
-                        .max_shared_bytes = std::size_t{48} << 10}),
+                        .max_shared_bytes = std::size_t{48} << 10,
+                        .has_floating_atomics = true}),
       options(chosen) {}
 
 std::unique_ptr<Program> EvaluatorBackend::load(KernelSource kernel, const Code& /*code*/) {
     const WorkGroupInfo limits = group_info_of(kernel);
-    return std::make_unique<EvaluatorProgram>(std::move(kernel), options, limits);
+    return std::make_unique<EvaluatorProgram>(*this, std::move(kernel), options, limits);
 }
 
 }  // namespace detail

@@ -9,10 +9,13 @@ class EvaluatorBackend : public InProcessBackend {
 public:
     explicit EvaluatorBackend(EvaluatorOptions chosen);
 
-    const Compiler* compiler() const override { return nullptr; }
+    const Target* target() const override { return nullptr; }
     std::unique_ptr<Program> load(KernelSource kernel, const Code& code) override;
 
     const EvaluatorOptions options;
+
+private:
+    bool tracks_writes() const override { return true; }
 };
 
 }  // namespace kiln::detail

@@ -1,17 +1,16 @@
 #include "jit/targets/host/host.hpp"
-#include "runtime/core/floating_point.hpp"
-#include "runtime/core/forking.hpp"
+#include "runtime/core/devices.hpp"
 #include "runtime/core/profile.hpp"
 #include "runtime/drivers/host/memory.hpp"
+#include "runtime/drivers/host/vqsort.hpp"
+#include "runtime/drivers/host/workers.hpp"
 
 #include <boost/align/aligned_allocator.hpp>
 #include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
 #include <oneapi/tbb/blocked_range.h>
-#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
 
 namespace kiln::detail {
 namespace {
@@ -19,15 +18,12 @@ namespace {
 /// Waking another thread costs about as much as running this many nodes.
 constexpr std::uint64_t nodes_worth_a_task = 40'000;
 
-bool is_held_to_one_thread() {
-    return Workers::is_lost() || tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism) == 1;
-}
-
 class HostProgram final : public Program {
 public:
-    HostProgram(const KernelSource& kernel, const Code& code, unsigned lanes, const WorkGroupInfo& limits)
-        : name_(kernel.name), types_(kernel.tree.arguments), limits_(limits),
-          group_(kernel.group.is_grid() ? kernel.group.size : std::array{lanes, 1U, 1U}),
+    HostProgram(Backend& owner, const KernelSource& kernel, const Code& code, unsigned lanes,
+                const WorkGroupInfo& limits)
+        : Program(owner, ArgumentUses::of(kernel.tree)), name_(kernel.name), types_(kernel.tree.arguments),
+          limits_(limits), group_(kernel.group.is_grid() ? kernel.group.size : std::array{lanes, 1U, 1U}),
           groups_worth_a_task_(groups_worth_a_task(kernel, lanes)), code_(load_on_host(code)) {}
 
     WorkGroupInfo group_info() const override { return limits_; }
@@ -45,15 +41,11 @@ public:
             run(call, 0, total);
             return;
         }
-        Workers::note_start();
-        const DefaultFloatingPoint mode;
-        // Isolated, since this thread must not take up one of the caller's own tasks while its trace is open.
-        tbb::this_task_arena::isolate([&] {
+        on_workers([&](tbb::task_group_context& context) {
             using Groups = tbb::blocked_range<std::uint64_t>;
-            tbb::task_group_context not_cancelled_by_the_caller(tbb::task_group_context::isolated);
             tbb::parallel_for(
                 Groups(0, total, groups_worth_a_task_),
-                [&](const Groups& part) { run(call, part.begin(), part.end()); }, not_cancelled_by_the_caller);
+                [&](const Groups& part) { run(call, part.begin(), part.end()); }, context);
         });
     }
 
@@ -111,21 +103,27 @@ public:
     explicit HostBackend(unsigned lanes)
         : InProcessBackend({.route = Route::host,
                             .name = fmt::format("{} CPU, {} lanes", host_cpu().name, lanes),
-                            .architecture = Architecture::simd_cpu,
-                            .compute_units = static_cast<unsigned>(tbb::info::default_concurrency()),
+                            .family = Family::simd_cpu},
+                           {.compute_units = static_cast<unsigned>(tbb::info::default_concurrency()),
                             .subgroup_size = lanes,
-                            .max_shared_bytes = std::size_t{1} << 20}),
-          compiler_(lanes) {}
+                            .max_shared_bytes = std::size_t{1} << 20,
+                            .sorts_words = true}),
+          target_{.format = CodeFormat::object_file, .subgroup_size = lanes} {}
 
-    const Compiler* compiler() const override { return &compiler_; }
+    const Target* target() const override { return &target_; }
 
     std::unique_ptr<Program> load(KernelSource kernel, const Code& code) override {
-        return std::make_unique<HostProgram>(kernel, code, lanes_for(kernel, info.subgroup_size),
+        return std::make_unique<HostProgram>(*this, kernel, code, lanes_for(kernel, target_.subgroup_size),
                                              group_info_of(kernel));
     }
 
+    void sort_words(std::span<std::byte> words, std::size_t word_size) override {
+        const profile::Interval interval("launch", "vqsort");
+        sort_with_vqsort(words, word_size);
+    }
+
 private:
-    HostCompiler compiler_;
+    Target target_;
 };
 
 }  // namespace

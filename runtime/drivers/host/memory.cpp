@@ -104,27 +104,32 @@ public:
     }
 };
 
-DeviceInfo with_process_limits(DeviceInfo info) {
-    constexpr std::size_t group_size = 1024;
-    info.max_group_size = group_size;
-    info.max_group_extent = {group_size, group_size, group_size};
+DeviceInfo with_kiln_as_driver(DeviceInfo info) {
     info.driver = "kiln " KILN_VERSION;
-    info.max_buffer_bytes = info.memory_bytes =
-        static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-    info.groups_can_cooperate = info.is_in_process = true;
     return info;
+}
+
+Capabilities with_process_limits(Capabilities device) {
+    constexpr std::size_t group_size = 1024;
+    device.max_group_size = group_size;
+    device.max_group_extent = {group_size, group_size, group_size};
+    device.max_buffer_bytes = device.memory_bytes =
+        static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    device.groups_can_cooperate = device.is_in_process = true;
+    return device;
 }
 
 }  // namespace
 
-InProcessBackend::InProcessBackend(DeviceInfo description)
-    : Backend(with_process_limits(std::move(description))), default_queue_(std::make_shared<ImmediateQueue>(*this)) {}
+InProcessBackend::InProcessBackend(DeviceInfo description, const Capabilities& abilities)
+    : Backend(with_kiln_as_driver(std::move(description)), with_process_limits(abilities)),
+      default_queue_(std::make_shared<ImmediateQueue>(*this)) {}
 
 std::shared_ptr<QueueState> InProcessBackend::make_queue() { return std::make_shared<ImmediateQueue>(*this); }
 
 WorkGroupInfo InProcessBackend::group_info_of(const KernelSource& kernel) const {
-    return {.max_size = info.max_group_size,
-            .preferred_multiple = info.subgroup_size,
+    return {.max_size = capabilities.max_group_size,
+            .preferred_multiple = capabilities.subgroup_size,
             .shared_bytes = kernel.needs.shared_bytes,
             .private_bytes = kernel.needs.private_bytes};
 }
@@ -133,8 +138,8 @@ std::shared_ptr<Memory> InProcessBackend::allocate(std::size_t bytes, Placement 
     const bool is_large = bytes >= 2 * huge_page;
     const std::size_t alignment = is_large ? huge_page : widest_element;
     const std::size_t rounded = round_up(std::max(bytes, std::size_t{1}), alignment);
-    // The evaluator's flags follow the bytes.
-    const std::size_t flags = info.route == Route::evaluator ? rounded : 0;
+    // The flags follow the bytes.
+    const std::size_t flags = tracks_writes() ? rounded : 0;
     const auto ask = [&] { return Block(static_cast<std::byte*>(std::aligned_alloc(alignment, rounded + flags))); };
     Block block = ask();
     if (!block) {

@@ -8,13 +8,15 @@ namespace kiln::detail {
 class InProcessBackend : public Backend {
 public:
     /// Sets the limits that `host` and the evaluator share.
-    explicit InProcessBackend(DeviceInfo description);
+    InProcessBackend(DeviceInfo description, const Capabilities& abilities);
 
     std::shared_ptr<Memory> allocate(std::size_t bytes, Placement placement) override;
     std::shared_ptr<QueueState> default_queue() override { return default_queue_; }
     std::shared_ptr<QueueState> make_queue() override;
 
 protected:
+    /// Whether its memory has `written_flags`.
+    virtual bool tracks_writes() const { return false; }
     WorkGroupInfo group_info_of(const KernelSource& kernel) const;
 
 private:

@@ -1,16 +1,11 @@
 // Highway's vqsort has one thread. So the keys are first split around sampled pivots, until each thread has a part.
-#include "runtime/algorithm/cores/sort.hpp"
-#include "runtime/core/borrowing.hpp"
-#include "runtime/core/floating_point.hpp"
-#include "runtime/core/forking.hpp"
+#include "runtime/drivers/host/vqsort.hpp"
 
-#include <kiln/algorithm/transform.hpp>
+#include "runtime/drivers/host/workers.hpp"
 
 #include <hwy/contrib/sort/vqsort.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_invoke.h>
-#include <oneapi/tbb/task_arena.h>
-#include <oneapi/tbb/task_group.h>
 
 #include <algorithm>
 #include <random>
@@ -77,51 +72,25 @@ void sort_on_threads(std::span<Word> keys, int threads) {
 }
 
 template <class Word>
-void sort_unsigned(std::span<Word> keys) {
+void sort_as(std::span<std::byte> bytes) {
+    const std::span keys(reinterpret_cast<Word*>(bytes.data()), bytes.size() / sizeof(Word));
     const DefaultFloatingPoint mode;
-    if (Workers::is_lost()) {
+    if (is_held_to_one_thread()) {
         sort_on_threads(keys, 1);
         return;
     }
-    Workers::note_start();
-    tbb::task_group_context not_cancelled_by_the_caller(tbb::task_group_context::isolated);
-    tbb::task_group(not_cancelled_by_the_caller).run_and_wait([&] {
-        sort_on_threads(keys, tbb::this_task_arena::max_concurrency());
+    on_workers([&](tbb::task_group_context& context) {
+        tbb::task_group(context).run_and_wait([&] { sort_on_threads(keys, tbb::this_task_arena::max_concurrency()); });
     });
-}
-
-// The keys become unsigned numbers of the same order, and turn back afterwards. The NaNs that would come first wrap
-// round to the end.
-template <class Word>
-void sort_as(const Sorting& sorting, const KeyBits& bits) {
-    constexpr auto all = static_cast<Word>(~Word{0}), magnitude = static_cast<Word>(all >> 1),
-                   sign = static_cast<Word>(~magnitude);
-    const auto keys = Storage::view<Word>(sorting.keys.columns.front().elements);
-    const auto always = static_cast<Word>((bits.is_signed ? sign : 0) ^ (bits.is_descending ? all : 0));
-    const Word if_negative = bits.infinity != 0 ? magnitude : 0;
-    const auto nans = static_cast<Word>(bits.infinity != 0 ? magnitude - bits.infinity : 0);
-    const auto flip_negative = [&](const Value<Word>& key) {
-        return key ^ select((key & sign) != 0U, as_argument(if_negative), Word{0});
-    };
-
-    const MemoryRange& elements = Storage::of(keys);
-    expect_current(elements, Purpose::writes, sorting.where);
-    void* const address = elements.memory->map(elements.bits, elements.bytes, true);
-    if (elements.memory->is_borrowed) finish_wait(elements.memory->backend);
-    if (always != 0) kiln::assign(keys, (kiln::map(flip_negative, keys) ^ always) - nans, sorting.plan, sorting.where);
-    sort_unsigned<Word>(std::span(static_cast<Word*>(address), keys.size()));
-    if (always != 0)
-        kiln::assign(keys, kiln::map(flip_negative, kiln::cast<Word>((keys + nans) ^ always)), sorting.plan,
-                     sorting.where);
 }
 
 }  // namespace
 
-void sort_with_vqsort(const Sorting& sorting, const KeyBits& bits) {
-    switch (sorting.keys.type->size) {
-    case sizeof(std::uint16_t): sort_as<std::uint16_t>(sorting, bits); break;
-    case sizeof(std::uint32_t): sort_as<std::uint32_t>(sorting, bits); break;
-    default: sort_as<std::uint64_t>(sorting, bits);
+void sort_with_vqsort(std::span<std::byte> words, std::size_t word_size) {
+    switch (word_size) {
+    case sizeof(std::uint16_t): sort_as<std::uint16_t>(words); break;
+    case sizeof(std::uint32_t): sort_as<std::uint32_t>(words); break;
+    default: sort_as<std::uint64_t>(words);
     }
 }
 

@@ -14,9 +14,11 @@ namespace kiln::detail::opencl {
 struct Driver {
     cl_platform_id platform = nullptr;
     cl_device_id device = nullptr;
-    std::size_t max_parameters = 0;
-    unsigned compute_capability = 0;  ///< NVIDIA's: 90 for 9.0.
-    DriverTraits traits;
+    Target target;
+    /// A short read takes 3 µs less if it goes through pinned memory.
+    bool reads_sooner_when_pinned = false;
+    /// It may compile a kernel on a thread of its own, once that is launched.
+    bool compiles_at_launch = true;
     /// It keeps what it has built on disk itself.
     bool has_own_cache = false;
     /// Its version, if it is PoCL.
@@ -26,11 +28,12 @@ struct Driver {
 
 class OpenClBackend final : public Backend {
 public:
-    OpenClBackend(DeviceInfo description, Driver found) : Backend(std::move(description)), driver(found) {}
+    OpenClBackend(DeviceInfo description, const Capabilities& abilities, Driver found)
+        : Backend(std::move(description), abilities), driver(found) {}
 
     std::shared_ptr<Memory> allocate(std::size_t bytes, Placement placement) override;
     std::shared_ptr<Memory> allocate_copy(std::span<const std::byte> bytes) override;
-    const Compiler* compiler() const override { return &compiler_; }
+    const Target* target() const override { return &driver.target; }
     std::unique_ptr<Program> load(KernelSource kernel, const Code& code) override;
     std::shared_ptr<QueueState> default_queue() override { return queues().default_queue(); }
     std::shared_ptr<QueueState> make_queue() override { return queues().add(nullptr); }
@@ -55,7 +58,6 @@ private:
     /// Returns the first that is known with its handle.
     std::shared_ptr<Memory> remember(std::shared_ptr<Memory> memory);
 
-    OpenClCompiler compiler_{info.route, driver.max_parameters, driver.compute_capability, driver.traits};
     std::mutex mutex_;
     std::atomic<bool> is_connected_;
     std::atomic<std::size_t> released_bytes_;

@@ -13,7 +13,7 @@ ProgramHandle create_program(OpenClBackend& backend, Form form, const std::strin
     const Driver& driver = backend.driver;
     const char* text = code.c_str();
     // NVIDIA reads PTX as a C string.
-    const std::size_t size = code.size() + (form == Form::binary && backend.info.route == Route::ptx ? 1 : 0);
+    const std::size_t size = code.size() + (form == Form::binary && driver.target.format == CodeFormat::ptx ? 1 : 0);
     const auto* bytes = reinterpret_cast<const unsigned char*>(text);
     cl_int status = CL_SUCCESS;
     ProgramHandle program;

@@ -1,6 +1,7 @@
 // Finds the OpenCL devices, and asks each which route it takes.
 #include "jit/targets/ptx/ptx.hpp"
 #include "jit/targets/spirv/spirv.hpp"
+#include "runtime/core/devices.hpp"
 #include "runtime/core/floating_point.hpp"
 #include "runtime/drivers/opencl/backend.hpp"
 #include "runtime/drivers/opencl/pocl.hpp"
@@ -47,23 +48,24 @@ public:
 
     std::vector<std::unique_ptr<OpenClBackend>> make_backends() const {
         std::vector<std::unique_ptr<OpenClBackend>> backends;
-        const auto add = [&](Route route) {
-            DeviceInfo info = common_info(route);
-            Driver driver{.platform = platform_,
-                          .device = device_,
-                          .max_parameters = ask<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) / sizeof(std::uint64_t),
-                          .traits = {.is_cpu = !info.is_gpu, .memory = memory_model()},
-                          .has_own_cache = is_nvidia() || is_pocl(),
-                          .pocl = is_pocl() ? std::optional(major_driver_version()) : std::nullopt,
-                          .create_program_with_il = il_entry_point()};
-            if (is_nvidia()) driver.max_parameters = std::min(driver.max_parameters, ptx_max_parameters);
-            if (route == Route::ptx) describe_nvidia(info, driver);
-            else describe_rounding(info, driver);
-            backends.push_back(std::make_unique<OpenClBackend>(std::move(info), driver));
+        const auto add = [&](Route route, const Capabilities& capabilities, const Target& target) {
+            const bool is_ptx = target.format == CodeFormat::ptx;
+            const Driver driver{.platform = platform_,
+                                .device = device_,
+                                .target = target,
+                                .reads_sooner_when_pinned = is_ptx,
+                                .compiles_at_launch = !is_ptx,
+                                .has_own_cache = is_nvidia() || is_pocl(),
+                                .pocl = is_pocl() ? std::optional(major_driver_version()) : std::nullopt,
+                                .create_program_with_il = il_entry_point()};
+            backends.push_back(std::make_unique<OpenClBackend>(info_for(route), capabilities, driver));
         };
-        if (takes_ptx()) add(Route::ptx);
-        else if (takes_spirv()) add(Route::spirv);
-        if (takes_source()) add(Route::source);
+        if (takes_ptx()) add(Route::ptx, capabilities_with_ptx(), ptx_target(compute_capability()));
+        else if (takes_spirv())
+            add(Route::spirv, capabilities(memory_model().has_device_fences),
+                target_for(CodeFormat::spirv, WordPassing::in_vectors));
+        if (takes_source())
+            add(Route::source, capabilities(false), target_for(CodeFormat::opencl_c, WordPassing::one_by_one));
         return backends;
     }
 
@@ -78,6 +80,7 @@ private:
     bool has_extension(std::string_view name) const { return extensions_.find(name) != std::string::npos; }
     bool is_nvidia() const { return platform_name_ == "NVIDIA CUDA"; }
 
+    bool is_gpu() const { return (ask<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0; }
     bool is_pocl() const { return platform_name_ == "Portable Computing Language"; }
     bool is_opencl(char major) const { return ask_text(CL_DEVICE_VERSION).starts_with(std::string("OpenCL ") + major); }
 
@@ -90,9 +93,9 @@ private:
 
     // Mesa's llvmpipe stops a kernel's loops after 65,535 trips, and Clover also lets shared arrays overlap. The
     // vectoriser of Intel's CPU runtime miscompiles one random kernel in 200.
-    bool is_unreliable(bool is_gpu) const {
+    bool is_unreliable() const {
         return platform_name_ == "Clover" || name().find("llvmpipe") != std::string::npos ||
-               (!is_gpu && platform_name_.starts_with("Intel(R)"));
+               (!is_gpu() && platform_name_.starts_with("Intel(R)"));
     }
 
     unsigned compute_capability() const {
@@ -113,15 +116,26 @@ private:
                ask_text(CL_DEVICE_OPENCL_C_VERSION) >= "OpenCL C 1.2";
     }
 
-    DeviceInfo common_info(Route route) const {
-        const bool is_gpu = (ask<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
+    DeviceInfo info_for(Route route) const {
         return {.route = route,
                 .name = name(),
                 .vendor = ask_text(CL_DEVICE_VENDOR),
                 .driver = platform_name_ + " " + ask_text(CL_DRIVER_VERSION),
-                .architecture = is_gpu ? Architecture::gpu : Architecture::opencl_cpu,
-                .is_gpu = is_gpu,
-                .compute_units = ask<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS),
+                .family = is_gpu() ? Family::gpu : Family::opencl_cpu,
+                .is_gpu = is_gpu(),
+                .is_unreliable = is_unreliable()};
+    }
+
+    Target target_for(CodeFormat format, WordPassing words) const {
+        const std::size_t parameters = ask<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) / sizeof(std::uint64_t);
+        return {.format = format,
+                .subgroup_size = spirv_subgroup_size,
+                .features = {.division = exact_division(), .is_cpu = !is_gpu(), .memory = memory_model()},
+                .convention = {is_nvidia() ? std::min(parameters, ptx_max_parameters) : parameters, words}};
+    }
+
+    Capabilities capabilities(bool code_has_device_fences) const {
+        return {.compute_units = ask<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS),
                 .subgroup_size = spirv_subgroup_size,
                 .max_group_size = ask<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE),
                 .max_group_extent = max_group_extent(),
@@ -131,9 +145,9 @@ private:
                 .has_doubles = has_extension("cl_khr_fp64"),
                 .has_wide_atomics =
                     has_extension("cl_khr_int64_base_atomics") && has_extension("cl_khr_int64_extended_atomics"),
-                .orders_between_groups =
-                    !is_gpu || route == Route::ptx || (route == Route::spirv && memory_model().has_device_fences),
-                .is_unreliable = is_unreliable(is_gpu)};
+                .has_strict_math = has_all(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_DENORM | CL_FP_ROUND_TO_NEAREST) &&
+                                   exact_division() != ExactDivision::impossible,
+                .orders_between_groups = !is_gpu() || code_has_device_fences};
     }
 
     std::array<std::size_t, 3> max_group_extent() const {
@@ -155,22 +169,20 @@ private:
                                              CL_DEVICE_ATOMIC_ORDER_ACQ_REL | CL_DEVICE_ATOMIC_SCOPE_DEVICE)};
     }
 
-    void describe_rounding(DeviceInfo& info, Driver& driver) const {
-        driver.traits.division = has_all(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)
-                                     ? ExactDivision::by_driver
-                                 : info.has_doubles ? ExactDivision::through_double
-                                                    : ExactDivision::impossible;
-        info.has_strict_math = has_all(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_DENORM | CL_FP_ROUND_TO_NEAREST) &&
-                               driver.traits.division != ExactDivision::impossible;
+    ExactDivision exact_division() const {
+        if (has_all(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)) return ExactDivision::by_driver;
+        return has_extension("cl_khr_fp64") ? ExactDivision::through_double : ExactDivision::impossible;
     }
 
     // What PTX can do does not depend on what the driver offers to OpenCL C.
-    void describe_nvidia(DeviceInfo& info, Driver& driver) const {
-        driver.compute_capability = compute_capability();
-        info.subgroup_size = warp_size;
-        info.has_doubles = info.has_wide_atomics = info.has_strict_math = info.groups_can_cooperate = true;
+    Capabilities capabilities_with_ptx() const {
+        Capabilities device = capabilities(true);
+        device.subgroup_size = warp_size;
+        device.has_doubles = device.has_wide_atomics = device.has_strict_math = true;
+        device.has_floating_atomics = device.groups_can_cooperate = true;
         // It reports a quarter of its memory as the largest buffer, but allocates more.
-        info.max_buffer_bytes = info.memory_bytes;
+        device.max_buffer_bytes = device.memory_bytes;
+        return device;
     }
 
     decltype(&clCreateProgramWithIL) il_entry_point() const {

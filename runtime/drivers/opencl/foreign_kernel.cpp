@@ -1,8 +1,6 @@
 #include "runtime/drivers/opencl/foreign_kernel.hpp"
 
 #include "jit/tree/builder.hpp"
-#include "runtime/core/borrowing.hpp"
-#include "runtime/core/counters.hpp"
 #include "runtime/core/launches/launch.hpp"
 #include "runtime/drivers/opencl/building.hpp"
 
@@ -98,9 +96,9 @@ ForeignKernel::Buffers ForeignKernel::buffers_for(std::span<const Argument> leav
                 if (j < k) buffers.of_leaf[k] = buffers.of_leaf[j];
             } else if (overlap(leaves[j], leaves[k]) && (is_written[j] || is_written[k])) {
                 throw LaunchError(fmt::format(
-                    "kiln: {}: the slices at index {} and {} overlap, and it may write to one. For a kernel that kiln "
-                    "did "
-                    "not trace, OpenCL leaves that undefined. Pass the buffer once, and the offset as a number.",
+                    "kiln: {}: the slices at index {} and {} overlap, and it may write to one. For a kernel that "
+                    "kiln did not trace, OpenCL leaves that undefined. Pass the buffer once, and the offset as a "
+                    "number.",
                     name_, parameter_of[k], parameter_of[j]));
             } else {
                 is_part = true;
@@ -133,36 +131,53 @@ void ForeignKernel::set(std::size_t index, std::size_t bytes, const void* value)
                                       index, describe(status)));
 }
 
+/// The kernel with one launch's types and groups.
+class ForeignKernel::Bound final : public Program {
+public:
+    Bound(const ForeignKernel& kernel, const Geometry& geometry, std::span<const ParameterType> types)
+        : Program(kernel.backend_, uses_of(kernel, types)), kernel_(kernel.shared_from_this()), geometry_(geometry),
+          types_(types.begin(), types.end()) {}
+
+    WorkGroupInfo group_info() const override { return kernel_->group_; }
+
+    void launch(const LaunchSize& size, std::span<const Argument> leaves) override {
+        std::vector<std::size_t> parameter_of;
+        for (std::size_t index = 0; index < types_.size(); ++index)
+            parameter_of.insert(parameter_of.end(), types_[index].leaves(), index);
+        std::vector<Use> ranges;
+        for (std::size_t k = 0; k < leaves.size(); ++k)
+            if (leaves[k].memory) ranges.push_back(use_of(leaves[k], uses.is_written[k]));
+        const Buffers buffers = kernel_->buffers_for(leaves, uses.is_written, parameter_of);
+        const std::scoped_lock lock(kernel_->mutex_);
+        kernel_->set_arguments(types_, leaves, buffers.of_leaf);
+        kernel_->issue(geometry_, size, ranges);
+    }
+
+private:
+    static ArgumentUses uses_of(const ForeignKernel& kernel, std::span<const ParameterType> types) {
+        std::vector<bool> is_written;
+        for (std::size_t index = 0; index < types.size(); ++index) {
+            const ArgumentInfo& own = kernel.parameters_[index];
+            const bool writes = !types[index].is_const && !own.is_const && own.space != AddrSpace::Constant;
+            is_written.insert(is_written.end(), types[index].leaves(), writes);
+        }
+        return {std::move(is_written)};
+    }
+
+    std::shared_ptr<const ForeignKernel> kernel_;
+    Geometry geometry_;
+    std::vector<ParameterType> types_;
+};
+
 void ForeignKernel::launch(const Geometry& geometry, std::span<const ParameterType> types,
                            std::span<const Argument> leaves) const {
     Builder::expect_no_trace(geometry.where);
     backend_for(leaves, &backend_, name_.c_str(), geometry.where);
-    check_group(geometry.grid.group, backend_.info, name_.c_str(), geometry.where);
+    check_group(geometry.grid.group, backend_, name_.c_str(), geometry.where);
     const std::optional<LaunchSize> size = count_work_items(geometry.grid, name_);
     if (!size) return;
-
-    std::vector<bool> is_written;
-    std::vector<std::size_t> parameter_of;
-    for (std::size_t index = 0; index < types.size(); ++index) {
-        const ArgumentInfo& own = parameters_[index];
-        const bool writes = !types[index].is_const && !own.is_const && own.space != AddrSpace::Constant;
-        is_written.insert(is_written.end(), types[index].leaves(), writes);
-        parameter_of.insert(parameter_of.end(), types[index].leaves(), index);
-    }
-    for (std::size_t k = 0; k < leaves.size(); ++k)
-        expect_current(leaves[k], is_written[k] ? Purpose::writes : Purpose::reads, geometry.where);
-    const auto submit_with = [&](std::span<const Argument> reachable) {
-        std::vector<Use> uses;
-        for (std::size_t k = 0; k < reachable.size(); ++k)
-            if (reachable[k].memory) uses.push_back(use_of(reachable[k], is_written[k]));
-        const Buffers buffers = buffers_for(reachable, is_written, parameter_of);
-        const std::scoped_lock lock(mutex_);
-        set_arguments(types, reachable, buffers.of_leaf);
-        submit(geometry, *size, uses);
-    };
     expect_own_driver();
-    launch_with_borrowed(backend_, leaves, is_written, submit_with);
-    counters.launches.fetch_add(1, std::memory_order_relaxed);
+    submit(command::Launch{*std::make_shared<Bound>(*this, geometry, types), *size, leaves, geometry.where});
 }
 
 void ForeignKernel::set_arguments(std::span<const ParameterType> types, std::span<const Argument> leaves,
@@ -183,10 +198,10 @@ void ForeignKernel::set_arguments(std::span<const ParameterType> types, std::spa
             set(index, sizeof(cl_mem), static_cast<const void*>(&buffers[buffers.size() - leaves.size()]));
         }
     }
-    check_shared_memory(name_, shared_bytes, backend_.info);
+    check_shared_memory(name_, shared_bytes, backend_);
 }
 
-void ForeignKernel::submit(const Geometry& geometry, const LaunchSize& size, std::span<const Use> uses) const {
+void ForeignKernel::issue(const Geometry& geometry, const LaunchSize& size, std::span<const Use> uses) const {
     const Range& shape = geometry.has_groups ? geometry.grid.group : group_.required_size.value_or(1);
     const std::array<std::size_t, 3> work_items{size[0], size[1], size[2]}, group{shape.x, shape.y, shape.z};
     const auto enqueue = [&](cl_command_queue queue, cl_bool, cl_event* event) {
@@ -200,7 +215,7 @@ void ForeignKernel::submit(const Geometry& geometry, const LaunchSize& size, std
                 describe(geometry.where), name_, group[0], group[1], group[2]));
         return status;
     };
-    backend_.queues().submit({"launch", name_, "clEnqueueNDRangeKernel", uses, Waits::no, enqueue});
+    backend_.queues().issue({"launch", name_, "clEnqueueNDRangeKernel", uses, Waits::no, enqueue});
 }
 
 }  // namespace kiln::detail::opencl

@@ -6,7 +6,7 @@
 namespace kiln::detail::opencl {
 
 /// A kernel that kiln did not trace: its parameters are the user's own.
-class ForeignKernel final : public KeptKernel {
+class ForeignKernel final : public KeptKernel, public std::enable_shared_from_this<ForeignKernel> {
 public:
     ForeignKernel(OpenClBackend& backend, KernelHandle kernel);
 
@@ -20,6 +20,8 @@ public:
     cl_kernel handle() const { return kernel_.get(); }
 
 private:
+    class Bound;
+
     struct Buffers {
         std::vector<cl_mem> of_leaf;
         std::vector<MemoryHandle> parts = {};
@@ -29,7 +31,7 @@ private:
                         std::span<const std::size_t> parameter_of) const;
     void set_arguments(std::span<const ParameterType> types, std::span<const Argument> leaves,
                        std::span<const cl_mem> buffers) const;
-    void submit(const Geometry& geometry, const LaunchSize& size, std::span<const Use> uses) const;
+    void issue(const Geometry& geometry, const LaunchSize& size, std::span<const Use> uses) const;
     MemoryHandle sub_buffer(const MemoryRange& range, std::size_t index) const;
     void set(std::size_t index, std::size_t bytes, const void* value) const;
 

@@ -1,4 +1,5 @@
 #include "runtime/core/counters.hpp"
+#include "runtime/core/devices.hpp"
 #include "runtime/drivers/opencl/building.hpp"
 #include "runtime/drivers/opencl/foreign_kernel.hpp"
 

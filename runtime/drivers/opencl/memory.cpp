@@ -21,18 +21,18 @@ public:
     void read(std::size_t offset, std::size_t bytes, void* to, Waits waits) override {
         const auto start = [&](void* pinned) { read(offset, bytes, pinned, Waits::no); };
         if (waits == Waits::yes && device_.pinned_reader.read(to, bytes, start)) return;
-        submit("read", "clEnqueueReadBuffer", {use(offset, bytes, false)}, waits,
-               [&](cl_command_queue queue, cl_bool blocks, cl_event* event) {
-                   return clEnqueueReadBuffer(queue, handle.get(), blocks, offset, bytes, to, 0, nullptr, event);
-               });
+        issue("read", "clEnqueueReadBuffer", {use(offset, bytes, false)}, waits,
+              [&](cl_command_queue queue, cl_bool blocks, cl_event* event) {
+                  return clEnqueueReadBuffer(queue, handle.get(), blocks, offset, bytes, to, 0, nullptr, event);
+              });
         if (waits == Waits::yes) device_.report_noted_failure();
     }
 
     void write(std::size_t offset, std::size_t bytes, const void* from, Waits waits) override {
-        submit("write", "clEnqueueWriteBuffer", {use(offset, bytes, true)}, waits,
-               [&](cl_command_queue queue, cl_bool blocks, cl_event* event) {
-                   return clEnqueueWriteBuffer(queue, handle.get(), blocks, offset, bytes, from, 0, nullptr, event);
-               });
+        issue("write", "clEnqueueWriteBuffer", {use(offset, bytes, true)}, waits,
+              [&](cl_command_queue queue, cl_bool blocks, cl_event* event) {
+                  return clEnqueueWriteBuffer(queue, handle.get(), blocks, offset, bytes, from, 0, nullptr, event);
+              });
     }
 
     void write_snapshot(std::size_t offset, std::size_t bytes, const void* from) override {
@@ -46,11 +46,11 @@ public:
         const bool is_pattern = std::has_single_bit(element_size) && element_size <= longest_pattern;
         const std::size_t start = is_pattern ? std::min(bytes, longest_fill) : element_size;
         if (is_pattern)
-            submit("fill", "clEnqueueFillBuffer", {use(0, start, true)}, Waits::no,
-                   [&](cl_command_queue queue, cl_bool, cl_event* event) {
-                       return clEnqueueFillBuffer(queue, handle.get(), element, element_size, 0, start, 0, nullptr,
-                                                  event);
-                   });
+            issue("fill", "clEnqueueFillBuffer", {use(0, start, true)}, Waits::no,
+                  [&](cl_command_queue queue, cl_bool, cl_event* event) {
+                      return clEnqueueFillBuffer(queue, handle.get(), element, element_size, 0, start, 0, nullptr,
+                                                 event);
+                  });
         else write(0, element_size, element, Waits::yes);
         for (std::size_t done = start; done < bytes; done *= 2) copy(*this, 0, done, std::min(done, bytes - done));
     }
@@ -137,7 +137,7 @@ private:
             return status;
         };
         try {
-            submit("map", "clEnqueueMapBuffer", {use(0, size_, writes)}, Waits::yes, enqueue);
+            issue("map", "clEnqueueMapBuffer", {use(0, size_, writes)}, Waits::yes, enqueue);
             device_.report_noted_failure();
         } catch (const Error&) {
             if (address != nullptr) unmap_whole(address, writes);
@@ -148,24 +148,24 @@ private:
 
     void unmap_whole(void* address, bool writes) noexcept {
         device_.note_failure_of([&] {
-            submit("unmap", "clEnqueueUnmapMemObject", {use(0, size_, writes)}, Waits::no,
-                   [&](cl_command_queue queue, cl_bool, cl_event* event) {
-                       return clEnqueueUnmapMemObject(queue, handle.get(), address, 0, nullptr, event);
-                   });
+            issue("unmap", "clEnqueueUnmapMemObject", {use(0, size_, writes)}, Waits::no,
+                  [&](cl_command_queue queue, cl_bool, cl_event* event) {
+                      return clEnqueueUnmapMemObject(queue, handle.get(), address, 0, nullptr, event);
+                  });
         });
     }
 
-    void submit(const char* name, const char* call, std::initializer_list<Use> uses, Waits waits,
-                decltype(Command::enqueue) enqueue) {
-        device_.queues().submit({"copy", name, call, uses, waits, enqueue});
+    void issue(const char* name, const char* call, std::initializer_list<Use> uses, Waits waits,
+               decltype(DriverCall::enqueue) enqueue) {
+        device_.queues().issue({"copy", name, call, uses, waits, enqueue});
     }
 
     void copy(OpenClMemory& source, std::size_t from, std::size_t to, std::size_t bytes) {
-        submit("copy", "clEnqueueCopyBuffer", {source.use(from, bytes, false), use(to, bytes, true)}, Waits::no,
-               [&](cl_command_queue queue, cl_bool, cl_event* event) {
-                   return clEnqueueCopyBuffer(queue, source.handle.get(), handle.get(), from, to, bytes, 0, nullptr,
-                                              event);
-               });
+        issue("copy", "clEnqueueCopyBuffer", {source.use(from, bytes, false), use(to, bytes, true)}, Waits::no,
+              [&](cl_command_queue queue, cl_bool, cl_event* event) {
+                  return clEnqueueCopyBuffer(queue, source.handle.get(), handle.get(), from, to, bytes, 0, nullptr,
+                                             event);
+              });
     }
 
     OpenClBackend& device_;

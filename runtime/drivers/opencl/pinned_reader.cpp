@@ -6,7 +6,7 @@ namespace kiln::detail::opencl {
 
 bool PinnedReader::read(void* to, std::size_t bytes, FunctionRef<void(void*)> start) {
     constexpr std::size_t room = 4096;
-    if (device_.info.route != Route::ptx || bytes > room) return false;
+    if (!device_.driver.reads_sooner_when_pinned || bytes > room) return false;
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) return false;
     OpenClQueue& queue = device_.queues().current();

@@ -4,7 +4,7 @@
 
 namespace kiln::detail::opencl {
 
-/// Pinned memory for short results. Through it, NVIDIA's driver reads one 3 µs sooner than into the caller's own.
+/// Reads short results through pinned memory, where the driver is quicker so.
 class PinnedReader {
 public:
     explicit PinnedReader(OpenClBackend& device) : device_(device) {}

@@ -1,4 +1,5 @@
 // Launching a traced kernel through the driver.
+#include "jit/passes/passes.hpp"
 #include "jit/targets/opencl_abi.hpp"
 #include "runtime/drivers/opencl/building.hpp"
 
@@ -13,14 +14,14 @@ namespace kiln::detail::opencl {
 namespace {
 
 KernelHandle build(OpenClBackend& backend, const Code& code, Math math) {
-    const Route route = backend.info.route;
-    const Form form = code.is_driver_binary || route == Route::ptx ? Form::binary
-                      : route == Route::spirv                      ? Form::spirv
-                                                                   : Form::source;
+    const Target& target = backend.driver.target;
+    const Form form = code.is_driver_binary || target.format == CodeFormat::ptx ? Form::binary
+                      : target.format == CodeFormat::spirv                      ? Form::spirv
+                                                                                : Form::source;
     std::string options;
     if (form == Form::source)
         options = math == Math::fast ? "-cl-std=CL1.2 -w -cl-unsafe-math-optimizations " : "-cl-std=CL1.2 -w ";
-    if (backend.driver.traits.division == ExactDivision::by_driver && route != Route::ptx && math != Math::fast)
+    if (target.features.division == ExactDivision::by_driver && target.format != CodeFormat::ptx && math != Math::fast)
         options += "-cl-fp32-correctly-rounded-divide-sqrt";
     return build_kernel(backend, form, code.bytes, OpenClAbi::kernel_name, options);
 }
@@ -59,21 +60,19 @@ std::size_t expect_room_on_a_stack(OpenClBackend& backend, const KernelSource& s
 
 class OpenClProgram final : public Program {
 public:
-    OpenClProgram(OpenClBackend& backend, const KernelSource& source, const Code& code)
-        : kernel(build(backend, code, source.options.math)), backend_(backend), name_(source.name),
-          types_(source.tree.arguments), is_written_(written_arguments(source.tree)), group_(source.group),
-          abi_(source, backend.info.route, backend.driver.max_parameters),
-          limits_(group_info_of(kernel.get(), backend.driver.device)),
+    OpenClProgram(OpenClBackend& owner, const KernelSource& source, const Code& code)
+        : Program(owner, ArgumentUses::of(source.tree)), kernel(build(owner, code, source.options.math)),
+          device_(owner), name_(source.name), types_(source.tree.arguments), group_(source.group),
+          abi_(source, owner.driver.target.convention), limits_(group_info_of(kernel.get(), owner.driver.device)),
           words_(round_up(abi_.words, abi_.are_vectors ? abi_.words_per_parameter : 1)),
           words_in_driver_(words_.size()) {
-        if (!backend.info.is_gpu)
-            limits_.max_size = std::min(limits_.max_size, expect_room_on_a_stack(backend, source));
+        if (!owner.info.is_gpu) limits_.max_size = std::min(limits_.max_size, expect_room_on_a_stack(owner, source));
     }
 
     WorkGroupInfo group_info() const override { return limits_; }
 
     std::optional<Code> driver_binary() const override {
-        if (backend_.driver.has_own_cache) return {};
+        if (device_.driver.has_own_cache) return {};
         auto* program = query<cl_program>(clGetKernelInfo, kernel.get(), cl_uint{CL_KERNEL_PROGRAM});
         // These questions fail in an adopted context with several devices.
         std::string bytes(query<std::size_t>(clGetProgramInfo, program, cl_uint{CL_PROGRAM_BINARY_SIZES}), '\0');
@@ -93,7 +92,7 @@ public:
         MemoryHandle word_buffer;
         if (abi_.has_word_buffer()) {
             const std::span rest = std::span(words_).subspan(abi_.direct_words);
-            word_buffer = backend_.create_buffer(rest.size_bytes(), rest.data());
+            word_buffer = device_.create_buffer(rest.size_bytes(), rest.data());
             set_buffer(abi_.word_buffer_parameter(), word_buffer.get());
         }
         const Extent group =
@@ -117,7 +116,7 @@ private:
 
     void set_arguments(std::span<const Argument> arguments) {
         std::size_t pointer = 0, word = OpenClAbi::launch_words;
-        uses_.clear();
+        ranges_.clear();
         for (std::size_t index = 0; index < arguments.size(); ++index) {
             const Argument& argument = arguments[index];
             if (types_[index] == Type::shared_pointer) {
@@ -125,7 +124,7 @@ private:
                 continue;
             }
             if (is_buffer(types_[index])) set_buffer(pointer++, handle_of(argument));
-            if (argument.memory) uses_.emplace_back() = use_of(argument, is_written_[index]);
+            if (argument.memory) ranges_.emplace_back() = use_of(argument, uses.is_written[index]);
             words_[word++] = argument.bits;
         }
     }
@@ -155,7 +154,7 @@ private:
     /// row it is a power of two.
     Extent group_for(const LaunchSize& size) const {
         constexpr std::size_t preferred = 256, row_of_a_tile = 32;
-        const Extent& limit = backend_.info.max_group_extent;
+        const Extent& limit = device_.capabilities.max_group_extent;
         const std::size_t total = std::bit_floor(std::clamp<std::size_t>(limits_.max_size, 1, preferred));
         if (size[1] == 1 && size[2] == 1) return {std::min(total, std::bit_floor(limit[0])), 1, 1};
         const std::size_t x = std::min({total, limit[0], row_of_a_tile, std::bit_ceil(size[0])});
@@ -195,22 +194,21 @@ private:
             if (status == CL_INVALID_WORK_GROUP_SIZE || (status == CL_OUT_OF_RESOURCES && size > limits_.max_size))
                 throw GroupRefused(
                     fmt::format("kiln: {} asks for groups of {} work-items; \"{}\" can run at most {} of this kernel.",
-                                name_, size, backend_.info.name, limits_.max_size),
-                    backend_, std::min(limits_.max_size, size / 2));
+                                name_, size, device_.info.name, limits_.max_size),
+                    device_, std::min(limits_.max_size, size / 2));
             return status;
         };
-        backend_.queues().submit({"launch", name_, "clEnqueueNDRangeKernel", uses_, Waits::no, launch});
+        device_.queues().issue({"launch", name_, "clEnqueueNDRangeKernel", ranges_, Waits::no, launch});
     }
 
-    OpenClBackend& backend_;
+    OpenClBackend& device_;
     std::string name_;
     std::vector<Type> types_;
-    std::vector<bool> is_written_;
     GroupShape group_;
     OpenClAbi abi_;
     WorkGroupInfo limits_;
     std::mutex mutex_;
-    std::vector<Use> uses_;
+    std::vector<Use> ranges_;
     std::vector<std::uint64_t> words_, words_in_driver_;
     bool driver_has_words_ = false;
     mutable std::atomic<bool> is_shared_;

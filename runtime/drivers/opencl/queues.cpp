@@ -16,15 +16,15 @@ namespace kiln::detail::opencl {
 namespace {
 
 /// The commands of a `Queue::run` on this thread.
-struct Recording {
-    explicit Recording(const OpenClQueue& on) : queue(on), outer(std::exchange(innermost, this)) {}
-    Recording(const Recording&) = delete;
-    Recording& operator=(const Recording&) = delete;
-    ~Recording() { innermost = outer; }
+struct EventSpan {
+    explicit EventSpan(const OpenClQueue& on) : queue(on), outer(std::exchange(innermost, this)) {}
+    EventSpan(const EventSpan&) = delete;
+    EventSpan& operator=(const EventSpan&) = delete;
+    ~EventSpan() { innermost = outer; }
 
-    [[gnu::tls_model("initial-exec")]] static inline thread_local Recording* innermost = nullptr;
+    [[gnu::tls_model("initial-exec")]] static inline thread_local EventSpan* innermost = nullptr;
     const OpenClQueue& queue;
-    Recording* outer;
+    EventSpan* outer;
     SharedEvent first, last;
 };
 
@@ -186,11 +186,11 @@ void OpenClQueue::wait_for(const EventState& event) {
 
 std::shared_ptr<EventState> OpenClQueue::record(FunctionRef<void()> work) {
     expect_own_driver();
-    Recording recording(*this);
+    EventSpan span(*this);
     work();
-    if (!recording.last) recording.first = recording.last = marker_on(*this);
+    if (!span.last) span.first = span.last = marker_on(*this);
     draining_on_failure(*this, [&] { flush(*this); });
-    return std::make_shared<OpenClEvent>(&backend, recording.first, recording.last);
+    return std::make_shared<OpenClEvent>(&backend, span.first, span.last);
 }
 
 // Keeping times can slow a driver's launches, so the default queue does it only for a profile.
@@ -221,67 +221,67 @@ OpenClQueue& Queues::current() const {
     return queue != nullptr && &queue->backend == &device_ ? static_cast<OpenClQueue&>(*queue) : *default_;
 }
 
-void Queues::submit(const Command& command) {
+void Queues::issue(const DriverCall& call) {
     // Some drivers work on the calling thread.
     const DefaultFloatingPoint mode;
     OpenClQueue& queue = current();
-    draining_on_failure(queue, [&] { submit_to(queue, command); });
+    draining_on_failure(queue, [&] { issue_to(queue, call); });
 }
 
-void Queues::submit_to(OpenClQueue& queue, const Command& command) {
+void Queues::issue_to(OpenClQueue& queue, const DriverCall& call) {
     if (std::shared_lock shared(mutex_); added_ == 0) {
-        enqueue(command, queue);
+        enqueue(call, queue);
     } else {
         shared.unlock();
         std::unique_lock lock(mutex_);
-        wait_for_conflicts(command, queue);
-        const SharedEvent event = enqueue(command, queue);
-        for (const Use& use : command.uses) remember(use, queue.number, event);
+        wait_for_conflicts(call, queue);
+        const SharedEvent event = enqueue(call, queue);
+        for (const Use& use : call.uses) remember(use, queue.number, event);
         lock.unlock();
         flush(queue);
-        if (command.waits == Waits::yes) wait_until_ended(event);
+        if (call.waits == Waits::yes) wait_until_ended(event);
     }
     queue.limit_backlog();
     if (profile::is_on()) write_profile();
-    if (device_.info.route != Route::ptx || profile::is_on()) finish_before_thread_ends(queue);
+    if (device_.driver.compiles_at_launch || profile::is_on()) finish_before_thread_ends(queue);
 }
 
-void Queues::wait_for_conflicts(const Command& command, const OpenClQueue& queue) {
+void Queues::wait_for_conflicts(const DriverCall& call, const OpenClQueue& queue) {
     std::vector<cl_event> events;
-    for (const Use& use : command.uses)
+    for (const Use& use : call.uses)
         for (const History::Entry& old : use.history->entries)
             if (old.queue != queue.number && (old.writes || use.writes) && old.begin < use.end && use.begin < old.end)
                 events.push_back(old.event.get());
     hold_back(queue, events);
 }
 
-SharedEvent Queues::enqueue(const Command& command, const OpenClQueue& queue) {
+SharedEvent Queues::enqueue(const DriverCall& call, const OpenClQueue& queue) {
     const bool is_tracked = added_ != 0, is_timed = profile::is_on();
     const auto submitted = is_timed ? profile::Clock::now() : profile::Clock::time_point();
     cl_event raw = nullptr;
-    const bool makes_event = is_tracked || is_timed || Recording::innermost != nullptr;
+    const bool makes_event = is_tracked || is_timed || EventSpan::innermost != nullptr;
     const auto ask = [&] {
-        return command.enqueue(queue.handle.get(), !is_tracked && command.waits == Waits::yes ? CL_TRUE : CL_FALSE,
-                               makes_event ? &raw : nullptr);
+        return call.enqueue(queue.handle.get(), !is_tracked && call.waits == Waits::yes ? CL_TRUE : CL_FALSE,
+                            makes_event ? &raw : nullptr);
     };
     cl_int status = ask();
     // A driver may allocate a buffer when it is first written. A read's failure may be an earlier command's.
-    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE && std::ranges::any_of(command.uses, &Use::writes)) {
+    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE && std::ranges::any_of(call.uses, &Use::writes)) {
         queue.make_room();
         status = ask();
     }
-    check(status, command.call);
+    check(status, call.function);
     if (!makes_event) return nullptr;
 
     SharedEvent event = EventHandle(raw);
-    for (Recording* recording = Recording::innermost; recording != nullptr; recording = recording->outer) {
-        if (&recording->queue != &queue) continue;
-        if (!recording->first) recording->first = event;
-        recording->last = event;
+    for (EventSpan* span = EventSpan::innermost; span != nullptr; span = span->outer) {
+        if (&span->queue != &queue) continue;
+        if (!span->first) span->first = event;
+        span->last = event;
     }
     if (is_timed) {
         const std::scoped_lock lock(timed_mutex_);
-        timed_.push_back({std::string(command.category), std::string(command.name), queue.number, submitted, event});
+        timed_.push_back({std::string(call.category), std::string(call.name), queue.number, submitted, event});
     }
     return event;
 }

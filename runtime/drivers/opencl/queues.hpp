@@ -75,11 +75,12 @@ struct Use {
     bool writes;
 };
 
-struct Command {
+/// One of the calls that a command takes.
+struct DriverCall {
     /// For the profile.
     std::string_view category, name;
     /// OpenCL's function, for errors.
-    const char* call;
+    const char* function;
     std::span<const Use> uses;
     Waits waits;
     /// `event` may be null.
@@ -97,7 +98,7 @@ public:
     /// The thread's queue if that is this device's, and else the default one.
     OpenClQueue& current() const;
     /// To the current queue. If it throws, the command has ended or never began.
-    void submit(const Command& command);
+    void issue(const DriverCall& call);
     /// Writes the commands that have ended to the profile.
     void write_profile();
 
@@ -109,10 +110,10 @@ private:
         SharedEvent event;
     };
 
-    void submit_to(OpenClQueue& queue, const Command& command);
+    void issue_to(OpenClQueue& queue, const DriverCall& call);
     /// Under `mutex_`. With several queues it never blocks, since that lock is then exclusive.
-    SharedEvent enqueue(const Command& command, const OpenClQueue& queue);
-    void wait_for_conflicts(const Command& command, const OpenClQueue& queue);
+    SharedEvent enqueue(const DriverCall& call, const OpenClQueue& queue);
+    void wait_for_conflicts(const DriverCall& call, const OpenClQueue& queue);
 
     OpenClBackend& device_;
     cl_context context_;

@@ -18,5 +18,6 @@ target_link_libraries(open_plugin PRIVATE ${CMAKE_DL_LIBS})
 
 add_script_cases(process ${CMAKE_CURRENT_BINARY_DIR} $<TARGET_FILE:kiln_tests>)
 set_tests_properties(process.refusals_are_quick_and_small process.out_of_memory_on_the_host_empties_the_pool
-                     process.many_kernels_leave_memory_flat process.narrower_instructions_give_the_same_results
-                     PROPERTIES LABELS no_device)
+                     process.many_kernels_leave_memory_flat process.narrower_instructions_can_be_asked_for
+                     process.avx_gives_the_same_results PROPERTIES LABELS no_device)
+set_tests_properties(process.sse_gives_the_same_results PROPERTIES LABELS "no_device;soak")

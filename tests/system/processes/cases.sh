@@ -125,12 +125,22 @@ case_every_core_works_in_small_groups() {
     done
 }
 
-case_narrower_instructions_give_the_same_results() {
-    for KILN_SIMD in avx2 sse; do
-        export KILN_SIMD
-        KILN_TEST_DEVICES=host KILN_TEST_SEEDS=10 "$tests" --source-file='*/every_core.cpp,*/math.cpp,*/random_kernels.cpp'
-        KILN_TEST_DEVICES=host "$tests" --test-case='a long kernel*,no functor meets*,elements of more than*'
-    done
+with_instructions() {
+    export KILN_SIMD=$1
+    KILN_TEST_DEVICES=host KILN_TEST_SEEDS=10 "$tests" --source-file='*/every_core.cpp,*/math.cpp,*/random_kernels.cpp'
+    KILN_TEST_DEVICES=host "$tests" --test-case='a long kernel*,no functor meets*,elements of more than*'
+}
+
+case_avx_gives_the_same_results() {
+    with_instructions avx2
+}
+
+case_sse_gives_the_same_results() {
+    with_instructions sse
+}
+
+case_narrower_instructions_can_be_asked_for() {
+    export KILN_SIMD=sse
     KILN_DEVICE=none prints '*host:*4 lanes*' "$built/with_a_locale"
     KILN_SIMD=neon prints '*KILN_SIMD is "neon"*' "$built/long_run" scan
 }

@@ -1,4 +1,5 @@
 // A program for cases.sh. It does what its arguments say, and prints its results and what they cost.
+#include "jit/targets/ptx/ptx.hpp"
 #include "runtime/drivers/host/memory.hpp"
 
 #include <kiln/kiln.hpp>
@@ -13,12 +14,10 @@ using namespace kiln;
 class NvidiaStandIn final : public detail::InProcessBackend {
 public:
     NvidiaStandIn()
-        : InProcessBackend({.route = Route::ptx,
-                            .architecture = detail::Architecture::gpu,
-                            .subgroup_size = 32,
-                            .max_shared_bytes = 48 << 10}) {}
+        : InProcessBackend({.route = Route::ptx, .family = detail::Family::gpu},
+                           {.subgroup_size = 32, .max_shared_bytes = 48 << 10}) {}
 
-    const detail::Compiler* compiler() const override { return &compiler_; }
+    const detail::Target* target() const override { return &target_; }
 
     std::unique_ptr<detail::Program> load(detail::KernelSource kernel, const detail::Code& code) override {
         if (code.bytes.find(".entry kiln_kernel") == std::string::npos) throw BuildError("this is no PTX");
@@ -26,7 +25,7 @@ public:
     }
 
 private:
-    detail::OpenClCompiler compiler_{Route::ptx, 512, 90};
+    detail::Target target_ = detail::ptx_target(90);
 };
 
 // Names that would break a comment, a string or a path.

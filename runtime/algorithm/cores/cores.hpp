@@ -1,0 +1,50 @@
+// The algorithms on one device. `dispatch.cpp` has checked each call, and calls a core again if the driver refuses its
+// groups. So a core must not spoil its input before it has launched each of its kernels once.
+#pragma once
+
+#include <kiln/algorithm/cores.hpp>
+#include <kiln/algorithm/matrix.hpp>
+
+#include <stdexcept>
+
+namespace kiln::detail {
+
+/// A core would run the functor of some elements twice, and that writes to a buffer. Nothing has been launched.
+class ElementsHaveEffects : public std::logic_error {
+public:
+    explicit ElementsHaveEffects(Device on) : logic_error("kiln: a functor that writes would run twice."), device(on) {}
+
+    Device device;
+};
+
+/// Element j of line (o, i) has the index `(o * length + j) * inner + i`.
+struct Lines {
+    std::size_t outer = 1, length = 1, inner = 1;
+};
+
+namespace core {
+
+void map(const char* kind, const AlgorithmCall& call, const Destination* out);
+void scatter(const AlgorithmCall& call, const Destination& out);
+/// Without an output, the total is in the scratch memory that it returns.
+MemoryRange reduce(const AlgorithmCall& call, const Accumulation& accumulation, const Destination* out);
+void scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanKind kind, const Destination& out);
+/// A scan, or else a reduction.
+void along_lines(const AlgorithmCall& call, const Accumulation& accumulation, const Lines& lines,
+                 std::optional<ScanKind> scan, const Destination& out);
+/// Returns how many elements are kept, even if the outputs have no room for all.
+std::size_t compact(const AlgorithmCall& call, const Compaction& request);
+Binning histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out, bool clears_out);
+void segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation, FunctionRef<Routine()> define_bounds,
+                      const Destination& out);
+void merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routine()> define_less,
+           const Destination& out);
+void sort(const Sorting& sorting);
+void transpose(const AlgorithmCall& call, const Shape& shape, const Destination& out);
+template <std::floating_point T>
+void matmul(const Product<T>& product);
+template <std::floating_point T>
+void solve_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destination& out);
+
+}  // namespace core
+}  // namespace kiln::detail

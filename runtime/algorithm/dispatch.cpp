@@ -1,0 +1,208 @@
+// The way of each call: it is checked, replayed if it can be, offered to kiln::mpi, and else given to its core.
+#include "jit/tree/builder.hpp"
+#include "runtime/algorithm/cores/cores.hpp"
+#include "runtime/algorithm/cores/stored_call.hpp"
+#include "runtime/algorithm/replay.hpp"
+#include "runtime/algorithm/spreader.hpp"
+#include "runtime/core/launches/launch.hpp"
+
+#include <kiln/algorithm/tridiagonal.hpp>
+
+#include <fmt/core.h>
+
+namespace kiln::detail {
+
+std::atomic<Spreader*> spreader;
+
+namespace {
+
+/// False, or nothing, unless kiln::mpi has taken the call.
+template <class Result, class... Parameters>
+Result spread(Result (Spreader::*offer)(Parameters...), std::type_identity_t<Parameters>... arguments) {
+    Spreader* const mpi = spreader;
+    return mpi != nullptr ? (mpi->*offer)(arguments...) : Result{};
+}
+
+/// Calls the core, and again with smaller groups if the driver refuses its kernel's.
+template <std::invocable Core>
+auto with_groups_that_fit(const Plan& plan, const Core& core) {
+    for (std::size_t last_limit = SIZE_MAX;;) {
+        try {
+            return core();
+        } catch (const GroupRefused& refusal) {
+            if (plan.group_size != 0 || refusal.largest_group == 0 || refusal.largest_group >= last_limit) throw;
+            last_limit = std::bit_floor(refusal.largest_group);
+            refusal.backend->limit_algorithms_to(last_limit);
+        }
+    }
+}
+
+/// For a core that may compute an element twice. If that has effects, the elements are stored first.
+template <std::invocable<const AlgorithmCall&> Core>
+auto with_effects_once(const AlgorithmCall& call, const Core& core) {
+    try {
+        return with_groups_that_fit(call.plan, [&] { return core(call); });
+    } catch (const ElementsHaveEffects& found) {
+        const Destination stored(allocate_scratch(found.device, call.size, call.type.size), call.type);
+        run_map(call, &stored);
+        const StoredCall on_stored(stored, call.signature, call.plan, call.where);
+        return with_groups_that_fit(call.plan, [&] { return core(on_stored); });
+    }
+}
+
+MemoryRange reduce_on_its_device(const AlgorithmCall& call, const Accumulation& accumulation, const Destination* out,
+                                 const Replay& replay) {
+    return with_groups_that_fit(call.plan,
+                                [&] { return replay.learn([&] { return core::reduce(call, accumulation, out); }); });
+}
+
+Lines lines_of(const Shape& shape, Axis axis) {
+    Lines lines{.length = shape[axis.index]};
+    for (std::size_t other = 0; other < shape.rank(); ++other)
+        if (other != axis.index) (other < axis.index ? lines.outer : lines.inner) *= shape[other];
+    return lines;
+}
+
+// The passes never write both at once, so nothing else would notice in time.
+void expect_fitting_payloads(const Sorting& sorting) {
+    sorting.values->expect_size("sort_by_key", sorting.keys.size());
+    for (const Column& key : sorting.keys.columns)
+        for (const Column& value : sorting.values->columns)
+            if (overlap(key.elements, value.elements))
+                throw LaunchError(
+                    fmt::format("kiln: sort_by_key ({}): the keys and the values overlap.", describe(sorting.where)));
+}
+
+}  // namespace
+
+void run_parallel_for(const ParallelFor& call) {
+    if ((call.dimensions < 2 && call.range.y != 1) || (call.dimensions < 3 && call.range.z != 1))
+        throw LaunchError(
+            fmt::format("kiln::parallel_for ({}): the Range has more dimensions than the {} that the body "
+                        "takes an index for.",
+                        describe(call.where), call.dimensions));
+    std::optional<Trace> trace(std::in_place, call.where);
+    trace_user_code(*trace, call.signature, call.body);
+    if (spread(&Spreader::parallel_for, call, trace)) return;
+    launch_trace(*trace, call.signature, call.body, {call.range, call.where}, call.options);
+}
+
+void run_map(const AlgorithmCall& call, const Destination* out) {
+    const char* const kind = out != nullptr ? "array assignment" : "for_each";
+    if (out != nullptr) out->expect_size(kind, call.size);
+    if (call.size == 0) return;
+    const Replay replay(kind, call, out);
+    if (replay.launch() || spread(&Spreader::map, call, out)) return;
+    with_groups_that_fit(call.plan, [&] {
+        replay.learn([&] {
+            core::map(kind, call, out);
+            return MemoryRange();
+        });
+    });
+}
+
+void run_scatter(const AlgorithmCall& call, const Destination& out) {
+    if (call.size != 0) with_groups_that_fit(call.plan, [&] { core::scatter(call, out); });
+}
+
+void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, void* result) {
+    const Replay replay("reduce", call, nullptr, &accumulation);
+    std::optional<MemoryRange> total = replay.launch();
+    if (!total) {
+        if (spread(&Spreader::reduce, call, accumulation, result)) return;
+        total = reduce_on_its_device(call, accumulation, nullptr, replay);
+    }
+    read(*total, result, 1, call.type.size);
+}
+
+void run_reduce_into(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out) {
+    if (out.size() != 1) throw_size_mismatch("reduce_into", 1, out.size());
+    const Replay replay("reduce", call, &out, &accumulation);
+    if (replay.launch() || spread(&Spreader::reduce_into, call, accumulation, out)) return;
+    reduce_on_its_device(call, accumulation, &out, replay);
+}
+
+void run_scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanKind kind, const Destination& out) {
+    out.expect_size("scan", call.size);
+    if (call.size == 0 || spread(&Spreader::scan, call, accumulation, kind, out)) return;
+    with_effects_once(call, [&](const AlgorithmCall& elements) { core::scan(elements, accumulation, kind, out); });
+}
+
+void run_axis_reduce(const AlgorithmCall& call, const Accumulation& accumulation, const Shape& shape, Axis axis,
+                     const Destination& out) {
+    const Lines lines = lines_of(shape, axis);
+    out.expect_size("reduce along an axis", lines.outer * lines.inner);
+    if (out.size() != 0)
+        with_groups_that_fit(call.plan, [&] { core::along_lines(call, accumulation, lines, {}, out); });
+}
+
+void run_axis_scan(const AlgorithmCall& call, const Accumulation& accumulation, const Shape& shape, Axis axis,
+                   ScanKind kind, const Destination& out) {
+    const Lines lines = lines_of(shape, axis);
+    out.expect_size("scan along an axis", call.size);
+    if (call.size == 0) return;
+    with_effects_once(
+        call, [&](const AlgorithmCall& elements) { core::along_lines(elements, accumulation, lines, kind, out); });
+}
+
+std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request) {
+    if (call.size == 0) return 0;
+    if (const std::optional<std::size_t> count = spread(&Spreader::compact, call, request)) return *count;
+    const std::size_t count =
+        with_effects_once(call, [&](const AlgorithmCall& elements) { return core::compact(elements, request); });
+    expect_room(request.kind, count, request.kept.size(), call.where);
+    if (request.second != nullptr)
+        expect_room(request.kind, request.accumulation != nullptr ? count : call.size - count, request.second->size(),
+                    call.where);
+    return count;
+}
+
+Binning run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out,
+                      bool clears_out) {
+    if (out.size() == 0 || (clears_out && spread(&Spreader::count_bins, call, accumulation, out))) return Binning::done;
+    return with_groups_that_fit(call.plan, [&] { return core::histogram(call, accumulation, out, clears_out); });
+}
+
+void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation,
+                          FunctionRef<Routine()> define_bounds, const Destination& out) {
+    if (out.size() != 0)
+        with_groups_that_fit(call.plan, [&] { core::segmented_reduce(call, accumulation, define_bounds, out); });
+}
+
+void run_merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routine()> define_less,
+               const Destination& out) {
+    out.expect_size("merge", call.size);
+    if (call.size == 0) return;
+    with_effects_once(call,
+                      [&](const AlgorithmCall& elements) { core::merge(elements, first_size, define_less, out); });
+}
+
+void run_sort(const Sorting& sorting) {
+    Builder::expect_no_trace(sorting.where);
+    if (sorting.values != nullptr) expect_fitting_payloads(sorting);
+    if (sorting.keys.size() < 2 || spread(&Spreader::sort, sorting)) return;
+    with_groups_that_fit(sorting.plan, [&] { core::sort(sorting); });
+}
+
+// The last three take no sizes from a plan.
+
+void run_transpose(const AlgorithmCall& call, const Shape& shape, const Destination& out) {
+    with_groups_that_fit({}, [&] { core::transpose(call, shape, out); });
+}
+
+template <std::floating_point T>
+void run_matmul(const Product<T>& product) {
+    if (product.out.size() != 0) with_groups_that_fit({}, [&] { core::matmul(product); });
+}
+
+template <std::floating_point T>
+void run_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destination& out) {
+    if (call.size != 0) with_groups_that_fit({}, [&] { core::solve_tridiagonal<T>(call, length, out); });
+}
+
+template void run_matmul(const Product<float>&);
+template void run_matmul(const Product<double>&);
+template void run_tridiagonal<float>(const AlgorithmCall&, std::size_t, const Destination&);
+template void run_tridiagonal<double>(const AlgorithmCall&, std::size_t, const Destination&);
+
+}  // namespace kiln::detail

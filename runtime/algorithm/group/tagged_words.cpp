@@ -1,0 +1,56 @@
+#include "runtime/algorithm/group/tagged_words.hpp"
+
+#include "runtime/core/scratch.hpp"
+
+namespace kiln::detail {
+namespace {
+
+/// The ticket has its own lines of the cache, and the words stay aligned as their allocation is.
+constexpr std::int64_t words_for_ticket = 32;
+constexpr int payload_bits = 32;
+
+}  // namespace
+
+MemoryRange Ticket::allocate(Device device) { return allocate_tagged_scratch(device, sizeof(std::uint32_t)); }
+
+Ticket Ticket::in(const MemoryRange& memory) {
+    return {Access::adopt<GlobalPointer<std::uint64_t>>(
+        record::hidden_argument(Type::global_pointer, memory, ArgumentRole::tagged_words))};
+}
+
+Index Ticket::take(const Team& team, Order order) const {
+    const auto counter =
+        Access::adopt<GlobalPointer<std::uint32_t>>(record::copy(Access::operand(memory), Type::global_pointer));
+    Index number = 0;
+    if_((group_count() > 1) & team.leads_group(), [&] {
+        number = atomic_add(*counter, 1, order);
+        if_(number == group_count() - 1, [&] { atomic_store(*counter, 0); });
+    });
+    return team.from_leader(number);
+}
+
+TaggedWords TaggedWords::allocate(Device device, std::size_t count) {
+    return {Ticket::in(allocate_tagged_scratch(device, (words_for_ticket + count) * sizeof(std::uint64_t))),
+            Access::adopt<Value<std::uint32_t>>(record::hidden_argument(Type::u32, {}, ArgumentRole::epoch))};
+}
+
+TaggedWords::Place TaggedWords::operator[](const Index& index) const {
+    return ticket.memory + words_for_ticket + index;
+}
+
+void TaggedWords::publish(const Place& place, const Value<std::uint32_t>& payload, const Value<bool>& is_complete,
+                          Order order) const {
+    atomic_store(*place, cast<std::uint64_t>(2U * epoch + is_complete) << payload_bits | payload, order);
+}
+
+TaggedWords::Word TaggedWords::peek(const Place& place, Order order) {
+    const Value<std::uint64_t> both = atomic_load(*place, order);
+    return {cast<std::uint32_t>(both), cast<std::uint32_t>(both >> payload_bits)};
+}
+
+void TaggedWords::wait_for(const Place& place) const {
+    Value<bool> has_arrived = false;
+    while_([&] { return !has_arrived; }, [&] { has_arrived = is_there(peek(place, Order::acquire)); });
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,48 @@
+// How the groups of one launch tell each other things, in memory that is not cleared between launches.
+#pragma once
+
+#include "runtime/algorithm/group/team.hpp"
+
+namespace kiln::detail {
+
+struct Ticket {
+    /// Its memory, for a kernel that has no other tagged words.
+    static MemoryRange allocate(Device device);
+    /// Makes the memory an argument. A launch of one group needs none.
+    static Ticket in(const MemoryRange& memory);
+
+    /// Numbers the groups in the order in which they come here. This is a barrier.
+    Index take(const Team& team, Order order = Order::relaxed) const;
+
+    /// Its first 32 bits count, and are 0 between launches.
+    GlobalPointer<std::uint64_t> memory;
+};
+
+/// Each word has 32 bits of payload and a tag, so it needs no fence. The tag is twice the launch's epoch, and one more
+/// once the payload is *complete*. Whatever earlier launches have left has a lower one.
+///
+/// A group may wait only for those that took the ticket before it, since others may not be running.
+struct TaggedWords {
+    using Place = GlobalPointer<std::uint64_t>;
+
+    struct Word {
+        Value<std::uint32_t> payload, tag;
+    };
+
+    /// Takes scratch memory, and makes it and its epoch arguments.
+    static TaggedWords allocate(Device device, std::size_t count);
+
+    Place operator[](const Index& index) const;
+    void publish(const Place& place, const Value<std::uint32_t>& payload, const Value<bool>& is_complete,
+                 Order order = Order::relaxed) const;
+    static Word peek(const Place& place, Order order = Order::relaxed);
+    Value<bool> is_there(const Word& word) const { return word.tag >= 2U * epoch; }
+    Value<bool> is_complete(const Word& word) const { return word.tag > 2U * epoch; }
+    /// Until it is there. If it was published by a release, this acquires it.
+    void wait_for(const Place& place) const;
+
+    Ticket ticket;
+    Value<std::uint32_t> epoch;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,113 @@
+// The races of docs/performance.md measure these.
+#include "runtime/algorithm/policy/policy.hpp"
+
+#include <kiln/algorithm/cores.hpp>
+
+namespace kiln::detail {
+namespace {
+
+constexpr std::size_t kilobyte = 1024, megabyte = kilobyte * kilobyte;
+
+// From sweeps over 2^24 and 2^28 elements of 4 and 8 bytes on an H100 and an H200.
+constexpr Policy gpu{
+    .map = {.light = {.group_size = 1024, .bytes_per_work_item = 16},
+            .general = {.group_size = 128, .bytes_per_work_item = 16}},
+    // A group takes long to end, so it should have a long share. But the last groups should be short beside the whole.
+    .reduce = {.one_total = {.group_size = 512, .bytes_per_work_item = 64, .most_groups = 8192},
+               .several_totals = {.group_size = 256, .bytes_per_work_item = 256, .most_groups = 8192},
+               .bytes_per_group = 256 * kilobyte,
+               .resident_work_items = 2048},
+    // Large tiles look back less often: on the H100, 2^28 floats took 1.08, 0.87 and 0.81 ms with 64, 128 and 384
+    // bytes. A group of 512 holds the assembler to 128 registers. With 256 it takes 140, which leaves a multiprocessor
+    // half as many work-items. A light scan fits 64 registers, so that one group loads while another looks back.
+    .scan = {.light = {.group_size = 512, .bytes_per_work_item = 160},
+             .general = {.group_size = 512, .bytes_per_work_item = 384},
+             .in_passes = {.group_size = 256, .bytes_per_work_item = 64, .most_groups = 512},
+             .holds_tiles = true,
+             .resident_light_groups = 2},
+    .compaction = {.selection = {.group_size = 256, .bytes_per_work_item = 80, .run_bytes = 6 * kilobyte},
+                   .by_key = {.group_size = 128, .bytes_per_work_item = 192, .run_bytes = 6 * kilobyte}},
+    // Two groups for each of the 132 multiprocessors.
+    .histogram =
+        {.sizes = {.group_size = 512, .bytes_per_work_item = 64, .run_bytes = 8 * kilobyte, .most_groups = 264},
+         .has_copy_for_each_lane = true,
+         .bins_are_contended = true},
+    .axis = {.sizes = {.group_size = 512, .bytes_per_work_item = 64, .run_bytes = 64 * kilobyte},
+             .enough_teams = 8192,
+             .short_chunk = 4096},
+    .segments = {.group_size = 256, .bytes_per_work_item = 16, .run_bytes = 2 * kilobyte},
+    .merge = {.group_size = 256, .run_bytes = 28 * kilobyte},
+    .radix = {.method = Policy::Radix::Method::sweep, .sizes = {.group_size = 256, .bytes_per_work_item = 148}},
+    .transpose = {.lanes = 32, .rows = 8, .width = 32, .height = 64, .is_unrolled = true},
+    .matmul = Policy::Matmul::tiles_in_shared_memory,
+    .tridiagonal = Policy::Tridiagonal::cyclic_reduction,
+};
+
+// A scan reads its run twice, so the run must stay in the second-level cache.
+constexpr std::size_t cached_run = 128 * kilobyte;
+
+// For 2^25 elements on Zen 5 and on a Xeon.
+constexpr Policy simd_cpu{
+    // The lanes' neighbouring elements make one access already.
+    .packs = {.are_used = false},
+    // A team has a row to spare.
+    .shared_memory_per_run_byte = 2,
+    // Blocks take a third longer to compile, and so many steps cost under 9e-6.
+    .most_steps_in_a_row = 144,
+    // It would not stay in the caches anyway.
+    .streaming_bytes = 32 * megabyte,
+    .map = {.light = {}, .general = {}, .widens_subgroups = true},
+    .reduce = {.one_total = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536},
+               .several_totals = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536}},
+    .scan = {.light = {.bytes_per_work_item = 16, .run_bytes = cached_run},
+             .general = {.bytes_per_work_item = 16, .run_bytes = cached_run},
+             .in_passes = {.bytes_per_work_item = 16, .run_bytes = cached_run, .most_groups = 256}},
+    .compaction = {.selection = {.bytes_per_work_item = 8, .run_bytes = cached_run},
+                   .by_key = {.bytes_per_work_item = 8, .run_bytes = cached_run},
+                   .packs_in_registers = true},
+    .histogram = {.sizes = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
+    .axis = {.sizes = {.bytes_per_work_item = 16, .run_bytes = cached_run}},
+    .segments = {.bytes_per_work_item = 4, .run_bytes = 32 * kilobyte},
+    .merge = {.group_size = 1, .run_bytes = 32 * kilobyte},
+    .radix = {.sizes = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
+};
+
+// For 2^24 elements on PoCL. The driver vectorises a map across its work-items. The rest gets a long run for each.
+constexpr Policy opencl_cpu{
+    // PoCL takes half a minute over 16 copies of 400 operations. In a map one copy is also several times faster, since
+    // only then does the driver vectorise it.
+    .packs = {.longest_map = 64, .most_nodes = 2048},
+    .shared_memory_per_run_byte = 2,
+    .map = {.light = {.group_size = 256}, .general = {.group_size = 256}},
+    .reduce =
+        {.one_total = {.group_size = 1, .bytes_per_work_item = 128, .run_bytes = cached_run, .most_groups = 65536},
+         .several_totals =
+             {.group_size = 1, .bytes_per_work_item = 128, .run_bytes = cached_run, .most_groups = 65536}},
+    .scan = {.light = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run},
+             .general = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run},
+             .in_passes = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 256}},
+    .compaction = {.selection = {.group_size = 1, .bytes_per_work_item = 4, .run_bytes = cached_run},
+                   .by_key = {.group_size = 1, .bytes_per_work_item = 4, .run_bytes = cached_run}},
+    .histogram =
+        {.sizes = {.group_size = 1, .bytes_per_work_item = 4, .run_bytes = 256 * kilobyte, .most_groups = 256}},
+    .axis = {.sizes = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run}},
+    .segments = {.group_size = 1, .bytes_per_work_item = 4, .run_bytes = 32 * kilobyte},
+    .merge = {.group_size = 1, .run_bytes = 32 * kilobyte},
+    .radix = {.sizes = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
+};
+
+}  // namespace
+
+const Policy& policy_for(Family family) {
+    switch (family) {
+    case Family::simd_cpu: return simd_cpu;
+    case Family::opencl_cpu: return opencl_cpu;
+    case Family::gpu: break;
+    }
+    return gpu;
+}
+
+// Not by the family, on which the ranks of a spread device may differ.
+std::size_t first_search_length(Device device) { return std::size_t{1} << (device.is_gpu() ? 24 : 16); }
+
+}  // namespace kiln::detail

@@ -1,0 +1,110 @@
+// The sizes and methods that the cores take on each family of device. policy.cpp has the measurements that chose them.
+#pragma once
+
+#include "runtime/core/backend.hpp"
+
+namespace kiln::detail {
+
+inline constexpr std::size_t unlimited = ~std::size_t{0};
+
+/// A core's default layout.
+struct CoreSizes {
+    static constexpr unsigned one_subgroup = 0;
+
+    unsigned group_size = one_subgroup;
+    /// Of the elements that it holds at a time. It holds at least one pack.
+    unsigned bytes_per_work_item = 1;
+    /// A run is this long, or one tile, unless the array is so large that it would take more than `most_groups`.
+    std::size_t run_bytes = 0;
+    std::size_t most_groups = unlimited;
+};
+
+struct Policy {
+    struct Packs {
+        /// Whether a work-item moves neighbouring elements in one access.
+        bool are_used = true;
+        /// A functor is inlined for each element of a pack. One that is longer than these allow gets shorter packs.
+        std::size_t longest_map = unlimited, most_nodes = unlimited;
+    } packs = {};
+
+    /// The shared memory that a team must have for each byte of its run.
+    std::size_t shared_memory_per_run_byte = 1;
+
+    /// A total that rounds is made in blocks beyond this many steps through a run and the runs' totals. Without it,
+    /// each of those two rows is judged alone.
+    std::optional<std::size_t> most_steps_in_a_row = {};
+
+    /// An output from this size on is written with streaming stores.
+    std::size_t streaming_bytes = unlimited;
+
+    struct Map {
+        /// A few operations on elements that are read in order.
+        CoreSizes light;
+        CoreSizes general;
+        /// Whether a subgroup is two registers wide, where the functors gain from that.
+        bool widens_subgroups = false;
+    } map;
+
+    struct Reduce {
+        CoreSizes one_total;
+        /// Such as a minimum and a sum, side by side.
+        CoreSizes several_totals;
+        /// A group's share, rounded to whole waves of groups. Without it, the runs' length decides.
+        std::optional<std::size_t> bytes_per_group = {};
+        std::size_t resident_work_items = 0;
+    } reduce;
+
+    struct Scan {
+        /// Of single numbers, with as few operations as a light map.
+        CoreSizes light;
+        CoreSizes general, in_passes;
+        /// Whether a tile stays in registers while its group looks back, instead of being read again.
+        bool holds_tiles = false;
+        /// Of a light scan, on each compute unit. 0 leaves it to the compiler.
+        unsigned resident_light_groups = 0;
+    } scan;
+
+    struct Compaction {
+        CoreSizes selection, by_key;
+        /// Whether the kept lanes move to the front of a row before it is stored, instead of being scattered.
+        bool packs_in_registers = false;
+    } compaction;
+
+    struct Histogram {
+        CoreSizes sizes;
+        /// Otherwise a group has one copy of the bins, and a team that is alone takes its lanes in turn.
+        bool has_copy_for_each_lane = false;
+        /// Whether so many work-items meet at a bin that comparing and exchanging would hardly advance.
+        bool bins_are_contended = false;
+    } histogram;
+
+    struct Axis {
+        CoreSizes sizes;
+        /// Lines that would keep fewer teams busy are cut into chunks of `short_chunk` elements.
+        std::size_t enough_teams = 0, short_chunk = 0;
+    } axis;
+
+    CoreSizes segments, merge;
+
+    struct Radix {
+        /// A sweep needs groups that cooperate. Without them, the merge sort takes its place.
+        enum class Method : std::uint8_t { deal_runs, sweep } method = Method::deal_runs;
+        CoreSizes sizes;
+    } radix;
+
+    struct Transpose {
+        /// The group is `lanes` wide and `rows` high. Each divides both sides of the tile.
+        unsigned lanes = CoreSizes::one_subgroup, rows = 1;
+        unsigned width = 64, height = 64;
+        /// Whether all of a tile's loads are in flight together.
+        bool is_unrolled = false;
+    } transpose = {};
+
+    enum class Matmul : std::uint8_t { strips_in_cache, tiles_in_shared_memory } matmul = Matmul::strips_in_cache;
+    enum class Tridiagonal : std::uint8_t { elimination, cyclic_reduction } tridiagonal = Tridiagonal::elimination;
+};
+
+const Policy& policy_for(Family family);
+inline const Policy& policy_for(Device device) { return policy_for(backend_of(device).info.family); }
+
+}  // namespace kiln::detail

@@ -1,0 +1,26 @@
+// Where the devices come from. Each driver defines its own function.
+#pragma once
+
+#include "runtime/core/backend.hpp"
+
+namespace kiln::detail {
+
+/// The CPU, with subgroups of 4, 8 or 16 lanes. Tests use widths other than the machine's own.
+Backend& host_backend(unsigned lanes);
+
+struct OpenClSurvey {
+    /// Each device's best route comes before any second one.
+    std::vector<Backend*> backends;
+    /// A sentence for each driver or device that kiln cannot use.
+    std::vector<std::string> obstacles;
+};
+/// The first call loads the drivers, which a program on `host` so never does.
+OpenClSurvey survey_opencl();
+
+inline bool is_unreliable(Device device) { return backend_of(device).info.is_unreliable; }
+
+/// The `number`th of the devices that are like the default one, counting round. It becomes the default device unless
+/// that has been asked for before.
+Device device_for_process(std::size_t number);
+
+}  // namespace kiln::detail
