@@ -8,7 +8,8 @@ window_packages=(libglfw3-dev libgl-dev libgl1-mesa-dri)
 mpi_packages=(libopenmpi-dev openmpi-bin)
 dev_packages=("${build_packages[@]}" "${window_packages[@]}" ccache clang-19 doctest-dev libbenchmark-dev librandom123-dev
     libopenblas-openmp-dev libclblast-dev spirv-tools "${mpi_packages[@]}")
-test_packages=("${dev_packages[@]}" pocl-opencl-icd oclgrind llvm-19-dev jq git dpkg-dev file xvfb xauth xdotool locales libclang-rt-19-dev)
+test_packages=("${dev_packages[@]}" pocl-opencl-icd oclgrind jq git dpkg-dev file xvfb xauth xdotool locales libclang-rt-19-dev)
+soak_packages=("${test_packages[@]}" llvm-19-dev)
 
 # LLVM's libraries have no instrumentation, so they would not lift the poison of the allocators in its headers. They
 # also give a thread a signal stack of their own, which the sanitizer would try to free.
@@ -51,4 +52,18 @@ choose_drivers() {
     fi
     cp "$pocl/etc/OpenCL/vendors/pocl.icd" "$OCL_ICD_VENDORS"
     routes+=(spirv)
+}
+
+# sanitized_build PRESET [CMAKE_FLAGS...]
+sanitized_build() {
+    cmake --preset "$@" --log-level=WARNING
+    local programs=(kiln_tests)
+    [[ $1 != asan ]] || programs+=(fuzz_readers)
+    cmake --build --preset "$1" --target "${programs[@]}" -- --quiet
+}
+
+# sanitized_tests PRESET [CTEST_FLAGS...]
+sanitized_tests() {
+    KILN_TEST_WITHOUT_EVALUATOR=1 ctest --test-dir "build/$1" --parallel "$(nproc)" --output-on-failure \
+        --label-regex 'suite|fuzz' "${@:2}"
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds a user's program against kiln in each way that there is, and runs it: check.sh WORK_FOLDER ROUTES...
+# Builds a user's program against an installed kiln, and runs it: check.sh WORK_FOLDER ROUTES...
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 work=$1
@@ -24,13 +24,3 @@ dpkg-deb --extract "$work"/deb/kiln_*.deb "$work/root"
 export PKG_CONFIG_PATH=$(dirname "$(find "$work/root" -name kiln.pc)")
 g++ -std=c++20 tests/system/package/user.cpp $(pkg-config --cflags --libs kiln) -o "$work/root/user"
 LD_LIBRARY_PATH=$(pkg-config --variable=libdir kiln) KILN_DEVICE=host "$work/root/user"
-
-echo "With FetchContent, Clang and LLVM 19, from a repository of the working tree"
-git init --quiet --bare --initial-branch=main "$work/kiln.git"
-snapshot=(git --git-dir="$work/kiln.git" --work-tree=. -c user.name=test -c user.email=test@localhost)
-"${snapshot[@]}" add CMakeLists.txt LICENSE README.md cmake include jit runtime
-"${snapshot[@]}" commit --quiet --no-gpg-sign --message snapshot
-build_user fetched -DKILN_GIT_URL="file://$work/kiln.git" -DKILN_LLVM_VERSION=19 \
-    -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
-KILN_DEVICE=host "$work/fetched/user"
-(KILN_DEVICE=spirv "$work/fetched/user" 2>&1 || true) | grep 'this build has no route spirv'
