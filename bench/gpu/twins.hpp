@@ -12,7 +12,7 @@ enum class Side : std::uint8_t { kiln, peer };
 constexpr std::size_t largest_size = std::size_t{1} << 28;
 
 /// Memory of the host for results to be checked in. There are two places, each for the largest array.
-inline void* pinned_reader(std::size_t place) {
+inline void* place_on_host(std::size_t place) {
     static std::array<std::unique_ptr<std::uint64_t[]>, 2> places;
     if (!places.at(place)) places.at(place) = std::make_unique_for_overwrite<std::uint64_t[]>(largest_size);
     return places.at(place).get();
@@ -40,7 +40,7 @@ public:
     }
 
     std::span<T> read(Side side, std::size_t count, std::size_t place = 0) const {
-        const std::span result(static_cast<T*>(pinned_reader(place)), count);
+        const std::span result(static_cast<T*>(place_on_host(place)), count);
         if (side == Side::peer) nvidia::copy(result.data(), peer(), result.size_bytes());
         else own.slice(0, count).read(result);
         return result;

@@ -85,9 +85,11 @@ void run(const command::Launch& launch) {
         if (memory->owners.has_history())
             expect_current(launch.arguments[k], is_written[k] ? Purpose::writes : Purpose::reads, launch.where);
     }
+    const ArgumentUses& uses = launch.program.uses;
     const auto on = [&](std::span<const Argument> reachable) { launch_with_epoch(launch, reachable); };
     if (borrows) launch_with_borrowed(launch.program.backend, launch.arguments, is_written, on);
-    else on(launch.arguments);
+    else if (uses.tagged_words || uses.log) on(launch.arguments);
+    else launch.program.launch(launch.size, launch.arguments);
     counters.launches.fetch_add(1, std::memory_order_relaxed);
 }
 
@@ -158,12 +160,13 @@ void run(const command::SortWords& sort) {
 }  // namespace
 
 void submit(const Command& command) {
+    const auto run_it = [&] { std::visit([](const auto& one) { run(one); }, command); };
+    if (innermost_observer == nullptr) return run_it();
     // What a command submits in its turn is part of it.
     CommandObserver* const observers = std::exchange(innermost_observer, nullptr);
-    BOOST_SCOPE_EXIT(observers) { innermost_observer = observers; }
-    BOOST_SCOPE_EXIT_END
+    BOOST_SCOPE_EXIT_ALL(&) { innermost_observer = observers; };
     for (CommandObserver* each = observers; each != nullptr; each = each->outer_) each->see(command);
-    std::visit([](const auto& one) { run(one); }, command);
+    run_it();
 }
 
 CommandObserver::CommandObserver() : outer_(std::exchange(innermost_observer, this)) {}

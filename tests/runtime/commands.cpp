@@ -106,7 +106,7 @@ TEST_CASE("kept launches give new results each time, whatever calls come between
 
 TEST_CASE("scratch memory that a kept launch holds is lent to no other, and then is again") {
     on_each_device([](Device device) {
-        Buffer<int> x(size_for(device), 1, device), total(1, device);
+        Buffer<int> x(10 * size_for(device), 1, device), total(1, device);
         const auto scratch_of = [](const std::vector<KeptLaunch>& launches) {
             std::set<std::uint64_t> serials;
             for (const detail::Argument& argument : launches.front().arguments)

@@ -46,6 +46,7 @@ FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const CallPart
                       accumulation->is_marked_commutative || is_known_to_commute(tree, functors_.op)};
         traced_.operator_rounds = has_rounding(tree, functors_.op);
     }
+    functor_nodes_ = estimated_nodes(trace_.builder().tree);
     choose_backend();
     copy_endangered_inputs();
     for (const Column& stream : functors_.streams.read)
@@ -114,7 +115,7 @@ void FusedCall::copy_endangered_inputs() {
 
 bool FusedCall::is_light() const {
     constexpr std::size_t most_nodes = 64;
-    return trace_.builder().captures.empty() && estimated_nodes(trace_.builder().tree) <= most_nodes;
+    return trace_.builder().captures.empty() && functor_nodes_ <= most_nodes;
 }
 
 bool FusedCall::functors_read(const Destination& array) const {
@@ -177,7 +178,7 @@ Tiling FusedCall::tiling_for(const CoreSizes& sizes, const TilingNeeds& needs) {
     const CoreSizes fitted =
         parts_.accumulation != nullptr ? with_room_for_totals(sizes, traced_.op.type().size, capabilities()) : sizes;
     traced_.loads_ahead = needs.loads_ahead;
-    return choose_tiling(fitted, plan, policy(), capabilities(), {bytes, estimated_nodes(trace_.builder().tree), pack});
+    return choose_tiling(fitted, plan, policy(), capabilities(), {bytes, functor_nodes_, pack});
 }
 
 Tiling FusedCall::widened(Tiling tiling) {
@@ -194,7 +195,9 @@ void FusedCall::set_run_length(const Tiling& tiling, std::size_t length, RunLeng
     const auto is_short = [&] {
         if (const std::optional<std::size_t> most_steps = policy().most_steps_in_a_row) {
             const auto totals_in_a_step = static_cast<std::size_t>(tiling.without_packs().tile());
-            return tiles + call_.size / std::max(length, std::size_t{1}) / totals_in_a_step <= *most_steps;
+            return std::min(tiles, call_.size / static_cast<std::size_t>(tiling.tile())) +
+                       call_.size / std::max(length, std::size_t{1}) / totals_in_a_step <=
+                   *most_steps;
         }
         // Narrow teams are many, so their totals make a long row too.
         constexpr unsigned warp = 32;

@@ -128,6 +128,7 @@ private:
     Trace trace_;
     Functors functors_{};
     TracedCall traced_;
+    std::size_t functor_nodes_ = 0;
     bool rereads_ = false;
     Backend* backend_ = nullptr;
     const Capabilities* capabilities_ = nullptr;

@@ -7,9 +7,10 @@
 #include <kiln/lang/struct.hpp>
 #include <kiln/runtime/traced_kernel.hpp>
 
-#include <boost/container/small_vector.hpp>
 #include <boost/preprocessor/repetition/enum_params.hpp>
 #include <boost/preprocessor/repetition/repeat_from_to.hpp>
+
+#include <memory_resource>
 
 namespace kiln::detail {
 
@@ -38,11 +39,12 @@ class KernelKey {
 public:
     template <Aggregate Kernel>
     explicit KernelKey(const Kernel& kernel) {
+        words_.reserve(usual_words);
         add(std::bit_cast<std::uintptr_t>(type_signature<Kernel>()));
         add(kernel);
     }
 
-    std::span<const std::uint64_t> words() const { return {words_.data(), words_.size()}; }
+    std::span<const std::uint64_t> words() const { return words_; }
 
 private:
     template <class T>
@@ -90,7 +92,11 @@ private:
         for (const AnyPointer& array : arrays) add(array);
     }
 
-    boost::container::small_vector<std::uint64_t, 128> words_;
+    static constexpr std::size_t usual_words = 128;
+
+    std::array<std::uint64_t, usual_words> on_stack_;  // NOLINT(*-member-init): it is only storage
+    std::pmr::monotonic_buffer_resource memory_{on_stack_.data(), sizeof on_stack_};
+    std::pmr::vector<std::uint64_t> words_{&memory_};
 };
 
 }  // namespace kiln::detail

@@ -31,7 +31,7 @@ struct ReduceKernel {
         Value<bool> is_last = group_count() == 1;
         if_(!is_last && team.leads_group(), [&] { partials[group_id()] = own.value; });
         // Taking a ticket releases this group's total, and acquires those of the groups that took one before.
-        if (ticket) is_last = ticket->take(team, Order::acquire_release) == group_count() - 1;
+        if (ticket) is_last = ticket->take(team, Order::acquire_release, group_count() > 1) == group_count() - 1;
 
         const Index count = select(is_last, partial_count, 0);
         const Total all = fold_group(Team(for_partials(tiling)), reader_of(partials), op, 0, count, partial_run);

@@ -38,13 +38,18 @@ struct OneLaunchKernel {
             });
         }
         const Team looping(holds_tiles ? call.tiling.with_one_row() : call.tiling);
-        if_(!is_held, [&] { own = looping.fold(reader, op, begin, end).value; });
+        // Only the last run is short. Where it is a whole group's, nothing needs its total.
+        Team totalling = looping;
+        totalling.meets_short_rows = holds_tiles || !team.is_alone_in_group();
+        const Value<bool> is_needed = totalling.meets_short_rows ? Value<bool>(true) : end < call.size;
+        if_(is_needed & !is_held, [&] { own = totalling.fold(reader, op, begin, end).value; });
 
         const LookBack look_back(team, op, words);
         const Total before = total_before_team(
             team, op, own, team.busy_teams(group * std::int64_t{call.tiling.teams()} * call.run, call.size, call.run),
-            (group > 0) | call.traced.has_initial(),
-            [&](const AnyValue& of_group) { return look_back.exchange(group, of_group, call.traced.initial()); });
+            (group > 0) | call.traced.has_initial(), [&](const AnyValue& of_group) {
+                return look_back.exchange(group, of_group, call.traced.initial(), is_needed);
+            });
         if (holds_tiles) if_(is_held, [&] { scan.finish_tile(begin, held, before); });
         if_(!is_held, [&] { TeamScan(looping, op, call.kind, call.writer).scan_run(reader, begin, end, before); });
     }

@@ -20,15 +20,18 @@ std::size_t LookBack::most_words_per_group(const Layout& type, bool operator_rou
     return AnyValue::piece_count(type) + (operator_rounds ? floats : 0);
 }
 
-AnyValue LookBack::exchange(const Index& group, const AnyValue& own_total, const Total& initial) const {
+AnyValue LookBack::exchange(const Index& group, const AnyValue& own_total, const Total& initial,
+                            const Value<bool>& has_successor) const {
     const auto look_back = [&](const AnyValue& own, Total before) {
         if_(group > 0, [&] {
-            publish(group, own, false);
+            if_(has_successor, [&] { publish(group, own, false); });
             before = total_before(group);
         });
-        Total through = before;
-        through.append(own);
-        publish(group, through.value, true);
+        if_(has_successor, [&] {
+            Total through = before;
+            through.append(own);
+            publish(group, through.value, true);
+        });
         return std::move(before.value);
     };
     if (!wide_.is_wider()) return look_back(own_total, initial);

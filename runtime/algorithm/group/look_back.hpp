@@ -18,7 +18,9 @@ public:
     static std::size_t most_words_per_group(const Layout& type, bool operator_rounds);
 
     /// Returns `initial` combined with the totals of the groups before `group`. One team of each group calls it.
-    AnyValue exchange(const Index& group, const AnyValue& own_total, const Total& initial) const;
+    /// Without a successor the group publishes nothing, and needs no total of its own.
+    AnyValue exchange(const Index& group, const AnyValue& own_total, const Total& initial,
+                      const Value<bool>& has_successor = true) const;
 
     /// Waits until an earlier group has published. If that was a release, this acquires it.
     void wait_for(const Index& group) const;

@@ -6,7 +6,7 @@ namespace kiln::detail {
 namespace {
 
 /// The ticket has its own lines of the cache, and the words stay aligned as their allocation is.
-constexpr std::int64_t words_for_ticket = 32;
+constexpr std::size_t words_for_ticket = 32, word_size = sizeof(std::uint64_t);
 constexpr int payload_bits = 32;
 
 }  // namespace
@@ -14,15 +14,13 @@ constexpr int payload_bits = 32;
 MemoryRange Ticket::allocate(Device device) { return allocate_tagged_scratch(device, sizeof(std::uint32_t)); }
 
 Ticket Ticket::in(const MemoryRange& memory) {
-    return {Access::adopt<GlobalPointer<std::uint64_t>>(
+    return {Access::adopt<GlobalPointer<std::uint32_t>>(
         record::hidden_argument(Type::global_pointer, memory, ArgumentRole::tagged_words))};
 }
 
-Index Ticket::take(const Team& team, Order order) const {
-    const auto counter =
-        Access::adopt<GlobalPointer<std::uint32_t>>(record::copy(Access::operand(memory), Type::global_pointer));
+Index Ticket::take(const Team& team, Order order, const Value<bool>& is_needed) const {
     Index number = 0;
-    if_((group_count() > 1) & team.leads_group(), [&] {
+    if_(is_needed & team.leads_group(), [&] {
         number = atomic_add(*counter, 1, order);
         if_(number == group_count() - 1, [&] { atomic_store(*counter, 0); });
     });
@@ -30,12 +28,11 @@ Index Ticket::take(const Team& team, Order order) const {
 }
 
 TaggedWords TaggedWords::allocate(Device device, std::size_t count) {
-    return {Ticket::in(allocate_tagged_scratch(device, (words_for_ticket + count) * sizeof(std::uint64_t))),
+    const MemoryRange memory = allocate_tagged_scratch(device, (words_for_ticket + count) * word_size);
+    return {Ticket::in(slice(memory, 0, 1, word_size)),
+            Access::adopt<Place>(
+                record::hidden_argument(Type::global_pointer, slice(memory, words_for_ticket, count, word_size))),
             Access::adopt<Value<std::uint32_t>>(record::hidden_argument(Type::u32, {}, ArgumentRole::epoch))};
-}
-
-TaggedWords::Place TaggedWords::operator[](const Index& index) const {
-    return ticket.memory + words_for_ticket + index;
 }
 
 void TaggedWords::publish(const Place& place, const Value<std::uint32_t>& payload, const Value<bool>& is_complete,

@@ -8,14 +8,15 @@ namespace kiln::detail {
 struct Ticket {
     /// Its memory, for a kernel that has no other tagged words.
     static MemoryRange allocate(Device device);
-    /// Makes the memory an argument. A launch of one group needs none.
+    /// Makes the memory an argument.
     static Ticket in(const MemoryRange& memory);
 
-    /// Numbers the groups in the order in which they come here. This is a barrier.
-    Index take(const Team& team, Order order = Order::relaxed) const;
+    /// Numbers the groups in the order in which they come here. This is a barrier. Where it is not needed, it gives 0
+    /// and touches no memory.
+    Index take(const Team& team, Order order = Order::relaxed, const Value<bool>& is_needed = true) const;
 
-    /// Its first 32 bits count, and are 0 between launches.
-    GlobalPointer<std::uint64_t> memory;
+    /// It is 0 between launches.
+    GlobalPointer<std::uint32_t> counter;
 };
 
 /// Each word has 32 bits of payload and a tag, so it needs no fence. The tag is twice the launch's epoch, and one more
@@ -32,7 +33,7 @@ struct TaggedWords {
     /// Takes scratch memory, and makes it and its epoch arguments.
     static TaggedWords allocate(Device device, std::size_t count);
 
-    Place operator[](const Index& index) const;
+    Place operator[](const Index& index) const { return first + index; }
     void publish(const Place& place, const Value<std::uint32_t>& payload, const Value<bool>& is_complete,
                  Order order = Order::relaxed) const;
     static Word peek(const Place& place, Order order = Order::relaxed);
@@ -42,6 +43,8 @@ struct TaggedWords {
     void wait_for(const Place& place) const;
 
     Ticket ticket;
+    /// An argument of its own: worked out from the ticket's, it would hold two registers through the whole kernel.
+    Place first;
     Value<std::uint32_t> epoch;
 };
 

@@ -142,6 +142,7 @@ void Team::walk(const Index& begin, const Index& end, FunctionRef<void(const Ind
 }
 
 void Team::walk_rows(const Index& begin, const Index& end, FunctionRef<void(const Index&, const Lanes&)> row) const {
+    if (!meets_short_rows) return;
     const std::int64_t width = tiling.width;
     for (const Index first : range(begin, end, width)) row(first, first_lanes(cast<int>(min(end - first, width))));
 }

@@ -107,6 +107,8 @@ public:
     Value<int> id, lane;
     /// More than 1 where a walk leaves the tiles in between to other teams.
     std::int64_t tiles_per_step = 1;
+    /// False spares the code for them, where every walk is of whole tiles.
+    bool meets_short_rows = true;
 
 private:
     Total fold_block(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const;
