@@ -17,7 +17,7 @@ namespace command {
 
 struct Launch {
     Program& program;
-    LaunchSize size;
+    const LaunchSize& size;
     std::span<const Argument> arguments;
     Location where;
 };

@@ -97,7 +97,9 @@ std::shared_ptr<const KeptKernel> keep_trace(Trace& trace, TypeSignature signatu
 
 TracedKernel::TracedKernel(std::shared_ptr<CacheEntry> entry, const Builder& builder,
                            std::span<const ParameterType> types)
-    : entry_(std::move(entry)), arguments_(builder.arguments), literals_(builder.tree.literals), types_(types) {
+    : entry_(std::move(entry)), arguments_(builder.arguments), literals_(builder.tree.literals), types_(types),
+      takes_only_leaves_(builder.user_code.first_argument == arguments_.size() &&
+                         std::ranges::none_of(types, &ParameterType::has_size)) {
     for (const Argument& captured : arguments_)
         if (captured.memory) captured.memory->owners.watch(captured);
 }
@@ -121,6 +123,10 @@ void TracedKernel::check_argument(std::size_t index, const ParameterType& given)
 void TracedKernel::launch(const Geometry& geometry, std::span<const ParameterType> types,
                           std::span<const Argument> leaves) const {
     Builder::expect_no_trace(geometry.where);
+    if (takes_only_leaves_ && leaves.size() == arguments_.size()) {
+        launch_on_its_device(*entry_, geometry, leaves, literals_);
+        return;
+    }
     BorrowedArguments arguments;
     for (std::size_t index = 0; index < types.size(); ++index) {
         const ParameterType& own = types_[index];

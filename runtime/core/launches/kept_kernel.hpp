@@ -36,6 +36,8 @@ private:
     std::vector<Argument> arguments_;
     std::vector<std::uint64_t> literals_;
     std::span<const ParameterType> types_;
+    /// It has no captures, and no parameter with a size.
+    bool takes_only_leaves_;
 };
 
 }  // namespace kiln::detail
