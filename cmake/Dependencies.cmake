@@ -1,4 +1,4 @@
-set(KILN_LLVM_VERSION 15 CACHE STRING "The major version of LLVM, its SPIR-V translator and libclc")
+set(KILN_LLVM_VERSION "" CACHE STRING "The major version of LLVM. Empty: that of the SPIR-V translator, or else the newest")
 
 find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(fmt REQUIRED)
@@ -9,8 +9,15 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy-contrib libhwy)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
-find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-${KILN_LLVM_VERSION})
 pkg_check_modules(translator QUIET IMPORTED_TARGET LLVMSPIRVLib)
+
+set(llvm_version ${KILN_LLVM_VERSION})
+if(NOT llvm_version AND translator_FOUND)
+    string(REGEX MATCH "^[0-9]+" llvm_version ${translator_VERSION})
+endif()
+file(GLOB llvm_folders /usr/lib/llvm-${llvm_version}*)
+list(SORT llvm_folders COMPARE NATURAL ORDER DESCENDING)
+find_package(LLVM REQUIRED CONFIG HINTS ${llvm_folders})
 
 if(translator_VERSION MATCHES "^${LLVM_VERSION_MAJOR}\\.")
     set(kiln_translator PkgConfig::translator)

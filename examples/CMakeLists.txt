@@ -7,7 +7,7 @@ add_library(example_support STATIC
     support/example.cpp support/glow.cpp support/png.cpp support/viewer.cpp reference/reference.cpp reference/scenes.cpp)
 target_include_directories(example_support PUBLIC .)
 target_link_libraries(example_support PUBLIC kiln::kiln fmt::fmt PRIVATE CLI11::CLI11 PNG::PNG)
-if(glfw3_FOUND AND OpenGL_FOUND)
+if(glfw3_FOUND AND TARGET OpenGL::OpenGL AND TARGET OpenGL::GLX)
     target_sources(example_support PRIVATE support/glfw_window.cpp)
     target_link_libraries(example_support PRIVATE glfw OpenGL::OpenGL OpenGL::GLX OpenCL::OpenCL)
 else()

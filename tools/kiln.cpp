@@ -2,6 +2,7 @@
 #include "jit/targets/spirv/spirv.hpp"
 #include "runtime/cache/disk_cache.hpp"
 #include "runtime/core/devices.hpp"
+#include "speed.hpp"
 
 #include <kiln/kiln.hpp>
 
@@ -82,7 +83,7 @@ void advise_on_gpus() {
         }
 }
 
-bool doctor() {
+bool doctor(bool shows_speed) {
     const detail::DiskCache cache;
     const std::string cache_obstacle = cache.obstacle();
     // A kernel from the cache would not try the compiler.
@@ -96,6 +97,7 @@ bool doctor() {
         const std::string fault = try_out(device);
         fmt::print("{}\n", fault.empty() ? "works" : "FAILS: " + fault);
         all_work &= fault.empty();
+        if (shows_speed && fault.empty() && device != evaluator_device()) show_speed(device);
     }
     for (const std::string& obstacle : detail::survey_opencl().obstacles) fmt::print("{}\n", obstacle);
     advise_on_gpus();
@@ -126,14 +128,16 @@ int main(int argc, char** argv) try {
     app.require_subcommand(1);
     const CLI::App* listing =
         app.add_subcommand("devices", "List each device with its route and limits, and why a driver is unusable");
-    const CLI::App* trying = app.add_subcommand("doctor", "Run a small kernel on each device, and say what to install");
+    CLI::App* trying = app.add_subcommand("doctor", "Run a small kernel on each device, and say what to install");
+    bool shows_speed = false;
+    trying->add_flag("--speed", shows_speed, "Also time the primitives against a copy on each device");
     CLI::App* cache = app.add_subcommand("cache", "Look after the disk cache")->require_subcommand(0, 1);
     cache->add_subcommand("size", "Show where it is and how much it holds; the default");
     const CLI::App* clearing = cache->add_subcommand("clear", "Remove its entries");
     app.failure_message(CLI::FailureMessage::help);
     CLI11_PARSE(app, argc, argv);
 
-    if (trying->parsed()) return doctor() ? 0 : 1;
+    if (trying->parsed()) return doctor(shows_speed) ? 0 : 1;
     if (listing->parsed()) list_devices();
     else show_cache(clearing->parsed());
     return 0;

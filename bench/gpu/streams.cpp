@@ -2,17 +2,26 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 KILN_STRUCT(bench::Affine, a, b);
 
 namespace bench {
 namespace {
 
+struct Setting {
+    Device device;
+    std::size_t size;
+    /// Starts each race's name.
+    std::string label;
+};
+
 template <class T>
-void add_stream_races(std::vector<Race>& races, int bits) {
+void add_stream_races(std::vector<Race>& races, const Setting& setting) {
     using Peers = nvidia::Streams<T>;
-    const std::size_t size = std::size_t{1} << bits;
-    const Twin<T> x(size, 1), y(size, 2), z(size);
-    const Twin<std::uint32_t> counts(bins);
+    const std::size_t size = setting.size;
+    const Twin<T> x(size, 1, setting.device), y(size, 2, setting.device), z(size, 0, setting.device);
+    const Twin<std::uint32_t> counts(bins, 0, setting.device);
     const int n = x.size();
     static std::size_t kept = 0;
     const auto is_low = [](auto value) { return value < T(0.5); };
@@ -22,8 +31,9 @@ void add_stream_races(std::vector<Race>& races, int bits) {
             z.spoil(side);
             counts.spoil(side);
         };
-        races.push_back(gpu_race(fmt::format("GPU, 2^{} {}: {}", bits, sizeof(T) == 4 ? "float" : "double", work),
-                                 bits >= 24 ? 1 : 0.7, bits == 28 ? 10 : 100, {own, peer_name, peer, spoil, is_right}));
+        races.push_back(gpu_race(fmt::format("{} {}: {}", setting.label, sizeof(T) == 4 ? "float" : "double", work),
+                                 size >= 1 << 24 ? 1 : 0.7, size > 1 << 24 ? 10 : 100,
+                                 {own, peer_name, peer, spoil, is_right}, setting.device));
     };
     add(
         "map", [=] { z.own = axpy_factor * x.own + y.own; }, "thrust::transform",
@@ -65,8 +75,9 @@ void add_stream_races(std::vector<Race>& races, int bits) {
 std::vector<Race> stream_races(std::initializer_list<int> sizes) {
     std::vector<Race> races;
     for (const int bits : sizes) {
-        add_stream_races<float>(races, bits);
-        add_stream_races<double>(races, bits);
+        const Setting setting{find_device("ptx"), std::size_t{1} << bits, fmt::format("GPU, 2^{}", bits)};
+        add_stream_races<float>(races, setting);
+        add_stream_races<double>(races, setting);
     }
     return races;
 }
@@ -113,9 +124,9 @@ std::vector<Race> struct_races() {
 }
 
 template <class Key>
-void add_sort_races(std::vector<Race>& races) {
-    constexpr std::size_t size = largest_size;
-    const Twin<Key> keys(size), values(size);
+void add_sort_races(std::vector<Race>& races, const Setting& setting) {
+    const std::size_t size = setting.size;
+    const Twin<Key> keys(size, 0, setting.device), values(size, 0, setting.device);
     const auto others = nvidia::allocate(2 * size * sizeof(Key));
     const auto peer = [=](Key* payloads) {
         return [=] {
@@ -127,23 +138,40 @@ void add_sort_races(std::vector<Race>& races) {
         keys.fill(side, 1);
         values.fill(side, 0);
     };
-    const std::string work = fmt::format("GPU, 2^28 uint{}: sort", 8 * sizeof(Key));
+    const std::string work = fmt::format("{} uint{}: sort", setting.label, 8 * sizeof(Key));
     races.push_back(gpu_race(work, 1, 1,
                              {[=] { sort(keys.own); }, "cub::DeviceRadixSort::SortKeys", peer(nullptr), restore,
-                              [=](Side side) { return is_sorted_from(keys.read(side, size), input<Key>(1)); }, true}));
+                              [=](Side side) { return is_sorted_from(keys.read(side, size), input<Key>(1)); }, true},
+                             setting.device));
     races.push_back(gpu_race(
         work + " of pairs", 1, 1,
         {[=] { sort_by_key(keys.own, values.own); }, "cub::DeviceRadixSort::SortPairs", peer(values.peer()), restore,
          [=](Side side) {
              return is_stably_sorted_from(keys.read(side, size), values.read(side, size, 1), input<Key>(1));
          },
-         true}));
+         true},
+        setting.device));
 }
 
 std::vector<Race> sort_races() {
     std::vector<Race> races;
-    add_sort_races<std::uint32_t>(races);
-    add_sort_races<std::uint64_t>(races);
+    const Setting setting{find_device("ptx"), largest_size, "GPU, 2^28"};
+    add_sort_races<std::uint32_t>(races, setting);
+    add_sort_races<std::uint64_t>(races, setting);
+    return races;
+}
+
+/// What a GPU gets that has only OpenCL C 1.2.
+std::vector<Race> portable_races() {
+    const Setting setting{find_device("source:" + find_device("ptx").name()), 200'000'003,
+                          "GPU, OpenCL C, 200,000,003"};
+    std::vector<Race> races;
+    add_stream_races<float>(races, setting);
+    add_sort_races<std::uint32_t>(races, setting);
+    const std::map<std::string, double> goals{{"map", 0.95},  {"sum", 0.95},          {"dot", 0.95},
+                                              {"scan", 0.6},  {"copy_if", 0.6},       {"histogram", 0.85},
+                                              {"sort", 0.55}, {"sort of pairs", 0.55}};
+    for (Race& race : races) race.goal = goals.at(race.work.substr(race.work.find(": ") + 2));
     return races;
 }
 
@@ -231,6 +259,7 @@ const Entry entry{{"gpu/small", [] { return stream_races({12, 16, 20}); }},
                   {"gpu/large", [] { return stream_races({28}); }},
                   {"gpu/structs", struct_races},
                   {"gpu/sorts", sort_races},
+                  {"gpu/portable", portable_races},
                   {"gpu/pipelines", pipeline_races},
                   {"gpu/transfers", transfer_races}};
 

@@ -21,9 +21,8 @@ inline void* place_on_host(std::size_t place) {
 template <ScalarType T>
 class Twin {
 public:
-    explicit Twin(std::size_t size, std::uint64_t seed = 0)
-        : own(Buffer<T>(size, uninitialized, find_device("ptx")).slice(0, size)),
-          memory_(nvidia::allocate(size * sizeof(T))) {
+    explicit Twin(std::size_t size, std::uint64_t seed = 0, Device device = find_device("ptx"))
+        : own(Buffer<T>(size, uninitialized, device).slice(0, size)), memory_(nvidia::allocate(size * sizeof(T))) {
         for (const Side side : {Side::kiln, Side::peer}) fill(side, seed);
     }
 
@@ -65,7 +64,8 @@ struct Sides {
     bool resets_for_each_call = false;
 };
 
-inline Race gpu_race(const std::string& work, double goal, int calls_per_wait, const Sides& sides) {
+inline Race gpu_race(const std::string& work, double goal, int calls_per_wait, const Sides& sides,
+                     Device gpu = find_device("ptx")) {
     const auto runner = [&](Side side, const char* name, const Call& call, const Call& wait) {
         const Call reset = [=] { sides.reset(side); };
         return Runner{name, call, checked_by(reset, [=] { return sides.is_right(side); }), wait,
@@ -74,7 +74,7 @@ inline Race gpu_race(const std::string& work, double goal, int calls_per_wait, c
     return {work,
             goal,
             calls_per_wait,
-            runner(Side::kiln, "kiln", sides.own, [gpu = find_device("ptx")] { gpu.wait(); }),
+            runner(Side::kiln, "kiln", sides.own, [gpu] { gpu.wait(); }),
             {runner(Side::peer, sides.peer_name, sides.peer, nvidia::wait)}};
 }
 

@@ -1,5 +1,7 @@
 #include "jit/lower/emitter.hpp"
 
+#include "jit/lower/llvm_versions.hpp"
+
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -14,7 +16,7 @@ llvm::Type* Emitter::type_of(Type type) {
     if (type == Type::f32) return getFloatTy();
     if (type == Type::f64) return getDoubleTy();
     if (is_integer(type) || is_small_float(type)) return getIntNTy(8 * size_of(type));
-    return llvm::PointerType::get(getInt8Ty(), spaces_ == Spaces::flat ? 0 : opencl_space(type));
+    return pointer_type(getInt8Ty(), spaces_ == Spaces::flat ? 0 : opencl_space(type));
 }
 
 unsigned Emitter::opencl_space(Type pointer) {
@@ -39,7 +41,7 @@ llvm::Value* Emitter::from_word(llvm::Value* word, Type type) {
 
 llvm::Value* Emitter::pointer_to(llvm::Type* pointee, llvm::Value* pointer) {
     const unsigned space = pointer->getType()->getPointerAddressSpace();
-    return CreateBitCast(pointer, shaped_like(llvm::PointerType::get(pointee, space), pointer));
+    return CreateBitCast(pointer, shaped_like(pointer_type(pointee, space), pointer));
 }
 
 // Never `inbounds`: on a SIMD target the address of a masked lane may lie anywhere.

@@ -55,12 +55,7 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
 
 std::string generate_code(llvm::Module& module, llvm::TargetMachine& machine, Output output,
                           std::unique_ptr<llvm::legacy::PassManager> passes) {
-#if LLVM_VERSION_MAJOR < 18
-    const auto kind = output == Output::object ? llvm::CGFT_ObjectFile : llvm::CGFT_AssemblyFile;
-#else
-    const auto kind =
-        output == Output::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
-#endif
+    const auto kind = output == Output::object ? object_file : assembly_file;
     llvm::SmallString<0> code;
     llvm::raw_svector_ostream stream(code);
     if (machine.addPassesToEmitFile(*passes, stream, nullptr, kind))
@@ -76,12 +71,6 @@ void write_ir(const Dump& dump, std::string_view suffix, const llvm::Module& mod
     std::string text;
     llvm::raw_string_ostream(text) << module;
     dump.write(suffix, text);
-}
-
-void use_opaque_pointers([[maybe_unused]] llvm::LLVMContext& context, [[maybe_unused]] bool opaque) {
-#if LLVM_VERSION_MAJOR < 17
-    context.setOpaquePointers(opaque);
-#endif
 }
 
 }  // namespace kiln::detail

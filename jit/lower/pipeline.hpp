@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jit/dump.hpp"
+#include "jit/lower/llvm_versions.hpp"
 
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
@@ -20,9 +21,6 @@ std::string
 generate_code(llvm::Module& module, llvm::TargetMachine& machine, Output output,
               std::unique_ptr<llvm::legacy::PassManager> passes = std::make_unique<llvm::legacy::PassManager>());
 void write_ir(const Dump& dump, std::string_view suffix, const llvm::Module& module);
-
-/// Makes pointers opaque or typed. LLVM 17 and later have only the first kind, as their translators expect.
-void use_opaque_pointers(llvm::LLVMContext& context, bool opaque);
 
 [[noreturn]] void throw_build_error(std::string_view step, std::string_view cause);
 

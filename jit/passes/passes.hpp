@@ -15,6 +15,9 @@ Tree move_variables_to_memory(Tree tree);
 /// `select(i < n, p[i], 0)` is as safe as `i < n ? p[i] : 0`.
 Tree guard_selected_loads(Tree tree);
 
+/// A tree without `group_as_subgroup`: the shuffles and ballots after it go through shared memory and a barrier.
+Tree emulate_subgroup(Tree tree);
+
 /// The 16-bit floats that a target converts with instructions of its own.
 struct NativeSmallFloats {
     bool half = false, bfloat16 = false;

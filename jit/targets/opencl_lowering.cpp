@@ -1,5 +1,6 @@
 #include "jit/targets/opencl_lowering.hpp"
 
+#include "jit/lower/llvm_versions.hpp"
 #include "jit/lower/outlining.hpp"
 
 #include <fmt/core.h>
@@ -15,7 +16,7 @@ llvm::Function& declare_kernel(llvm::Module& module, const Tree& tree, const Ope
     const auto pointer = [&](Type type) {
         llvm::Type* pointee = llvm::Type::getInt8Ty(context);
         if (type == Type::shared_pointer) pointee = llvm::FixedVectorType::get(llvm::Type::getInt32Ty(context), 4);
-        return llvm::PointerType::get(pointee, Emitter::opencl_space(type));
+        return pointer_type(pointee, Emitter::opencl_space(type));
     };
     std::vector<llvm::Type*> parameters;
     for (const Type type : tree.arguments)

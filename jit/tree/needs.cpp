@@ -3,6 +3,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include <algorithm>
+#include <utility>
 
 namespace kiln::detail {
 namespace {
@@ -22,24 +23,25 @@ std::size_t estimated_nodes(const Tree& tree) {
         std::size_t nodes = 0;
         bool is_called = false;
     };
-    boost::container::small_vector<Block, 8> open(1), functions;
+    // `open` has the counts of the blocks round the current one.
+    boost::container::small_vector<Block, 8> open, functions;
+    std::size_t nodes = 0;
     for (NodeId id = 0; id < tree.size(); ++id) {
         const Node& node = tree[id];
-        if (opens_block(node.op)) open.push_back({id});
-        open.back().nodes += 1 + (is_library_math(node.op) ? in_library_function : 0) +
-                             (is_small_float(node.type) ? in_small_conversion : 0);
+        if (opens_block(node.op)) open.push_back({id, std::exchange(nodes, 0)});
+        nodes += 1 + (is_library_math(node.op) ? in_library_function : 0) +
+                 (is_small_float(node.type) ? in_small_conversion : 0);
         if (node.op == Op::call) {
             Block& callee = *std::ranges::find(functions, node.a, &Block::start);
             callee.is_called = true;
-            open.back().nodes += std::min<std::size_t>(callee.nodes, max_nodes);
+            nodes += std::min<std::size_t>(callee.nodes, max_nodes);
         } else if (node.op == Op::end) {
-            const Block closed = open.back();
+            const Block outer = open.back();
             open.pop_back();
-            if (tree[closed.start].op == Op::function) functions.push_back(closed);
-            else open.back().nodes += closed.nodes;
+            if (tree[outer.start].op == Op::function) functions.push_back({outer.start, std::exchange(nodes, 0)});
+            nodes += outer.nodes;
         }
     }
-    std::size_t nodes = 0;
     for (const Block& block : open) nodes += block.nodes;
     for (const Block& function : functions) nodes += function.is_called ? 0 : function.nodes;
     return nodes;

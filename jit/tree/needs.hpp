@@ -22,6 +22,11 @@ struct GroupShape {
 /// The alignment of every buffer, and of every array in shared or private memory.
 inline constexpr unsigned array_alignment = 16;
 
+/// The most shared memory that `Op::group_as_subgroup` takes, in a group of up to 256.
+inline constexpr std::size_t emulated_subgroup_bytes = 4096;
+/// Such a group has a power of two of work-items, and at least so many. For a ballot it has at most 64.
+inline constexpr unsigned narrowest_emulated_subgroup = 8;
+
 template <std::unsigned_integral T>
 constexpr T divide_up(T dividend, std::type_identity_t<T> divisor) {
     return dividend / divisor + (dividend % divisor != 0 ? 1 : 0);

@@ -187,6 +187,10 @@ Ref match(Operand value, unsigned bits, Location where) {
     return builder.emit({.op = Op::match, .type = Type::u64, .a = builder.read(value, Type::u32), .data = bits});
 }
 
+void treat_group_as_subgroup(unsigned work_items) {
+    Builder::current().add({.op = Op::group_as_subgroup, .data = work_items});
+}
+
 void ask_for_resident_groups(unsigned count) { Builder::current().add({.op = Op::resident_groups, .data = count}); }
 
 void pause(unsigned nanoseconds) { Builder::current().add({.op = Op::pause, .data = nanoseconds}); }

@@ -170,6 +170,7 @@ std::optional<CacheEntry::Version> CacheEntry::load_any(const VersionSet& set, c
 KernelSource CacheEntry::source_for(const VersionSet& set, const Binding& binding) const {
     Tree tree =
         guard_selected_loads(move_variables_to_memory(bind_literals(tree_, binding.values, binding.is_argument)));
+    tree = emulate_subgroup(std::move(tree));
     Needs needs(tree, set.group.subgroups(set.backend->capabilities.subgroup_size));
     KernelSource kernel{name_, std::move(tree), set.group, options_, std::move(needs)};
     check_device_can_run(kernel, *set.backend);

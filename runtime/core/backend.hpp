@@ -16,7 +16,7 @@ namespace kiln::detail {
 class QueueState;
 
 /// Devices on which the same sizes of groups and tiles are best. Only the algorithms' policy reads it.
-enum class Family : std::uint8_t { simd_cpu, opencl_cpu, gpu };
+enum class Family : std::uint8_t { simd_cpu, opencl_cpu, nvidia_gpu, amd_gpu, intel_gpu, portable_gpu };
 
 /// Which device it is.
 struct DeviceInfo {

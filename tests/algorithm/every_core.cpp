@@ -7,15 +7,26 @@ namespace {
 constexpr std::size_t size = 1301;
 
 Plan small_groups_on(Device device) {
-    return {.group_size = std::min<std::size_t>(32, device.max_group_size()), .items_per_work_item = 4};
+    return {.group_size = std::min(std::max<std::size_t>(32, device.subgroup_size()), device.max_group_size()),
+            .items_per_work_item = 4};
+}
+
+/// With the evaluator, at each width that a GPU's subgroups may have.
+std::vector<Device> devices_and_evaluator_widths() {
+    std::vector<Device> all = test_devices();
+    if (all.front().route() == Route::evaluator && all.front() != portable_gpu())
+        for (const unsigned width : {8U, 16U, 64U}) all.push_back(evaluator_device({.subgroup_size = width}));
+    return all;
 }
 
 template <class Body>
 void with_input(const Body& body) {
     const Ints values = random_numbers<int>(size, 0, 9);
-    on_each_device([&](Device device) {
-        body(values, Buffer(values, device), Buffer<int>(size, device), small_groups_on(device));
-    });
+    on_each_device(
+        [&](Device device) {
+            body(values, Buffer(values, device), Buffer<int>(size, device), small_groups_on(device));
+        },
+        devices_and_evaluator_widths());
 }
 
 TEST_CASE("map, scatter, reduce, search and scan") {
@@ -103,19 +114,21 @@ TEST_CASE("segments and axes") {
 }
 
 TEST_CASE("matrices and tridiagonal systems") {
-    on_each_device([](Device device) {
-        Buffer<double> a(iota<double>(std::size_t{33} * 33), device), b(a.size(), device), x(1100, 6.0, device);
-        transpose(reshape(a, {33, 33}), b);
-        CHECK_SAME(b.to_vector(), tabulate(b.size(), [](std::int64_t i) {
-                       return static_cast<double>(std::int64_t{i % 33 * 33 + i / 33});
-                   }));
-        matmul(reshape(repeat(1.0, a.size()), {33, 33}), reshape(b, {33, 33}), a);
-        CHECK_SAME(a.to_vector(),
-                   tabulate(a.size(), [](std::int64_t i) { return static_cast<double>(528 + i % 33 * 1089); }));
-        x = select(iota<int>(x.size()) % 1099 == 0, 5.0, x);
-        solve_tridiagonal(1, 4, 1, x, x);
-        CHECK(std::ranges::all_of(x.to_vector(), [](double unknown) { return unknown == doctest::Approx(1); }));
-    });
+    on_each_device(
+        [](Device device) {
+            Buffer<double> a(iota<double>(std::size_t{33} * 33), device), b(a.size(), device), x(1100, 6.0, device);
+            transpose(reshape(a, {33, 33}), b);
+            CHECK_SAME(b.to_vector(), tabulate(b.size(), [](std::int64_t i) {
+                           return static_cast<double>(std::int64_t{i % 33 * 33 + i / 33});
+                       }));
+            matmul(reshape(repeat(1.0, a.size()), {33, 33}), reshape(b, {33, 33}), a);
+            CHECK_SAME(a.to_vector(),
+                       tabulate(a.size(), [](std::int64_t i) { return static_cast<double>(528 + i % 33 * 1089); }));
+            x = select(iota<int>(x.size()) % 1099 == 0, 5.0, x);
+            solve_tridiagonal(1, 4, 1, x, x);
+            CHECK(std::ranges::all_of(x.to_vector(), [](double unknown) { return unknown == doctest::Approx(1); }));
+        },
+        devices_and_evaluator_widths());
 }
 
 }  // namespace

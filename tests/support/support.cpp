@@ -37,7 +37,8 @@ std::vector<Device> chosen_devices() {
     if (std::getenv("KILN_TEST_WITHOUT_EVALUATOR") == nullptr) chosen.emplace_back(*evaluator);
     if (const char* list = std::getenv("KILN_TEST_DEVICES")) {
         std::istringstream selectors(list);
-        for (std::string selector; std::getline(selectors, selector, ',');) chosen.push_back(find_device(selector));
+        for (std::string selector; std::getline(selectors, selector, ',');)
+            chosen.push_back(selector == "portable" ? portable_gpu() : find_device(selector));
     } else {
         for (const Device device : devices())
             if (device.route() != Route::evaluator && !backend_of(device).info.is_unreliable) chosen.push_back(device);
@@ -46,6 +47,11 @@ std::vector<Device> chosen_devices() {
 }
 
 }  // namespace
+
+Device portable_gpu() {
+    static auto* const backend = new detail::EvaluatorBackend({.subgroup_size = 1}, detail::Family::portable_gpu);
+    return Device(*backend);
+}
 
 const std::vector<Device>& test_devices() {
     static const std::vector<Device> chosen = chosen_devices();

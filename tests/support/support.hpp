@@ -13,6 +13,9 @@ namespace kiln::test {
 /// A listed device that is missing fails the test.
 const std::vector<Device>& test_devices();
 
+/// The evaluator as a GPU that has only OpenCL C 1.2. `KILN_TEST_DEVICES` may list it as "portable".
+Device portable_gpu();
+
 /// Those, and `host` at the SIMD widths that are not the machine's own.
 const std::vector<Device>& test_devices_and_widths();
 

@@ -27,6 +27,7 @@
     X(nothing, 0)           /* Does nothing, but its `data` is part of the tree's shape. */ \
     X(resident_groups, 0)   /* Asks a GPU's compiler to leave registers for `data` groups on each core. */ \
     X(wide_subgroups, 0)    /* Makes `host`'s subgroups twice as wide as the device says. */ \
+    X(group_as_subgroup, 0) /* Each later shuffle and ballot is among all the group's `data` work-items. */ \
     X(constant, 0)          /* The bits in `data`. Part of the tree's shape. */ \
     X(literal, 0)           /* `Tree::literals[data]`. Becomes a constant or an argument before it is compiled. */ \
     X(argument, 0)          /* The kernel's argument number `data`. `a` is its `ArgumentRole`. */ \

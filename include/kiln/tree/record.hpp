@@ -136,6 +136,7 @@ void barrier(Location where);
 Ref shuffle(Operand value, Operand lane, Location where);
 Ref ballot(Operand condition, Location where);
 Ref match(Operand value, unsigned bits, Location where);
+void treat_group_as_subgroup(unsigned work_items);
 void ask_for_resident_groups(unsigned count);
 void pause(unsigned nanoseconds);
 /// The loads so far are safe, so no later `select` need become a branch for them.

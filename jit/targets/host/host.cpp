@@ -122,7 +122,7 @@ Code compile_for_host(KernelSource kernel, unsigned lanes) {
     llvm::LLVMContext context;
     use_opaque_pointers(context, true);
     llvm::Module module(kernel.name, context);
-    module.setTargetTriple(machine->getTargetTriple().str());
+    module.setTargetTriple(TargetTriple(machine->getTargetTriple().str()));
     module.setDataLayout(machine->createDataLayout());
 
     SubgroupFunctions functions = lower_subgroups(module, kernel, lanes);

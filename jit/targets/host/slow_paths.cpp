@@ -50,8 +50,7 @@ void sink_into_slow_paths(llvm::Function& function) {
                 BasicBlock* place = llvm::cast<Instruction>(use.getUser())->getParent();
                 Instruction*& copy = copies[place];
                 if (copy == nullptr) {
-                    copy = shared.clone();
-                    copy->insertBefore(&*place->getFirstInsertionPt());
+                    copy = llvm::IRBuilder<>(place, place->getFirstInsertionPt()).Insert(shared.clone());
                 }
                 use.set(copy);
             }

@@ -1,6 +1,7 @@
 #include "jit/targets/ptx/math.hpp"
 
 #include "jit/lower/formulas.hpp"
+#include "jit/lower/llvm_versions.hpp"
 #include "jit/targets/opencl_lowering.hpp"
 
 #include <fmt/core.h>
@@ -18,6 +19,8 @@ namespace Intrinsic = llvm::Intrinsic;
 using std::numbers::pi;
 
 Real hardware(Intrinsic::ID id, Real x) { return x.with(x.emit->CreateIntrinsic(id, {}, x.value)); }
+
+Real hardware_exp2(Real x) { return x.with(emit_nvptx_exp2(*x.emit, x.value)); }
 Real libclc(std::string_view name, Real x) { return x.with(call_opencl_math(*x.emit, name, x.value)); }
 
 /// libclc's gives 0 for a subnormal result.
@@ -29,7 +32,7 @@ Real float_exp(Real x) {
     const Real fraction = fused(x, x.number(log2e - log2e_high), fused(x, x.number(log2e_high), -x.with(whole)));
     // Beside 2^23 a float's low bits are a whole number, here the biased exponent.
     Value* power = e.CreateShl(e.CreateBitCast((x.with(whole) + (0x1p23 + 127)).value, e.getInt32Ty()), 23);
-    return hardware(Intrinsic::nvvm_ex2_approx_f, fraction) * x.with(e.CreateBitCast(power, e.getFloatTy()));
+    return hardware_exp2(fraction) * x.with(e.CreateBitCast(power, e.getFloatTy()));
 }
 
 /// libclc's loses its digits near 8, where the asymptotic series already serves.
@@ -71,7 +74,7 @@ Value* approximate(Op op, Real x) {
     case Op::sin: return hardware(Intrinsic::nvvm_sin_approx_f, x).value;
     case Op::cos: return hardware(Intrinsic::nvvm_cos_approx_f, x).value;
     case Op::log2: return hardware(Intrinsic::nvvm_lg2_approx_f, x).value;
-    case Op::exp: return hardware(Intrinsic::nvvm_ex2_approx_f, x * std::numbers::log2e).value;
+    case Op::exp: return hardware_exp2(x * std::numbers::log2e).value;
     case Op::log: return (hardware(Intrinsic::nvvm_lg2_approx_f, x) * std::numbers::ln2).value;
     default: return nullptr;
     }
@@ -105,7 +108,7 @@ Value* emit_ptx_math(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands, bool
     if (!is_float) return op == Op::tgamma ? double_tgamma(x).value : call_opencl_math(emit, name_of(op), operands);
     switch (op) {
     // The instruction is within two units in the last place.
-    case Op::exp2: return hardware(Intrinsic::nvvm_ex2_approx_f, x).value;
+    case Op::exp2: return hardware_exp2(x).value;
     case Op::exp: return float_exp(x).value;
     case Op::log: return log_in_line(x).value;
     case Op::sin:

@@ -78,7 +78,7 @@ public:
                                     emit().getFloatTy());
     }
 
-    void barrier() override { emit().CreateIntrinsic(Intrinsic::nvvm_barrier0, {}, {}); }
+    void barrier() override { emit_nvptx_barrier(emit()); }
 
     Value* shuffle(Value* value, Value* lane) override {
         Emitter& e = emit();
@@ -120,7 +120,8 @@ private:
             {nvvm_read_ptx_sreg_ctaid_x, nvvm_read_ptx_sreg_ctaid_y, nvvm_read_ptx_sreg_ctaid_z},
             {nvvm_read_ptx_sreg_ntid_x, nvvm_read_ptx_sreg_ntid_y, nvvm_read_ptx_sreg_ntid_z},
         }};
-        Value* id = emit().CreateIntrinsic(registers[static_cast<std::size_t>(which)][dimension], {}, {});
+        Value* id = emit().CreateIntrinsic(registers[static_cast<std::size_t>(which)][dimension],
+                                           llvm::ArrayRef<llvm::Type*>(), {});
         return emit().CreateZExt(id, emit().getInt64Ty());
     }
 
@@ -165,11 +166,12 @@ std::unique_ptr<llvm::TargetMachine> make_machine(unsigned compute_capability) {
         LLVMInitializeNVPTXAsmPrinter();
     });
     std::string problem;
-    const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
+    const llvm::Target* target = llvm::TargetRegistry::lookupTarget(TargetTriple(triple), problem);
     if (target == nullptr) throw_build_error("finding LLVM's NVPTX target", problem);
     // The driver compiles PTX for any later card, and nothing here needs more than Ampere's.
     const char* processor = compute_capability >= ampere ? "sm_80" : "sm_70";
-    return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(triple, processor, "+ptx75", {}, {}));
+    return std::unique_ptr<llvm::TargetMachine>(
+        target->createTargetMachine(TargetTriple(triple), processor, "+ptx75", {}, {}));
 }
 
 void declare_as_kernel(llvm::Function& function, const KernelSource& kernel) {
@@ -190,6 +192,7 @@ void declare_as_kernel(llvm::Function& function, const KernelSource& kernel) {
         annotate("reqntidz", kernel.group.size[2]);
     }
     if (kernel.needs.resident_groups != 0) annotate("minctasm", kernel.needs.resident_groups);
+    apply_nvvm_annotations(*function.getParent());
     for (llvm::Argument& parameter : function.args())
         if (parameter.getType()->isPointerTy())
             parameter.addAttr(llvm::Attribute::getWithAlignment(context, llvm::Align(array_alignment)));
@@ -205,7 +208,7 @@ std::string compile_to_ptx(KernelSource kernel, const Target& target) {
     llvm::LLVMContext context;
     use_opaque_pointers(context, true);
     llvm::Module module(kernel.name, context);
-    module.setTargetTriple(triple);
+    module.setTargetTriple(TargetTriple(triple));
     module.setDataLayout(machine->createDataLayout());
 
     llvm::Function& function = PtxLowering(module, kernel, abi).lower_kernel();

@@ -224,7 +224,7 @@ std::string compile_to_spirv(KernelSource kernel, const Target& target) {
     llvm::LLVMContext context;
     use_opaque_pointers(context, false);
     llvm::Module module(kernel.name, context);
-    module.setTargetTriple("spir64-unknown-unknown");
+    module.setTargetTriple(TargetTriple("spir64-unknown-unknown"));
     module.setDataLayout("e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024");
 
     SpirvLowering lowering(module, kernel, abi, target.features);

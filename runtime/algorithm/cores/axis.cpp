@@ -136,8 +136,9 @@ void launch_chunks(const AlgorithmCall& call, const Accumulation& accumulation, 
                     {scan ? Writes::in_step_after_rereading : Writes::anywhere, {&out}, &accumulation});
     if (is_read_again) fused.rereads_elements();
     const Tiling tiling =
-        fused.tiling_for(fused.policy().axis.sizes,
-                         {.run_alignment = chunks.by_teams ? lines.length : 1, .writes_packs = scan.has_value()});
+        fused.tiling_for(fused.policy().axis.sizes, {.run_alignment = chunks.by_teams ? lines.length : 1,
+                                                     .writes_packs = scan.has_value(),
+                                                     .meeting = chunks.by_teams ? Meeting::shuffles : Meeting::never});
     if (chunks.by_teams) fused.set_run_length(tiling, chunks.length, RunLength::grows_with_input);
     const std::size_t count = lines.outer * chunks.in_line * lines.inner;
     // A chunk with a tile for each team goes to a whole group, which ends the launch more evenly.

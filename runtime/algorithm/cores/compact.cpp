@@ -1,4 +1,4 @@
-// Each team packs what it keeps of its run into shared memory, learns how much is kept before it, and copies it out.
+#include "runtime/algorithm/cores/compactor.hpp"
 #include "runtime/algorithm/cores/cores.hpp"
 #include "runtime/algorithm/cores/fused_call.hpp"
 #include "runtime/algorithm/group/look_back.hpp"
@@ -7,312 +7,95 @@
 namespace kiln::detail {
 namespace {
 
-/// A *tally* tells of some elements how many are kept, and with an accumulation the total from the last of those on.
-class TallyType {
-public:
-    TallyType(std::size_t size, const Accumulation* accumulation)
-        : leaves_{{size < std::size_t{1} << 31 ? Type::i32 : Type::i64}} {
-        constexpr std::uint32_t count_bytes = 8;
-        layout.size = count_bytes;
-        if (accumulation != nullptr) {
-            for (const Leaf& leaf : accumulation->type.leaves)
-                leaves_.push_back({leaf.type, leaf.offset + count_bytes});
-            layout.size += round_up(accumulation->type.size, count_bytes);
-        }
-        layout.leaves = leaves_;
+/// Each team has one run, and the groups pass their tallies on as they go.
+struct LookBackCompaction {
+    void operator()() const {
+        const Team team(call.tiling);
+        const Combiner op = call.define_operator();
+        const std::int64_t group_run = call.run * call.tiling.teams();
+        const Index group = words.ticket.take(team);
+        const Index begin = team.global_id(group) * call.run, end = min(begin + call.run, call.size);
+
+        Compactor compactor(call, team, op);
+        compactor.pack_run(begin, end);
+        if (team.is_alone_in_group()) barrier();
+        const LookBack look_back(team, op, words, is_in_place ? Order::release : Order::relaxed);
+        const Total before = total_before_team(
+            team, op, compactor.tally().value, team.busy_teams(group * group_run, call.size, call.run), group > 0,
+            [&](const AnyValue& of_group) { return look_back.exchange(group, of_group, Total(op)); });
+        // An element is read by its own group, and as a neighbour by that of the next one. Each publishes after its
+        // reads.
+        const auto wait_for_readers = [&](const Index& first, const Index& last_reader) {
+            if (!is_in_place) return;
+            for (const Index reader : range(first / group_run, min(last_reader / group_run + 1, group)))
+                look_back.wait_for(reader);
+        };
+        if_(begin < end, [&] {
+            compactor.write_out(begin, before, wait_for_readers);
+            if_((end == call.size) & (team.lane == 0), [&] { compactor.write_result(before); });
+        });
     }
-    TallyType(const TallyType&) = delete;
-    TallyType& operator=(const TallyType&) = delete;
-    ~TallyType() = default;
 
-    Layout layout{};
-
-private:
-    std::vector<Leaf> leaves_;
+    const CompactionCall& call;
+    bool is_in_place;
+    TaggedWords words;
 };
 
-AnyValue tally_of(const Layout& type, const Value<bool>& is_kept, std::span<const Operand> total) {
-    std::vector<Operand> leaves{Access::operand(is_kept)};
-    leaves.insert(leaves.end(), total.begin(), total.end());
-    for (std::size_t k = 0; k < leaves.size(); ++k)
-        leaves[k] = {record::copy(leaves[k], type.leaves[k].type), type.leaves[k].type};
-    return {type, std::move(leaves)};
-}
+/// Launched twice: each team tallies its share, and then writes it out run by run. No group waits for another.
+struct TwoPassCompaction {
+    void operator()() const {
+        const Team team(call.tiling);
+        Combiner op = call.define_operator();
+        op.commutes = !call.has_totals();
+        const Index number = team.global_id(group_id()), begin = number * share, end = min(begin + share, call.size);
+        const Value<bool> writes = is_second.value != 0, has_elements = begin < end;
+        // What each element decides alone can be counted without packing it.
+        const bool packs_twice = call.compares_neighbours;
 
-Combiner define_tally_operator(const Layout& type, const Combiner* on_totals) {
-    const Routine routine = record::define([&] {
-        const auto parameter = [&] {
-            std::vector<Operand> leaves(type.leaves.size());
-            record::function_parameters(type, leaves);
-            return AnyValue(type, std::move(leaves));
-        };
-        const AnyValue left = parameter(), right = parameter();
-        if (on_totals != nullptr) {
-            AnyValue total = right.part(1, on_totals->type());
-            if_(!right.as<bool>(), [&] { total = (*on_totals)(left.part(1, total.type()), total); });
+        Total before(op);
+        if_(has_elements & writes,
+            [&] { before = Team(call.tiling.without_packs()).fold(reader_of(tallies), op, 0, number); });
+        if (!packs_twice)
+            if_(has_elements & !writes, [&] { keep_tally(team, number, team.fold(decisions(), op, begin, end)); });
+
+        // All teams take as many steps as the group's first, since they share the barriers.
+        const Index longest = min(call.size - group_id() * std::int64_t{call.tiling.teams()} * share, share);
+        LongTotal own(op);
+        for (const Index done : range(0, packs_twice ? longest : select(writes, longest, 0), call.run)) {
+            const Index first = begin + done, last = min(first + call.run, end);
+            Compactor compactor(call, team, op);
+            compactor.pack_run(first, last);
+            if (call.tiling.width > 1) barrier();
+            if_(writes & (first < last), [&] {
+                Total earlier = before;
+                earlier.append(own.total());
+                compactor.write_out(first, earlier, [](const Index&, const Index&) {});
+                if_((last == call.size) & (team.lane == 0), [&] { compactor.write_result(earlier); });
+            });
+            if (call.tiling.width > 1) barrier();
+            if_(first < last, [&] { own.append(compactor.tally().value); });
         }
-        std::vector<Operand> sum(right.leaves().begin(), right.leaves().end());
-        sum[0] = {record::compute(Op::add, sum[0].type, {}, left.leaves()[0], sum[0]), sum[0].type};
-        record::yield(sum);
-    });
-    return {routine, &type, false, on_totals != nullptr ? on_totals->summation : Summation::in_a_row};
-}
+        if (packs_twice) if_(has_elements & !writes, [&] { keep_tally(team, number, own.total()); });
+    }
 
-/// Where groups cannot wait for each other, the kernel is launched once for each of these.
-enum class Pass : std::uint8_t { tally_groups, scan_tallies, write };
+    Reader decisions() const {
+        return [this](std::span<const Index> firsts, unsigned count) {
+            Items decided;
+            for (const AnyValue& item : call.traced.reader()(firsts, count))
+                decided.push_back(tally_of(call.tally_type, item.as<bool>(item.leaves().size() - 1), {}));
+            return decided;
+        };
+    }
 
-struct CompactionKernel {
-    enum class Second : std::uint8_t { nothing, rejects, totals };
+    void keep_tally(const Team& team, const Index& number, const Total& tally) const {
+        if_(team.lane == 0, [&] { tallies[number] = tally.value; });
+    }
 
-    void operator()() const;
-
-    bool has_totals() const { return second_kind == Second::totals; }
-    bool has_rejects() const { return second_kind == Second::rejects; }
-
-    const TracedCall& traced;
-    const Layout& tally_type;
-    Tiling tiling;
-    std::int64_t run;
-    bool packs_in_registers, compares_neighbours, only_moves, is_in_place;
-    Columns kept;
-    Second second_kind;
-    /// It has no columns where there is nothing to write.
-    Writer second;
-    Index size, kept_room, second_room;
-    LaunchParameter pass;
-    GlobalPointer<std::int64_t> count;
-    /// For one launch.
-    std::optional<TaggedWords> words;
-    /// For passes: one for each group.
+    const CompactionCall& call;
+    Index share;
     AnyPointer tallies;
+    LaunchParameter is_second;
 };
-
-/// One team's work.
-class Compactor {
-public:
-    Compactor(const CompactionKernel& kernel, const Team& team, const Combiner& op)
-        : kernel_(kernel), team_(team), op_(op),
-          slots_(kernel.run + (kernel.packs_in_registers ? kernel.tiling.width : 0)),
-          first_slot_(team.id * static_cast<int>(slots_)), kept_(shared_slots(kernel.kept.type())),
-          second_(shared_slots(kernel.has_totals() ? kernel.traced.op.type() : kernel.second.array.type())), own_(op),
-          rows_(op) {
-        const std::size_t written =
-            kernel.kept.type().leaves.size() + (kernel.has_rejects() ? second_.type().leaves.size() : 0);
-        const std::size_t last = kernel.has_totals() ? kernel.traced.op.type().leaves.size() : 0;
-        first_test_leaf_ = written;
-        test_type_ = {kernel.traced.type.leaves.subspan(written, kernel.traced.type.leaves.size() - written - last), 0};
-    }
-
-    const Total& tally() const { return own_; }
-
-    void pack_run(const Index& begin, const Index& end) {
-        AnyValue previous(test_type_);
-        if (kernel_.compares_neighbours)
-            if_((begin > 0) & (begin < end), [&] { previous = test_of(kernel_.traced.peek(begin - 1)); });
-        const Reader reader = kernel_.traced.reader();
-        const std::size_t pack = kernel_.tiling.pack;
-        Value<bool> starts_array = begin == 0;
-        const auto take_row = [&](std::span<const AnyValue> items, const Lanes& lanes) {
-            pack_row(items, decide(items, lanes, previous, starts_array), lanes);
-            starts_array = false;
-        };
-        team_.walk(
-            begin, end,
-            [&](const Index& first) {
-                const Items items = reader(team_.packs_of_tile(first), kernel_.tiling.pack);
-                for (std::size_t k = 0; k < items.size(); k += pack)
-                    take_row(std::span(items).subspan(k, pack), team_.all_lanes());
-            },
-            [&](const Index& first, const Lanes& lanes) {
-                const AnyValue item = team_.read_row(reader, kernel_.traced.type, first, lanes);
-                take_row({&item, 1}, lanes);
-            });
-    }
-
-    /// `claim` is given each stretch of an output before it is written.
-    void write_out(const Index& begin, const Total& before,
-                   FunctionRef<void(const Index& first, const Index& end)> claim) const {
-        const Index first = before.value.as<std::int64_t>(), count = own_.value.as<std::int64_t>();
-        const auto copy_out = [&](const Columns& from, const Index& skipped, const Index& end, const Index& offset,
-                                  const Index& room, FunctionRef<void(const Index&, const AnyValue&)> write) {
-            claim(offset + skipped, offset + end);
-            team_.walk_rows(skipped, min(end, room - offset), [&](const Index& row, const Lanes& lanes) {
-                if_(lanes.id < lanes.count,
-                    [&] { write(offset + row + lanes.id, from.load(first_slot_ + row + lanes.id)); });
-            });
-        };
-        // A run that stays where it is must not be written: the next group may still be reading its last element.
-        const Index moved = kernel_.only_moves ? select((first == begin) & (count == seen_), 0, count) : count;
-        copy_out(kept_, 0, moved, first, kernel_.kept_room,
-                 [&](const Index& i, const AnyValue& x) { kernel_.kept.store(i, x); });
-        if (kernel_.second_kind == CompactionKernel::Second::nothing) return;
-        const auto write_second = [&](const Index& i, const AnyValue& x) { kernel_.second.write(i, x); };
-        if (kernel_.has_rejects()) {
-            copy_out(second_, 0, seen_ - count, begin - first, kernel_.second_room, write_second);
-            return;
-        }
-        // Slot k has the total of the run that ends before kept element k. The first such run began in an earlier team.
-        copy_out(second_, 1, count, first - 1, kernel_.second_room, write_second);
-        if_((team_.lane == 0) & (count > 0) & is_below(first - 1, kernel_.second_room), [&] {
-            AnyValue total = total_of(before.value);
-            if_(!keeps_first_, [&] { total = kernel_.traced.op(total, second_.load(first_slot_)); });
-            write_second(first - 1, total);
-        });
-    }
-
-    void write_result(Total all) const {
-        all.append(own_);
-        const Index count = all.value.as<std::int64_t>();
-        *kernel_.count = count;
-        if (kernel_.has_totals())
-            if_(count <= kernel_.second_room, [&] { kernel_.second.write(count - 1, total_of(all.value)); });
-    }
-
-private:
-    Columns shared_slots(const Layout& type) const {
-        return Columns::shared(static_cast<std::size_t>(slots_) * kernel_.tiling.teams(), type);
-    }
-
-    AnyValue test_of(const AnyValue& item) const { return item.part(first_test_leaf_, test_type_); }
-    AnyValue total_of(const AnyValue& tally) const { return tally.part(1, kernel_.traced.op.type()); }
-
-    // The shuffle rotates, so lane 0 receives the row's last key, which is what it needs for the next row.
-    std::vector<Value<bool>> decide(std::span<const AnyValue> items, const Lanes& lanes, AnyValue& previous,
-                                    const Value<bool>& starts_array) const {
-        std::vector<Value<bool>> keeps(items.size());
-        if (!kernel_.compares_neighbours) {
-            for (std::size_t k = 0; k < items.size(); ++k) keeps[k] = test_of(items[k]).as<bool>();
-            return keeps;
-        }
-        const AnyValue rotated = team_.from_lane(test_of(items.back()), team_.lane - 1);
-        if_(team_.lane > 0, [&] { previous = rotated; });
-        if_(lanes.id < lanes.count, [&] {
-            keeps.front() =
-                (starts_array & (team_.lane == 0)) != 0 || !kernel_.traced.holds(previous, test_of(items.front()));
-            for (std::size_t k = 1; k < items.size(); ++k)
-                keeps[k] = !kernel_.traced.holds(test_of(items[k - 1]), test_of(items[k]));
-        });
-        previous = rotated;
-        return keeps;
-    }
-
-    void pack_row(std::span<const AnyValue> items, const std::vector<Value<bool>>& keeps, const Lanes& lanes) {
-        Items tallies;
-        for (std::size_t k = 0; k < items.size(); ++k)
-            tallies.push_back(tally_of(kernel_.tally_type, keeps[k],
-                                       items[k].leaves().subspan(first_test_leaf_ + test_type_.leaves.size())));
-        const Value<bool> has_element = lanes.id < lanes.count;
-        AnyValue through = tallies.front();
-        for (const AnyValue& tally : std::span(tallies).subspan(1)) through = op_(through, tally);
-        scan_across_lanes(through, op_, lanes);
-
-        Total before = own_;
-        const AnyValue earlier_lanes = team_.from_lane(through, team_.lane - 1);
-        if_((team_.lane > 0) & has_element, [&] { before.append(earlier_lanes); });
-        keeps_first_ |= keeps.front() & !before.exists;
-        const Value<int> pack = static_cast<int>(items.size());
-        for (std::size_t k = 0; k < items.size(); ++k) {
-            if (k > 0) before.append(tallies[k - 1]);
-            const Value<int> rank = before.value.as<int>(), row_rank = own_.value.as<int>();
-            const Slots slots = slots_for(keeps[k], has_element, rank, row_rank);
-            put(slots, kept_, items[k].part(0, kept_.type()));
-            if (kernel_.has_totals()) put(slots, second_, total_of(before.value));
-            if (kernel_.has_rejects())
-                put(slots_for(!keeps[k], has_element, seen_ + team_.lane * pack + static_cast<int>(k) - rank,
-                              seen_ - row_rank),
-                    second_, items[k].part(kept_.type().leaves.size(), second_.type()));
-        }
-        const AnyValue row = team_.from_lane(through, lanes.count - 1);
-        if (op_.needs_blocks()) {
-            rows_.append(row);
-            own_ = rows_.total();
-        } else {
-            own_.append(row);
-        }
-        seen_ += lanes.count * pack;
-    }
-
-    /// Lanes that are chosen store at `slot`. Packed in registers, every lane stores what `source` has.
-    struct Slots {
-        Value<bool> is_chosen;
-        Value<int> slot, source;
-    };
-
-    // A CPU's scatter is slow, so there the chosen lanes move to the front, and the whole row is stored. Of the lanes
-    // with one rank, the last is the chosen one.
-    Slots slots_for(const Value<bool>& is_chosen, const Value<bool>& has_element, const Value<int>& rank,
-                    const Value<int>& row_rank) const {
-        if (!kernel_.packs_in_registers) return {is_chosen & has_element, first_slot_ + rank, 0};
-        const int width = static_cast<int>(kernel_.tiling.width);
-        const Value<int> in_row = select(has_element, rank - row_rank, width);
-        Value<int> source = 0;
-        for (int step = width / 2; step > 0; step /= 2)
-            source += select(subgroup_shuffle(in_row, source + step) <= team_.lane, step, 0);
-        return {true, first_slot_ + row_rank + team_.lane, source};
-    }
-
-    void put(const Slots& slots, const Columns& array, const AnyValue& item) const {
-        if (kernel_.packs_in_registers) array.store(slots.slot, item.shuffled_from(slots.source));
-        else if_(slots.is_chosen, [&] { array.store(slots.slot, item); });
-    }
-
-    const CompactionKernel& kernel_;
-    const Team& team_;
-    const Combiner& op_;
-    std::int64_t slots_;
-    Value<int> first_slot_;
-    Columns kept_, second_;
-    std::size_t first_test_leaf_ = 0;
-    Layout test_type_{};
-    Total own_;
-    /// Kept up only if the operator needs blocks.
-    LongTotal rows_;
-    Value<int> seen_ = 0;
-    /// In lane 0.
-    Value<bool> keeps_first_ = false;
-};
-
-void CompactionKernel::operator()() const {
-    const Team team(tiling);
-    const Combiner op = define_tally_operator(tally_type, has_totals() ? &traced.op : nullptr);
-    const auto is_pass = [&](Pass which) { return pass.value == static_cast<std::int64_t>(which); };
-    const std::int64_t group_run = run * tiling.teams();
-    if (!words) {
-        if_(is_pass(Pass::scan_tallies) & (team.id == 0), [&] {
-            const Team rows(tiling.without_packs().with_one_row());
-            const Writer in_place{tallies};
-            TeamScan(rows, op, ScanKind::inclusive, in_place)
-                .scan_run(reader_of(tallies), 0, (size + group_run - 1) / group_run, Total(op));
-        });
-    }
-    const Index group = words ? words->ticket.take(team) : group_id();
-    const Index length = words ? size : select(is_pass(Pass::scan_tallies), 0, size);
-    const Index begin = team.global_id(group) * run, end = min(begin + run, length);
-
-    Compactor compactor(*this, team, op);
-    compactor.pack_run(begin, end);
-    if (team.is_alone_in_group()) barrier();
-    const Order order = is_in_place ? Order::release : Order::relaxed;
-    const auto before_group = [&](const AnyValue& of_group) {
-        if (words) return LookBack(team, op, *words, order).exchange(group, of_group, Total(op));
-        AnyValue earlier(op.type());
-        if_(is_pass(Pass::tally_groups) & (team.lane == 0), [&] { tallies[group] = of_group; });
-        if_(is_pass(Pass::write) & (group > 0), [&] { earlier = tallies[group - 1]; });
-        return earlier;
-    };
-    const Total before = total_before_team(team, op, compactor.tally().value,
-                                           team.busy_teams(group * group_run, length, run), group > 0, before_group);
-    // An element is read by its own group, and as a neighbour by that of the next one. Each publishes after its reads.
-    const auto wait_for_readers = [&](const Index& first, const Index& last_reader) {
-        if (!words || !is_in_place) return;
-        for (const Index reader : range(first / group_run, min(last_reader / group_run + 1, group)))
-            LookBack(team, op, *words, order).wait_for(reader);
-    };
-    if_(is_pass(Pass::write) & (begin < end), [&] {
-        compactor.write_out(begin, before, wait_for_readers);
-        if_((end == length) & (team.lane == 0), [&] { compactor.write_result(before); });
-    });
-}
 
 }  // namespace
 
@@ -339,41 +122,49 @@ std::size_t core::compact(const AlgorithmCall& call, const Compaction& request) 
         fused.tiling_for(sizes, {.bytes_per_item = slot_bytes, .writes_packs = false, .loads_ahead = !has_totals});
     const std::size_t run =
         run_in_shared_memory(sizes, call.plan, tiling, slot_bytes, fused.policy(), fused.capabilities());
-    const std::size_t groups = divide_up(call.size, run * tiling.teams());
-    // In passes, one team scans all the groups' tallies.
+    // In passes, a team goes through any number of runs.
     fused.set_run_length(tiling.with_one_row(), is_one_launch ? run : SIZE_MAX, RunLength::bounded);
 
-    using Second = CompactionKernel::Second;
+    using Second = CompactionCall::Second;
     const Device device = fused.device();
     const TallyType tally(call.size, request.accumulation);
-    const std::size_t words = groups * LookBack::most_words_per_group(tally.layout, fused.traced().operator_rounds);
     const MemoryRange count = allocate_scratch(device, 1, sizeof(std::int64_t));
-    const CompactionKernel kernel{
-        .traced = fused.traced(),
-        .tally_type = tally.layout,
-        .tiling = tiling,
-        .run = static_cast<std::int64_t>(run),
-        .packs_in_registers = policy.packs_in_registers && tiling.width > 1,
-        .compares_neighbours = compares_neighbours,
-        .only_moves = request.only_moves,
-        .is_in_place = is_one_launch && fused.is_in_place(),
-        .kept = FusedCall::columns_of(request.kept),
-        .second_kind = has_totals                  ? Second::totals
-                       : request.second != nullptr ? Second::rejects
-                                                   : Second::nothing,
-        .second = request.second != nullptr ? fused.writer_of(*request.second) : Writer{{no_leaves, {}}, false, {}},
-        .size = as_index(call.size),
-        .kept_room = as_index(request.kept.size()),
-        .second_room = as_index(request.second != nullptr ? request.second->size() : 0),
-        .pass = fused.parameter(0),
-        .count = FusedCall::pointer_to<std::int64_t>(count),
-        .words = is_one_launch ? std::optional(TaggedWords::allocate(device, words)) : std::nullopt,
-        .tallies = FusedCall::pointer_to(
-            is_one_launch ? MemoryRange() : allocate_scratch(device, groups, tally.layout.size), tally.layout)};
-    for (const Pass pass : {Pass::tally_groups, Pass::scan_tallies, Pass::write}) {
-        if (pass != Pass::write && (is_one_launch || groups == 1)) continue;
-        fused.set(kernel.pass, static_cast<std::size_t>(pass));
-        fused.launch(pass == Pass::scan_tallies ? 1 : groups, tiling.group_size, kernel);
+    const CompactionCall common{.traced = fused.traced(),
+                                .tally_type = tally.layout,
+                                .tiling = tiling,
+                                .run = static_cast<std::int64_t>(run),
+                                .packs_in_registers = policy.packs_in_registers && tiling.width > 1,
+                                .compares_neighbours = compares_neighbours,
+                                .only_moves = request.only_moves,
+                                .kept = FusedCall::columns_of(request.kept),
+                                .second_kind = has_totals                  ? Second::totals
+                                               : request.second != nullptr ? Second::rejects
+                                                                           : Second::nothing,
+                                .second = request.second != nullptr ? fused.writer_of(*request.second)
+                                                                    : Writer{{no_leaves, {}}, false, {}},
+                                .size = as_index(call.size),
+                                .kept_room = as_index(request.kept.size()),
+                                .second_room = as_index(request.second != nullptr ? request.second->size() : 0),
+                                .count = FusedCall::pointer_to<std::int64_t>(count)};
+    if (is_one_launch) {
+        const std::size_t groups = divide_up(call.size, run * tiling.teams());
+        const std::size_t words = groups * LookBack::most_words_per_group(tally.layout, fused.traced().operator_rounds);
+        fused.launch(groups, tiling.group_size,
+                     LookBackCompaction{.call = common,
+                                        .is_in_place = fused.is_in_place(),
+                                        .words = TaggedWords::allocate(device, words)});
+    } else {
+        const Runs shares =
+            divide_into_runs(call.size, tiling, run, fused.most_groups_in_passes(tiling, tally.layout.size));
+        const TwoPassCompaction kernel{
+            .call = common,
+            .share = as_index(shares.length),
+            .tallies = FusedCall::pointer_to(
+                allocate_scratch(device, shares.groups * tiling.teams(), tally.layout.size), tally.layout),
+            .is_second = fused.parameter(0)};
+        if (call.size > shares.length) fused.launch(shares.groups, tiling.group_size, kernel);
+        fused.set(kernel.is_second, 1);
+        fused.launch(shares.groups, tiling.group_size, kernel);
     }
     std::size_t kept = 0;
     read(count, &kept, 1, sizeof kept);

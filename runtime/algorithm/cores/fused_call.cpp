@@ -155,6 +155,11 @@ std::size_t FusedCall::most_groups_within_budget(std::size_t bytes_per_group) co
     return std::clamp((call_.size / 100 * input_size() + allowance) / bytes_per_group, std::size_t{1}, most_tickets);
 }
 
+std::size_t FusedCall::most_groups_in_passes(const Tiling& tiling, std::size_t total_bytes) const {
+    return std::min({policy().passes.most_groups, divide_up(policy().passes.most_teams, tiling.teams()),
+                     most_groups_within_budget(tiling.teams() * total_bytes)});
+}
+
 Tiling FusedCall::tiling_for(const CoreSizes& sizes, const TilingNeeds& needs) {
     const Plan& plan = call_.plan;
     if (plan.group_size != 0) check_group(plan.group_size, *backend_, kind_, call_.where);
@@ -178,7 +183,8 @@ Tiling FusedCall::tiling_for(const CoreSizes& sizes, const TilingNeeds& needs) {
     const CoreSizes fitted =
         parts_.accumulation != nullptr ? with_room_for_totals(sizes, traced_.op.type().size, capabilities()) : sizes;
     traced_.loads_ahead = needs.loads_ahead;
-    return choose_tiling(fitted, plan, policy(), capabilities(), {bytes, functor_nodes_, pack});
+    return choose_tiling(fitted, plan, policy(), capabilities(),
+                         {bytes, functor_nodes_, pack, needs.meeting, call_.type.size});
 }
 
 Tiling FusedCall::widened(Tiling tiling) {

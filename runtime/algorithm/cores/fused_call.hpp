@@ -39,6 +39,7 @@ struct TilingNeeds {
     std::size_t run_alignment = 0;
     bool writes_packs = true;
     bool loads_ahead = true;
+    Meeting meeting = Meeting::shuffles;
 };
 
 enum class RunLength : std::uint8_t { grows_with_input, bounded };
@@ -61,6 +62,9 @@ public:
 
     /// Keeps scratch within 1% of the input and half a megabyte, whatever the plan and the types.
     std::size_t most_groups_within_budget(std::size_t bytes_per_group) const;
+
+    /// For a core in two passes, in whose second each team combines the totals of all teams before it.
+    std::size_t most_groups_in_passes(const Tiling& tiling, std::size_t total_bytes) const;
 
     /// Whether the functors are short, and access no memory of their own.
     bool is_light() const;

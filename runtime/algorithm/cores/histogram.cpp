@@ -166,7 +166,8 @@ Binning core::histogram(const AlgorithmCall& call, const Accumulation& accumulat
         return device.has_doubles && device.has_wide_atomics ? Binning::needs_doubles : Binning::needs_sort;
 
     const CoreSizes& sizes = policy.sizes;
-    const Tiling tiling = fused.tiling_for(sizes, {.bytes_per_item = fused.input_size(), .writes_packs = false});
+    const Tiling tiling = fused.tiling_for(
+        sizes, {.bytes_per_item = fused.input_size(), .writes_packs = false, .meeting = Meeting::never});
     const std::size_t copies =
         std::min<std::size_t>(fitting_copies(accumulation.type.size), policy.has_copy_for_each_lane ? tiling.width : 1);
     // A group should have many more elements than bins to clear and pass on.

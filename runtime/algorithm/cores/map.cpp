@@ -65,7 +65,7 @@ void core::map(const char* kind, const AlgorithmCall& call, const Destination* o
     // Without an output it is the functor that accesses memory, and there neighbouring lanes should be neighbours.
     const Tiling tiling =
         fused.widened(fused.tiling_for(out != nullptr && fused.is_light() ? policy.light : policy.general,
-                                       {.run_alignment = out != nullptr ? 0U : 1U}));
+                                       {.run_alignment = out != nullptr ? 0U : 1U, .meeting = Meeting::never}));
     launch_map(fused, call.size,
                {.traced = fused.traced(),
                 .tiling = tiling,
@@ -77,7 +77,7 @@ void core::scatter(const AlgorithmCall& call, const Destination& out) {
     FusedCall fused("scatter", call, {Writes::anywhere, {&out}});
     launch_map(fused, call.size,
                {.traced = fused.traced(),
-                .tiling = fused.tiling_for(fused.policy().map.general, {.run_alignment = 1}),
+                .tiling = fused.tiling_for(fused.policy().map.general, {.run_alignment = 1, .meeting = Meeting::never}),
                 .scattering = MapKernel::Scattering{FusedCall::columns_of(out), as_index(out.size())},
                 .size = as_index(call.size)});
 }

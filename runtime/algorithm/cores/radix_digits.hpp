@@ -27,7 +27,9 @@ struct RadixPass {
 
 /// Where the keys with each value of each digit start, counted on through all digits, and as much room again.
 Span<std::int64_t> count_digits(const Sorting& sorting, const Digits& digits, const Destination& keys);
-/// A pass on a GPU. `starts` is from `count_digits`.
+/// A pass on a GPU whose groups cooperate. `starts` is from `count_digits`.
 void sweep(const RadixPass& pass, const Span<std::int64_t>& starts);
+/// A pass on any other GPU.
+void sort_tiles_of_runs(const RadixPass& pass);
 
 }  // namespace kiln::detail

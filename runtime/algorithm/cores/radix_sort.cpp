@@ -53,7 +53,7 @@ bool deal_runs(const RadixPass& pass) {
     const Sorting& sorting = pass.sorting;
     const StoredCall call(pass.from.keys, sorting.signature, sorting.plan, sorting.where);
     const Device device = pass.from.keys.device();
-    const CoreSizes& sizes = policy_for(device).radix.sizes;
+    const CoreSizes& sizes = policy_for(device).radix.runs;
     const Tiling alone;
     const Runs runs = divide_into_runs(call.size, alone, sizes.run_bytes / call.type.size, sizes.most_groups);
     const auto places = scratch<std::int64_t>(digit_values * runs.groups, device);
@@ -100,11 +100,14 @@ void radix_sort(const Sorting& sorting, const KeyBits& bits) {
     SortedArrays own(sorting);
     own.keys = {own.keys.columns.front().elements, digits.type};
     SortedArrays from = own, to = own.scratch();
-    const bool sweeps = policy_for(own.keys.device()).radix.method == Policy::Radix::Method::sweep;
+    const Device device = own.keys.device();
+    const bool sorts_tiles = policy_for(device).radix.method == Policy::Radix::Method::sort_tiles;
+    const bool sweeps = sorts_tiles && can_sweep(backend_of(device).capabilities_for_algorithms());
     const Span<std::int64_t> starts = sweeps ? count_digits(sorting, digits, own.keys) : Span<std::int64_t>();
     for (std::size_t number = 0; number < digits.type.size; ++number) {
         const RadixPass pass{sorting, digits, from, to, number};
         if (sweeps) sweep(pass, starts);
+        else if (sorts_tiles) sort_tiles_of_runs(pass);
         else if (!deal_runs(pass)) continue;
         std::swap(from, to);
     }

@@ -1,6 +1,6 @@
 // Onesweep (Adinets and Merrill): a pass reads and writes each key once. A group sorts its tile by the digit in shared
 // memory, and learns by look-back, for each value of the digit, how many such keys came before.
-#include "runtime/algorithm/cores/radix_digits.hpp"
+#include "runtime/algorithm/cores/radix_tile.hpp"
 #include "runtime/algorithm/group/tagged_words.hpp"
 
 #include <kiln/algorithm/scan.hpp>
@@ -8,27 +8,8 @@
 namespace kiln::detail {
 namespace {
 
-constexpr int lanes = 32, slot_bits = 16;
+constexpr int lanes = 32;
 using Mask = Value<std::uint32_t>;
-
-/// Small numbers, several in each register.
-class Packed {
-public:
-    Packed(unsigned bits, std::size_t count) : bits_(bits), per_word_(32 / bits), words_(divide_up(count, per_word_)) {}
-
-    /// Once for each place.
-    void set(std::size_t k, const Value<int>& number) {
-        words_[k / per_word_] += cast<std::uint32_t>(number) << shift(k);
-    }
-    Value<int> operator[](std::size_t k) const { return words_[k / per_word_] >> shift(k) & ~0U >> (32 - bits_); }
-
-private:
-    unsigned shift(std::size_t k) const { return static_cast<unsigned>(k % per_word_) * bits_; }
-
-    unsigned bits_;
-    std::size_t per_word_;
-    std::vector<Mask> words_;
-};
 
 struct SweepKernel {
     /// What a work-item has of the digit's value that is its number.
@@ -37,95 +18,46 @@ struct SweepKernel {
     };
 
     void operator()() const {
-        const Team team(tiling);
+        const Team team({.group_size = static_cast<unsigned>(tile.group_size), .width = lanes});
+        const int teams = static_cast<int>(team.tiling.teams());
         // As many as fit without spilling registers. Payloads take more of those.
-        record::ask_for_resident_groups((values ? 512 : 768) / tiling.group_size);
+        record::ask_for_resident_groups((tile.values ? 512 : 768) / team.tiling.group_size);
         const Value<int> id = cast<int>(local_id());
-        const SharedPointer<int> counters = shared<int>(std::size_t{tiling.teams()} * digit_values + lanes);
+        const SharedPointer<int> counters = shared<int>(std::size_t{team.tiling.teams()} * digit_values + lanes);
         const SharedPointer<int> own_counters = counters + team.id * digit_values;
         for (int k = 0; k < digit_values; k += lanes) own_counters[k + team.lane] = 0;
-        if_(id < lanes, [&] { counters[static_cast<int>(tiling.teams()) * digit_values + id] = 0; });
-        const Index group = words.ticket.take(team), first = offset.value + group * tile();
-        const Value<int> count = cast<int>(min(size - first, tile()));
-        const Value<int> first_slot = team.id * (lanes * items()) + team.lane;
+        if_(id < lanes, [&] { counters[teams * digit_values + id] = 0; });
+        const Index group = words.ticket.take(team), first = offset.value + group * tile.size();
+        const Value<int> count = cast<int>(min(size - first, tile.size()));
+        const Value<int> first_slot = team.id * (lanes * tile.items) + team.lane;
 
-        // Missing keys are last both in order and in place, so they end up beyond `count`.
-        Items keys(static_cast<std::size_t>(items()), digits.last_key());
-        for_each_item(first_slot, lanes, count,
-                      [&](std::size_t k, std::int64_t step) { keys[k] = traced.peek(first + first_slot + step); });
-        for (const AnyValue& key : keys) atomic_add(own_counters[digit_of(key)], 1, Order::relaxed, Scope::group);
+        const Items keys = tile.load_keys(first, {first_slot, lanes}, count);
+        for (const AnyValue& key : keys) atomic_add(own_counters[tile.digit_of(key)], 1, Order::relaxed, Scope::group);
         barrier();
         const Bin bin = start_counters(team, id, counters, group);
         barrier();
 
         // They arrive while the keys are ranked. Loaded with the keys, or just before the look-back, they cost 5% more.
-        Items payloads = values ? Items(keys.size(), AnyValue(*staged_payload)) : Items();
-        if (values)
-            for_each_item(first_slot, lanes, count, [&](std::size_t k, std::int64_t step) {
-                payloads[k] = stages_places ? AnyValue(*staged_payload, first_slot + step)
-                                            : values->from.load(first + first_slot + step);
-            });
-
-        const AnyPointer staged =
-            AnyPointer::shared(static_cast<std::size_t>(tile()), layout_of_number(integer_type(slot_bytes, false)));
-        const AnyPointer staged_keys = staged.as_array_of(digits.type);
-        Packed ranks(slot_bits, keys.size());
+        const Items payloads = tile.load_payloads(first, {first_slot, lanes}, count);
+        const AnyPointer stage = tile.make_stage(), staged_keys = stage.as_array_of(tile.digits.type);
+        Packed slots(RadixTile::slot_bits, keys.size());
         for (std::size_t k = 0; k < keys.size(); ++k) {
-            const Value<int> slot = rank(team, own_counters, digit_of(keys[k]));
+            const Value<int> slot = rank(team, own_counters, tile.digit_of(keys[k]));
             staged_keys[slot] = keys[k];
-            ranks.set(k, slot);
+            slots.add(k, slot);
         }
-        const AnyPointer shifts = AnyPointer::shared(digit_values, shift_type);
-        if_(id < digit_values, [&] { shifts[id] = {shift_type, look_back(id, group, bin.count) - bin.start}; });
+        const AnyPointer shifts = AnyPointer::shared(digit_values, tile.shift_type);
+        if_(id < digit_values, [&] { shifts[id] = {tile.shift_type, look_back(id, group, bin.count) - bin.start}; });
         barrier();
-
-        const auto place = [&](const Value<int>& digit, std::int64_t step) {
-            return AnyValue(shift_type, shifts.load(digit).as<std::int64_t>() + id).as<std::int64_t>() + step;
-        };
-        Packed sorted_digits(digit_bits, keys.size());
-        for_each_item(id, group_size(), count, [&](std::size_t k, std::int64_t step) {
-            const AnyValue key = staged_keys.load(Index(id) + step);
-            const Value<int> digit = digit_of(key);
-            out.store(place(digit, step), key);
-            sorted_digits.set(k, digit);
-        });
-        if (!values) return;
-
-        const AnyPointer staged_values = staged.as_array_of(*staged_payload);
-        barrier();
-        for (std::size_t k = 0; k < payloads.size(); ++k) staged_values[ranks[k]] = payloads[k];
-        barrier();
-        for_each_item(id, group_size(), count, [&](std::size_t k, std::int64_t step) {
-            const AnyValue payload = staged_values.load(Index(id) + step);
-            values->to.store(place(sorted_digits[k], step),
-                             stages_places ? values->from.load(first + payload.as<int>()) : AnyValue(payload));
-        });
-    }
-
-    int items() const { return static_cast<int>(tiling.rows); }
-    int group_size() const { return static_cast<int>(tiling.group_size); }
-    std::int64_t tile() const { return std::int64_t{group_size()} * items(); }
-    Value<int> digit_of(const AnyValue& key) const { return digits.of(key, cast<int>(shift)); }
-
-    /// Item k is at `slot + step`. Only the last tile pays for a test of each.
-    void for_each_item(const Value<int>& slot, int stride, const Value<int>& count,
-                       FunctionRef<void(std::size_t k, std::int64_t step)> body) const {
-        const auto unroll = [&](bool is_whole) {
-            for (int k = 0; k < items(); ++k) {
-                const auto item = [&] { body(static_cast<std::size_t>(k), std::int64_t{k} * stride); };
-                if (is_whole) item();
-                else if_(slot + k * stride < count, item);
-            }
-        };
-        if_(count == tile(), [&] { unroll(true); }).else_([&] { unroll(false); });
+        tile.write_out(first, count, stage, shifts, payloads, slots);
     }
 
     /// Publishes the tile's counts, and turns each counter into the slot of its team's first key with that digit.
     Bin start_counters(const Team& team, const Value<int>& id, const SharedPointer<int>& counters,
                        const Index& group) const {
-        const int teams = static_cast<int>(tiling.teams());
+        const int teams = static_cast<int>(team.tiling.teams());
         const SharedPointer<int> row_totals = shared<int>(digit_values / lanes);
-        std::vector<Value<int>> before_team(tiling.teams());
+        std::vector<Value<int>> before_team(team.tiling.teams());
         Bin bin;
         if_(team.id < digit_values / lanes, [&] {
             for (int other = 0; other < teams; ++other) {
@@ -185,32 +117,26 @@ struct SweepKernel {
         return start - earlier_digits;
     }
 
-    const TracedCall& traced;
-    const Digits& digits;
-    Tiling tiling;
-    std::size_t slot_bytes;
-    const Layout& shift_type;
-    const Layout* staged_payload;
-    bool stages_places;
-    Columns out;
-    std::optional<MovedColumns> values;
+    const RadixTile& tile;
     TaggedWords words;
     GlobalPointer<std::int64_t> starts;
-    Index size, shift, earlier_digits;
+    Index size, earlier_digits;
     LaunchParameter offset, own_starts, next_starts;
 };
 
 /// The plan's, as far as the kernel can work with it: a work-item for each value of a digit, and all in shared memory.
-Tiling sweep_tiling(const Plan& plan, std::size_t slot_bytes, const CoreSizes& sizes, const Capabilities& device) {
+RadixTile tile_for(FusedCall& fused, const RadixPass& pass) {
+    const Plan& plan = pass.sorting.plan;
+    const CoreSizes& sizes = fused.policy().radix.sweep;
+    const Capabilities& device = fused.capabilities();
     const std::size_t wanted = plan.group_size != 0 ? plan.group_size : sizes.group_size;
     const std::size_t group = std::clamp<std::size_t>(wanted / lanes * lanes, digit_values, device.max_group_size);
     const std::size_t fixed_bytes = (group / lanes * sizeof(int) + sizeof(std::int64_t)) * digit_values + 256;
-    const std::size_t fitting = (device.max_shared_bytes - fixed_bytes) / group / slot_bytes;
     const std::size_t items = plan.items_per_work_item != 0
                                   ? plan.items_per_work_item
-                                  : sizes.bytes_per_work_item / std::max(slot_bytes, sizeof(int));
-    return {static_cast<unsigned>(group), lanes, 1,
-            static_cast<unsigned>(std::min({items, fitting, (std::size_t{1} << slot_bits) / group}))};
+                                  : sizes.bytes_per_work_item / std::max(RadixTile::slot_bytes_of(pass), sizeof(int));
+    return RadixTile::of(fused, pass, group,
+                         std::min(items, RadixTile::most_slots(pass, device.max_shared_bytes - fixed_bytes) / group));
 }
 
 }  // namespace
@@ -245,43 +171,28 @@ void sweep(const RadixPass& pass, const Span<std::int64_t>& starts) {
     const Sorting& sorting = pass.sorting;
     const StoredCall call(pass.from.keys, sorting.signature, sorting.plan, sorting.where);
     FusedCall fused("radix sort", call, pass.to.as_outputs());
-    // A payload that is one array of numbers passes through shared memory. Of any other, only its place does.
-    const Destination* values = pass.from.values_or_null();
-    const bool stages_places = values != nullptr && (values->columns.size() > 1 || !is_one_number(*values->type));
-    const Layout* staged = values == nullptr ? nullptr : stages_places ? &layout_of<int> : values->type;
-    const std::size_t slot_bytes = std::max(call.type.size, staged != nullptr ? staged->size : 0);
-    const Tiling tiling = sweep_tiling(sorting.plan, slot_bytes, fused.policy().radix.sizes, fused.capabilities());
-    const bool is_narrow = call.size < std::size_t{1} << 30;
+    const RadixTile tile = tile_for(fused, pass);
 
     // A launch takes a portion whose counts fit 32 bits, and whose words are a tenth of the keys' size at most.
     constexpr std::size_t bytes_per_group = digit_values * sizeof(std::uint64_t), fewest_groups = 8;
-    const std::size_t tile = std::size_t{tiling.group_size} * tiling.rows, tiles = divide_up(call.size, tile);
+    const std::size_t tile_size = static_cast<std::size_t>(tile.size()), tiles = divide_up(call.size, tile_size);
     const std::size_t most_groups =
         std::min({std::max(call.size * call.type.size / 10 / bytes_per_group, fewest_groups),
-                  (std::size_t{1} << 31) / tile, tiles});
-    const SweepKernel kernel{.traced = fused.traced(),
-                             .digits = pass.digits,
-                             .tiling = tiling,
-                             .slot_bytes = slot_bytes,
-                             .shift_type = layout_of_number(is_narrow ? Type::i32 : Type::i64),
-                             .staged_payload = staged,
-                             .stages_places = stages_places,
-                             .out = FusedCall::columns_of(pass.to.keys),
-                             .values = FusedCall::moved_columns(values, pass.to.values_or_null()),
+                  (std::size_t{1} << 31) / tile_size, tiles});
+    const SweepKernel kernel{.tile = tile,
                              .words = TaggedWords::allocate(fused.device(), most_groups * digit_values),
                              .starts = FusedCall::pointer_to<std::int64_t>(Storage::of(starts)),
                              .size = as_index(call.size),
-                             .shift = as_index(pass.number * digit_bits),
                              .earlier_digits = as_index(pass.number * call.size),
                              .offset = fused.parameter(0),
                              .own_starts = fused.parameter(0),
                              .next_starts = fused.parameter(0)};
     std::size_t own_starts = pass.number * digit_values, next_starts = own_starts + starts.size() / 2;
     for (std::size_t first = 0; first < tiles; first += most_groups) {
-        fused.set(kernel.offset, first * tile);
+        fused.set(kernel.offset, first * tile_size);
         fused.set(kernel.own_starts, own_starts);
         fused.set(kernel.next_starts, next_starts);
-        fused.launch(std::min(most_groups, tiles - first), tiling.group_size, kernel);
+        fused.launch(std::min(most_groups, tiles - first), static_cast<unsigned>(tile.group_size), kernel);
         std::swap(own_starts, next_starts);
     }
 }

@@ -11,13 +11,14 @@ namespace {
 Tiling for_partials(const Tiling& tiling) {
     constexpr unsigned fewest_rows = 4;
     return {tiling.group_size, tiling.width, 1,
-            tiling.width == 1 ? std::max(tiling.pack * tiling.rows, fewest_rows) : fewest_rows};
+            tiling.width == 1 ? std::max(tiling.pack * tiling.rows, fewest_rows) : fewest_rows, tiling.is_emulated};
 }
 
 std::size_t groups_for(std::size_t bytes, const CoreSizes& sizes, const FusedCall& fused) {
     const Policy::Reduce& policy = fused.policy().reduce;
     if (!policy.bytes_per_group) return sizes.most_groups;
-    const std::size_t wave = fused.capabilities().compute_units * policy.resident_work_items / sizes.group_size;
+    const std::size_t wave =
+        divide_up(fused.capabilities().compute_units * policy.resident_work_items, sizes.group_size);
     return std::min(round_up(bytes / *policy.bytes_per_group + 1, wave), sizes.most_groups);
 }
 

@@ -96,13 +96,9 @@ void core::scan(const AlgorithmCall& call, const Accumulation& accumulation, Sca
     const Tiling tiling = fused.tiling_for(sizes);
 
     const std::size_t words_per_group = LookBack::most_words_per_group(type, fused.traced().operator_rounds);
-    const std::size_t bytes_per_group =
-        is_one_launch ? words_per_group * sizeof(std::uint64_t) : std::size_t{tiling.teams()} * type.size;
-    // In the second pass each team combines the totals of all teams before it.
-    constexpr std::size_t most_teams_in_passes = 4096;
-    const std::size_t most_groups =
-        std::min({sizes.most_groups, fused.most_groups_within_budget(bytes_per_group),
-                  is_one_launch ? sizes.most_groups : divide_up(most_teams_in_passes, tiling.teams())});
+    const std::size_t most_groups = is_one_launch
+                                        ? fused.most_groups_within_budget(words_per_group * sizeof(std::uint64_t))
+                                        : fused.most_groups_in_passes(tiling, type.size);
     const Runs runs = divide_into_runs(call.size, tiling, sizes.run_bytes / fused.widest_element(), most_groups);
 
     fused.set_run_length(tiling, runs.length, RunLength::bounded);
@@ -121,10 +117,10 @@ void core::scan(const AlgorithmCall& call, const Accumulation& accumulation, Sca
                                      .words = TaggedWords::allocate(fused.device(), runs.groups * words_per_group)});
         return;
     }
-    const TwoPassKernel kernel{
-        .call = common,
-        .totals = FusedCall::pointer_to(allocate_scratch(fused.device(), runs.groups, bytes_per_group), type),
-        .is_second = fused.parameter(0)};
+    const TwoPassKernel kernel{.call = common,
+                               .totals = FusedCall::pointer_to(
+                                   allocate_scratch(fused.device(), runs.groups * tiling.teams(), type.size), type),
+                               .is_second = fused.parameter(0)};
     if (call.size > runs.length) fused.launch(runs.groups, tiling.group_size, kernel);
     fused.set(kernel.is_second, 1);
     fused.launch(runs.groups, tiling.group_size, kernel);

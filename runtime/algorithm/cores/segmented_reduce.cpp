@@ -169,7 +169,8 @@ void core::segmented_reduce(const AlgorithmCall& call, const Accumulation& accum
     const Capabilities& device = fused.capabilities();
     const std::size_t slot_bytes = Columns::shared_size(call.type);
     const CoreSizes sizes = with_shared_memory_for(fused.policy().segments, slot_bytes, device);
-    const Tiling tiling = fused.tiling_for(sizes, {.bytes_per_item = slot_bytes, .run_alignment = 1});
+    const Tiling tiling =
+        fused.tiling_for(sizes, {.bytes_per_item = slot_bytes, .run_alignment = 1, .meeting = Meeting::ballots});
     const std::size_t tile_length = run_in_shared_memory(sizes, call.plan, tiling, slot_bytes, fused.policy(), device);
     const std::size_t tiles = divide_up(call.size + out.size(), tile_length);
     fused.set_run_length(tiling.with_one_row(), tile_length, RunLength::grows_with_input);

@@ -30,7 +30,7 @@ void core::sort(const Sorting& sorting) {
         (!sorting.is_stable || bits->infinity == 0))
         sort_as_words(sorting, *bits);
     else if (bits && sorting.keys.size() > largest_small_array &&
-             (policy_for(device).radix.method == Policy::Radix::Method::deal_runs || can_sweep(capabilities)))
+             (policy_for(device).radix.method == Policy::Radix::Method::deal_runs || can_sort_tiles(capabilities)))
         radix_sort(sorting, *bits);
     else merge_sort(sorting);
 }

@@ -29,5 +29,7 @@ void sort_as_words(const Sorting& sorting, const KeyBits& bits);
 
 /// Whether `radix_sort` can take one sweep for each digit.
 bool can_sweep(const Capabilities& device);
+/// Whether a group has the work-items and the shared memory to sort a tile by a digit.
+bool can_sort_tiles(const Capabilities& device);
 
 }  // namespace kiln::detail

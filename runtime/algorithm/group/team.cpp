@@ -38,6 +38,17 @@ AnyValue chosen(const Value<bool>& condition, const AnyValue& yes, const AnyValu
     return {yes.type(), std::move(leaves)};
 }
 
+Value<int> team_id_in(const Tiling& tiling) {
+    if (tiling.teams() == 1) return {};
+    if (tiling.is_emulated) return cast<int>(local_id()) >> std::countr_zero(tiling.width);
+    return tiling.width == 1 ? cast<int>(local_id()) : subgroup_id();
+}
+
+Value<int> lane_id_in(const Tiling& tiling) {
+    if (tiling.is_emulated) return cast<int>(local_id()) & static_cast<int>(tiling.width - 1);
+    return tiling.width == 1 ? Value<int>() : lane_id();
+}
+
 }  // namespace
 
 void Total::append(const AnyValue& right) {
@@ -94,11 +105,9 @@ Reader reader_of(const AnyPointer& array) {
     };
 }
 
-Team::Team(const Tiling& layout)
-    : tiling(layout), id(layout.teams() == 1 ? Value<int>()
-                         : layout.width == 1 ? cast<int>(local_id())
-                                             : subgroup_id()),
-      lane(layout.width == 1 ? Value<int>() : lane_id()) {}
+Team::Team(const Tiling& layout) : tiling(layout), id(team_id_in(layout)), lane(lane_id_in(layout)) {
+    if (tiling.is_emulated && is_alone_in_group()) record::treat_group_as_subgroup(tiling.width);
+}
 
 Index Team::busy_teams(const Index& first, const Index& size, const Index& run) const {
     const std::int64_t teams = tiling.teams();

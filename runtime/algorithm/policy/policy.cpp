@@ -8,8 +8,14 @@ namespace {
 
 constexpr std::size_t kilobyte = 1024, megabyte = kilobyte * kilobyte;
 
+// In OpenCL C on an H100, 200,000,003 keys take 7.9, 6.4, 6.0 and 6.1 ms with 64, 96, 144 and 160 bytes, since a larger
+// tile writes longer pieces. Twice the groups cost 2%.
+constexpr CoreSizes radix_runs{.bytes_per_work_item = 144, .run_bytes = 32 * kilobyte, .most_groups = 2048};
+
 // From sweeps over 2^24 and 2^28 elements of 4 and 8 bytes on an H100 and an H200.
-constexpr Policy gpu{
+constexpr Policy nvidia_gpu{
+    .emulates_subgroups = true,
+    .passes = {.most_groups = 512},
     .map = {.light = {.group_size = 1024, .bytes_per_work_item = 16},
             .general = {.group_size = 128, .bytes_per_work_item = 16}},
     // A group takes long to end, so it should have a long share. But the last groups should be short beside the whole.
@@ -22,7 +28,7 @@ constexpr Policy gpu{
     // half as many work-items. A light scan fits 64 registers, so that one group loads while another looks back.
     .scan = {.light = {.group_size = 512, .bytes_per_work_item = 160},
              .general = {.group_size = 512, .bytes_per_work_item = 384},
-             .in_passes = {.group_size = 256, .bytes_per_work_item = 64, .most_groups = 512},
+             .in_passes = {.group_size = 256, .bytes_per_work_item = 64},
              .holds_tiles = true,
              .resident_light_groups = 2},
     .compaction = {.selection = {.group_size = 256, .bytes_per_work_item = 80, .run_bytes = 6 * kilobyte},
@@ -37,11 +43,53 @@ constexpr Policy gpu{
              .short_chunk = 4096},
     .segments = {.group_size = 256, .bytes_per_work_item = 16, .run_bytes = 2 * kilobyte},
     .merge = {.group_size = 256, .run_bytes = 28 * kilobyte},
-    .radix = {.method = Policy::Radix::Method::sweep, .sizes = {.group_size = 256, .bytes_per_work_item = 148}},
+    .radix = {.method = Policy::Radix::Method::sort_tiles,
+              .sweep = {.group_size = 256, .bytes_per_work_item = 148},
+              .runs = radix_runs},
     .transpose = {.lanes = 32, .rows = 8, .width = 32, .height = 64, .is_unrolled = true},
     .matmul = Policy::Matmul::tiles_in_shared_memory,
     .tridiagonal = Policy::Tridiagonal::cyclic_reduction,
 };
+
+// From sweeps over 200,000,003 elements of 4 bytes, in OpenCL C on an H100.
+constexpr Policy portable_gpu = [] {
+    Policy policy = nvidia_gpu;
+    // A scan takes 0.85 ms with 4,096 groups of 64 and 128 bytes, and within 2% of that with up to 256 work-items.
+    policy.passes = {.most_groups = 4096};
+    policy.scan.in_passes = {.group_size = 64, .bytes_per_work_item = 128};
+    policy.map.light.group_size = 256;
+    // Groups of 128, or half as many, cost 1 to 2%.
+    policy.reduce.one_total =
+        policy.reduce.several_totals = {.group_size = 256, .bytes_per_work_item = 64, .most_groups = 4096};
+    // A selection takes 0.80, 0.75 and 0.81 ms with 32, 64 and 128 bytes. By key it is 1.54 and 1.46 with the last two.
+    policy.compaction = {.selection = {.group_size = 64, .bytes_per_work_item = 64},
+                         .by_key = {.group_size = 64, .bytes_per_work_item = 128}};
+    // Smaller groups are within 2%, and waste fewer lanes on short lines. A ballot allows no more.
+    policy.axis.sizes.group_size = policy.segments.group_size = 64;
+    return policy;
+}();
+
+// NOT MEASURED. From AMD's published limits: groups of at most 256 in OpenCL, wavefronts of 32 or 64, and 256 registers
+// for a work-item. An MI250's half has 110 compute units, and an MI300X 304.
+constexpr Policy amd_gpu = [] {
+    Policy policy = portable_gpu;
+    policy.histogram.sizes.group_size = 256;
+    policy.histogram.sizes.most_groups = 1024;
+    return policy;
+}();
+
+// NOT MEASURED. From Intel's published limits: a thread has 4 KB of registers for 16 work-items, so 64 words for each,
+// and the older cards have groups of at most 256. An Arc A770 has 32 cores, and counts its 512 vector engines, of 128
+// work-items each, as compute units.
+constexpr Policy intel_gpu = [] {
+    Policy policy = portable_gpu;
+    policy.passes.most_groups = 1024;
+    policy.reduce.resident_work_items = 128;
+    policy.scan.in_passes.bytes_per_work_item = policy.compaction.by_key.bytes_per_work_item = 64;
+    policy.histogram.sizes.group_size = 256;
+    policy.radix.runs.bytes_per_work_item = 48;
+    return policy;
+}();
 
 // A scan reads its run twice, so the run must stay in the second-level cache.
 constexpr std::size_t cached_run = 128 * kilobyte;
@@ -61,7 +109,7 @@ constexpr Policy simd_cpu{
                .several_totals = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536}},
     .scan = {.light = {.bytes_per_work_item = 16, .run_bytes = cached_run},
              .general = {.bytes_per_work_item = 16, .run_bytes = cached_run},
-             .in_passes = {.bytes_per_work_item = 16, .run_bytes = cached_run, .most_groups = 256}},
+             .in_passes = {.bytes_per_work_item = 16, .run_bytes = cached_run}},
     .compaction = {.selection = {.bytes_per_work_item = 8, .run_bytes = cached_run},
                    .by_key = {.bytes_per_work_item = 8, .run_bytes = cached_run},
                    .packs_in_registers = true},
@@ -69,7 +117,7 @@ constexpr Policy simd_cpu{
     .axis = {.sizes = {.bytes_per_work_item = 16, .run_bytes = cached_run}},
     .segments = {.bytes_per_work_item = 4, .run_bytes = 32 * kilobyte},
     .merge = {.group_size = 1, .run_bytes = 32 * kilobyte},
-    .radix = {.sizes = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
+    .radix = {.runs = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
 };
 
 // For 2^24 elements on PoCL. The driver vectorises a map across its work-items. The rest gets a long run for each.
@@ -85,7 +133,7 @@ constexpr Policy opencl_cpu{
              {.group_size = 1, .bytes_per_work_item = 128, .run_bytes = cached_run, .most_groups = 65536}},
     .scan = {.light = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run},
              .general = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run},
-             .in_passes = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 256}},
+             .in_passes = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run}},
     .compaction = {.selection = {.group_size = 1, .bytes_per_work_item = 4, .run_bytes = cached_run},
                    .by_key = {.group_size = 1, .bytes_per_work_item = 4, .run_bytes = cached_run}},
     .histogram =
@@ -93,7 +141,7 @@ constexpr Policy opencl_cpu{
     .axis = {.sizes = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run}},
     .segments = {.group_size = 1, .bytes_per_work_item = 4, .run_bytes = 32 * kilobyte},
     .merge = {.group_size = 1, .run_bytes = 32 * kilobyte},
-    .radix = {.sizes = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
+    .radix = {.runs = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
 };
 
 }  // namespace
@@ -102,9 +150,12 @@ const Policy& policy_for(Family family) {
     switch (family) {
     case Family::simd_cpu: return simd_cpu;
     case Family::opencl_cpu: return opencl_cpu;
-    case Family::gpu: break;
+    case Family::nvidia_gpu: return nvidia_gpu;
+    case Family::amd_gpu: return amd_gpu;
+    case Family::intel_gpu: return intel_gpu;
+    case Family::portable_gpu: break;
     }
-    return gpu;
+    return portable_gpu;
 }
 
 // Not by the family, on which the ranks of a spread device may differ.

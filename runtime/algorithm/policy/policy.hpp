@@ -27,6 +27,14 @@ struct Policy {
         std::size_t longest_map = unlimited, most_nodes = unlimited;
     } packs = {};
 
+    /// Whether work-items that have no subgroup still read neighbouring elements together, as an emulated team.
+    bool emulates_subgroups = false;
+
+    /// Of a scan or a compaction whose groups do not wait for each other.
+    struct Passes {
+        std::size_t most_groups = 256, most_teams = 4096;
+    } passes = {};
+
     /// The shared memory that a team must have for each byte of its run.
     std::size_t shared_memory_per_run_byte = 1;
 
@@ -87,9 +95,10 @@ struct Policy {
     CoreSizes segments, merge;
 
     struct Radix {
-        /// A sweep needs groups that cooperate. Without them, the merge sort takes its place.
-        enum class Method : std::uint8_t { deal_runs, sweep } method = Method::deal_runs;
-        CoreSizes sizes;
+        /// A work-item deals out its run key by key. Or a group sorts tiles in shared memory: in one sweep for each
+        /// digit where groups cooperate, and else after a pass that counts each run's digits.
+        enum class Method : std::uint8_t { deal_runs, sort_tiles } method = Method::deal_runs;
+        CoreSizes sweep = {}, runs;
     } radix;
 
     struct Transpose {

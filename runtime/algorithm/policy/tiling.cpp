@@ -20,7 +20,24 @@ std::size_t most_items(const Policy::Packs& packs, const CoreSizes& sizes, const
     return std::bit_floor(std::max(packs.most_nodes / work.nodes_per_item, std::size_t{1}));
 }
 
+unsigned emulated_width(unsigned group_size, const Workload& work) {
+    // Neighbours that read one line of memory together, and that have a bank of shared memory each.
+    constexpr unsigned neighbours = 32;
+    if (work.meeting == Meeting::never) return group_size % neighbours == 0 ? neighbours : 1;
+    // A wider value would take hundreds of barriers, and fills a line of memory by itself.
+    constexpr std::size_t widest_value = 64;
+    const unsigned widest = work.meeting == Meeting::ballots ? 64 : 256;
+    const bool fits =
+        std::has_single_bit(group_size) && group_size >= narrowest_emulated_subgroup && group_size <= widest;
+    return fits && work.exchanged_bytes <= widest_value ? group_size : 1;
+}
+
 }  // namespace
+
+std::size_t spare_shared_bytes(const Capabilities& device) {
+    const std::size_t spare = device.max_shared_bytes / 12 * 11;
+    return device.subgroup_size == 1 ? spare - std::min(emulated_subgroup_bytes, spare / 2) : spare;
+}
 
 Tiling choose_tiling(const CoreSizes& sizes, const Plan& plan, const Policy& policy, const Capabilities& device,
                      const Workload& work) {
@@ -29,6 +46,10 @@ Tiling choose_tiling(const CoreSizes& sizes, const Plan& plan, const Policy& pol
     const std::size_t largest = std::min(device.max_group_size, device.max_group_extent[0]);
     tiling.group_size = static_cast<unsigned>(plan.group_size != 0 ? plan.group_size : std::min(preferred, largest));
     tiling.width = tiling.group_size % device.subgroup_size == 0 ? device.subgroup_size : 1;
+    if (policy.emulates_subgroups && device.subgroup_size == 1 && !device.groups_can_cooperate) {
+        tiling.width = emulated_width(tiling.group_size, work);
+        tiling.is_emulated = tiling.width > 1;
+    }
 
     const unsigned widest_pack = policy.packs.are_used ? work.widest_pack : 1;
     auto items = static_cast<unsigned>(

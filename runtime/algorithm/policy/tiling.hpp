@@ -8,28 +8,35 @@ namespace kiln::detail {
 
 /// How an algorithm's elements are dealt out.
 ///
-/// A *team* is a subgroup, or a single work-item where the group is not made of whole subgroups. Each team owns a *run*
+/// A *team* is a subgroup, or a single work-item where the group is not made of whole subgroups. On a GPU without
+/// subgroups it is *emulated*: it is the whole group, or a part of it if its lanes never meet. Each team owns a *run*
 /// of consecutive elements, and takes it a *tile* at a time. A tile is `rows` rows, and a row is a pack for each lane.
 struct Tiling {
     unsigned group_size = 1;
     unsigned width = 1;  ///< A team's lanes.
     unsigned pack = 1;
     unsigned rows = 1;
+    bool is_emulated = false;
 
     unsigned teams() const { return group_size / width; }
     std::int64_t row() const { return std::int64_t{width} * pack; }
     std::int64_t tile() const { return row() * rows; }
 
     /// For an array of intermediate results, whose elements may be too wide for these packs.
-    Tiling without_packs() const { return {group_size, width, 1, 8}; }
+    Tiling without_packs() const { return {group_size, width, 1, 8, is_emulated}; }
     /// For a path that is seldom taken, and should add little code.
-    Tiling with_one_row() const { return {group_size, width, pack, 1}; }
+    Tiling with_one_row() const { return {group_size, width, pack, 1, is_emulated}; }
 };
+
+/// What a team's lanes do together.
+enum class Meeting : std::uint8_t { never, shuffles, ballots };
 
 struct Workload {
     std::size_t bytes_per_item;  ///< That a work-item holds.
     std::size_t nodes_per_item;  ///< Roughly, in the functors.
     unsigned widest_pack;        ///< That the arrays' types and alignment allow.
+    Meeting meeting = Meeting::shuffles;
+    std::size_t exchanged_bytes = 0;  ///< Of the widest value that lanes may exchange.
 };
 
 /// The sizes, with what the plan says instead, within what the device can do.
@@ -43,7 +50,7 @@ CoreSizes with_shared_memory_for(CoreSizes sizes, std::size_t bytes_per_work_ite
 CoreSizes with_room_for_totals(CoreSizes sizes, std::size_t total_bytes, const Capabilities& device);
 
 /// Leaves room for the alignment of arrays, and for the few values that teams exchange.
-inline std::size_t spare_shared_bytes(const Capabilities& device) { return device.max_shared_bytes / 12 * 11; }
+std::size_t spare_shared_bytes(const Capabilities& device);
 
 /// The length of a run that a team holds in shared memory: a multiple of the tile, and one tile if the plan sets that.
 std::size_t run_in_shared_memory(const CoreSizes& sizes, const Plan& plan, const Tiling& tiling,

@@ -43,14 +43,15 @@ private:
 
 }  // namespace
 
-EvaluatorBackend::EvaluatorBackend(EvaluatorOptions chosen)
+EvaluatorBackend::EvaluatorBackend(EvaluatorOptions chosen, Family family)
     : InProcessBackend({.route = Route::evaluator,
                         .name = fmt::format("subgroups of {}, seed {}", chosen.subgroup_size, chosen.seed),
-                        .family = Family::gpu},
+                        .family = family},
                        {.compute_units = 128,
                         .subgroup_size = chosen.subgroup_size,
                         .max_shared_bytes = std::size_t{48} << 10,
-                        .has_floating_atomics = true}),
+                        .has_floating_atomics = family == Family::nvidia_gpu,
+                        .groups_can_cooperate = family == Family::nvidia_gpu}),
       options(chosen) {}
 
 std::unique_ptr<Program> EvaluatorBackend::load(KernelSource kernel, const Code& /*code*/) {

@@ -7,7 +7,8 @@ namespace kiln::detail {
 /// It has a GPU's limits and gets a GPU's policy, so that what passes here fits there.
 class EvaluatorBackend : public InProcessBackend {
 public:
-    explicit EvaluatorBackend(EvaluatorOptions chosen);
+    /// Only NVIDIA's family has groups that cooperate.
+    explicit EvaluatorBackend(EvaluatorOptions chosen, Family family = Family::nvidia_gpu);
 
     const Target* target() const override { return nullptr; }
     std::unique_ptr<Program> load(KernelSource kernel, const Code& code) override;

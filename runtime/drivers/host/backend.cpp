@@ -5,6 +5,7 @@
 #include "runtime/drivers/host/vqsort.hpp"
 #include "runtime/drivers/host/workers.hpp"
 
+#include <boost/algorithm/string/trim.hpp>
 #include <boost/align/aligned_allocator.hpp>
 #include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
@@ -12,11 +13,22 @@
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 
+#include <fstream>
+
 namespace kiln::detail {
 namespace {
 
 /// Waking another thread costs about as much as running this many nodes.
 constexpr std::uint64_t nodes_worth_a_task = 40'000;
+
+/// Linux gives none for most Arm CPUs. LLVM's names the design, or is "generic" for one that is newer than itself.
+std::string model_name() {
+    std::ifstream description("/proc/cpuinfo");
+    for (std::string line; std::getline(description, line) && !line.empty();)
+        if (line.starts_with("model name"))
+            return boost::trim_copy(line.substr(line.find(':') + 1), std::locale::classic());
+    return host_cpu().name + " CPU";
+}
 
 class HostProgram final : public Program {
 public:
@@ -102,11 +114,12 @@ class HostBackend final : public InProcessBackend {
 public:
     explicit HostBackend(unsigned lanes)
         : InProcessBackend({.route = Route::host,
-                            .name = fmt::format("{} CPU, {} lanes", host_cpu().name, lanes),
+                            .name = fmt::format("{}, {} lanes", model_name(), lanes),
                             .family = Family::simd_cpu},
                            {.compute_units = static_cast<unsigned>(tbb::info::default_concurrency()),
                             .subgroup_size = lanes,
                             .max_shared_bytes = std::size_t{1} << 20,
+                            .groups_can_cooperate = true,
                             .sorts_words = true}),
           target_{.format = CodeFormat::object_file, .subgroup_size = lanes} {}
 

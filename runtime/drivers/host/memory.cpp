@@ -115,7 +115,7 @@ Capabilities with_process_limits(Capabilities device) {
     device.max_group_extent = {group_size, group_size, group_size};
     device.max_buffer_bytes = device.memory_bytes =
         static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-    device.groups_can_cooperate = device.is_in_process = true;
+    device.is_in_process = true;
     return device;
 }
 

@@ -116,12 +116,20 @@ private:
                ask_text(CL_DEVICE_OPENCL_C_VERSION) >= "OpenCL C 1.2";
     }
 
+    Family family_with(Route route) const {
+        constexpr cl_uint amd = 0x1002, intel = 0x8086;
+        if (!is_gpu()) return Family::opencl_cpu;
+        if (route == Route::ptx) return Family::nvidia_gpu;
+        const auto vendor = ask<cl_uint>(CL_DEVICE_VENDOR_ID);
+        return vendor == amd ? Family::amd_gpu : vendor == intel ? Family::intel_gpu : Family::portable_gpu;
+    }
+
     DeviceInfo info_for(Route route) const {
         return {.route = route,
                 .name = name(),
                 .vendor = ask_text(CL_DEVICE_VENDOR),
                 .driver = platform_name_ + " " + ask_text(CL_DRIVER_VERSION),
-                .family = is_gpu() ? Family::gpu : Family::opencl_cpu,
+                .family = family_with(route),
                 .is_gpu = is_gpu(),
                 .is_unreliable = is_unreliable()};
     }

@@ -20,4 +20,7 @@ add_script_cases(process ${CMAKE_CURRENT_BINARY_DIR} $<TARGET_FILE:kiln_tests>)
 set_tests_properties(process.refusals_are_quick_and_small process.out_of_memory_on_the_host_empties_the_pool
                      process.many_kernels_leave_memory_flat process.narrower_instructions_can_be_asked_for
                      process.avx_gives_the_same_results PROPERTIES LABELS no_device)
+if(NOT KILN_OCLGRIND)
+    set_tests_properties(process.the_host_is_refused_under_oclgrind PROPERTIES DISABLED ON)
+endif()
 set_tests_properties(process.sse_gives_the_same_results PROPERTIES LABELS "no_device;soak")

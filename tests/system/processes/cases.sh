@@ -72,6 +72,11 @@ case_kernels_with_a_lower_limit_than_the_device_get_smaller_groups() {
     on_a_device_that_lacks large-groups "$tests" --source-file='*/every_core.cpp'
 }
 
+case_a_gpu_without_subgroups_runs_every_core() {
+    [[ $opencl_route == spirv ]] || return 0
+    on_a_device_that_lacks a-cpus-type "$tests" --source-file='*/every_core.cpp'
+}
+
 case_spirv_names_only_the_orders_and_scopes_that_a_device_reports() {
     [[ $opencl_route == spirv ]] || return 0
     KILN_DUMP=$work/dump on_a_device_that_lacks orders "$tests" --source-file='*/locks.cpp'

@@ -112,7 +112,7 @@ void hide_abilities(cl_device_info question, std::size_t room, void* answer) {
     if (question == CL_DEVICE_ATOMIC_FENCE_CAPABILITIES && lacks("orders"))
         change(answer, relaxed | CL_DEVICE_ATOMIC_ORDER_ACQ_REL);
     // As a GPU, so that kiln asks for large groups, or would choose it.
-    if (question == CL_DEVICE_TYPE && (lacks("large-groups") || lacks("a-good-name")))
+    if (question == CL_DEVICE_TYPE && (lacks("a-cpus-type") || lacks("large-groups") || lacks("a-good-name")))
         change<cl_bitfield>(answer, 0, CL_DEVICE_TYPE_GPU);
     if (question == CL_DEVICE_NAME && lacks("a-good-name")) std::snprintf(text, room, "llvmpipe");
 }

@@ -161,6 +161,14 @@ case_command_lists_and_tries_the_devices() {
     prints '*Usage*devices*doctor*cache*' "$kiln" divices
 }
 
+case_command_names_the_cpu_and_shows_its_speed() {
+    mkdir no_drivers
+    export OCL_ICD_VENDORS=$work/no_drivers OCL_ICD_FILENAMES=''
+    model=$(sed -n '1,/^$/s/^model name[^:]*: *//p' /proc/cpuinfo)
+    prints "host:$model*lanes*" "$kiln" devices
+    prints 'host:*works*GB/s*map*%*sum*%*scan*%*copy_if*%*histogram*%*sort*%*sort of pairs*%*' "$kiln" doctor --speed
+}
+
 case_library_exports_only_its_own_symbols() {
     nm --dynamic --defined-only --demangle --format=just-symbols "$library" >symbols
     grep -q '^kiln::find_device' symbols

@@ -14,8 +14,11 @@ using namespace kiln;
 class NvidiaStandIn final : public detail::InProcessBackend {
 public:
     NvidiaStandIn()
-        : InProcessBackend({.route = Route::ptx, .family = detail::Family::gpu},
-                           {.subgroup_size = 32, .max_shared_bytes = 48 << 10}) {}
+        : InProcessBackend({.route = Route::ptx, .family = detail::Family::nvidia_gpu},
+                           {.subgroup_size = 32,
+                            .max_shared_bytes = 48 << 10,
+                            .has_floating_atomics = true,
+                            .groups_can_cooperate = true}) {}
 
     const detail::Target* target() const override { return &target_; }
 
