@@ -90,7 +90,7 @@ TEST_CASE("the PTX of each core has its vector loads and its fences") {
 TEST_CASE("PTX converts 16-bit floats with the instructions that its card has") {
     static auto* const volta = new PtxKeeper(70);
     for (PtxKeeper* keeper : {&hopper(), volta}) {
-        Buffer<half> halves({1.5F}, Device(*keeper));
+        Buffer<half> halves(1, 1.5F, Device(*keeper));
         Buffer<bfloat16> out(1, Device(*keeper));
         out = cast<bfloat16>(halves * halves);
         CHECK(out.get(0) == 2.25F);

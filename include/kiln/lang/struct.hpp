@@ -21,8 +21,11 @@ template <class T>
 struct StructTag : KilnGlobalLookup {};
 
 struct AnyMember {
+    /// Never called. Clang wants a body where `T` has no linkage.
     template <class T>
-    operator T() const;
+    operator T() const {
+        __builtin_unreachable();
+    }
 };
 
 template <class T, std::size_t... K>

@@ -32,17 +32,17 @@ TaggedWords TaggedWords::allocate(Device device, std::size_t count) {
     return {Ticket::in(slice(memory, 0, 1, word_size)),
             Access::adopt<Place>(
                 record::hidden_argument(Type::global_pointer, slice(memory, words_for_ticket, count, word_size))),
-            Access::adopt<Value<std::uint32_t>>(record::hidden_argument(Type::u32, {}, ArgumentRole::epoch))};
+            Access::adopt<Value<std::uint64_t>>(record::hidden_argument(Type::u64, {}, ArgumentRole::epoch))};
 }
 
 void TaggedWords::publish(const Place& place, const Value<std::uint32_t>& payload, const Value<bool>& is_complete,
                           Order order) const {
-    atomic_store(*place, cast<std::uint64_t>(2U * epoch + is_complete) << payload_bits | payload, order);
+    atomic_store(*place, (2U * epoch + is_complete) << payload_bits | payload, order);
 }
 
 TaggedWords::Word TaggedWords::peek(const Place& place, Order order) {
     const Value<std::uint64_t> both = atomic_load(*place, order);
-    return {cast<std::uint32_t>(both), cast<std::uint32_t>(both >> payload_bits)};
+    return {cast<std::uint32_t>(both), both >> payload_bits};
 }
 
 void TaggedWords::wait_for(const Place& place) const {

@@ -27,7 +27,9 @@ struct TaggedWords {
     using Place = GlobalPointer<std::uint64_t>;
 
     struct Word {
-        Value<std::uint32_t> payload, tag;
+        Value<std::uint32_t> payload;
+        /// In 32 bits it makes a scan of structs 2% slower on an H100.
+        Value<std::uint64_t> tag;
     };
 
     /// Takes scratch memory, and makes it and its epoch arguments.
@@ -45,7 +47,7 @@ struct TaggedWords {
     Ticket ticket;
     /// An argument of its own: worked out from the ticket's, it would hold two registers through the whole kernel.
     Place first;
-    Value<std::uint32_t> epoch;
+    Value<std::uint64_t> epoch;
 };
 
 }  // namespace kiln::detail
