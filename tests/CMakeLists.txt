@@ -31,6 +31,10 @@ foreach(source IN LISTS suite_sources)
     cmake_path(GET source STEM suite)
     add_test(NAME ${suite} COMMAND kiln_tests --source-file=*/${source})
     set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 1800 LABELS suite)
+    # Their kernels are the same on each OpenCL route, so scripts/test runs them on one, and scripts/soak on the other.
+    if(source MATCHES "^(algorithm|array)/" AND NOT suite MATCHES "^(every_core|effects|expressions|reductions)$")
+        set_property(TEST ${suite} APPEND PROPERTY LABELS one_opencl_route)
+    endif()
 endforeach()
 if(KILN_BUILD_FUZZERS)
     add_subdirectory(system/fuzz)
@@ -47,7 +51,7 @@ add_test(NAME portable_gpu COMMAND kiln_tests --source-file=*/every_core.cpp,*/e
 set_tests_properties(portable_gpu PROPERTIES ENVIRONMENT "KILN_TEST_DEVICES=portable;KILN_TEST_WITHOUT_EVALUATOR=1")
 set_property(TEST amd checker evaluator for_amd kernel_keys layers oclgrind portable_gpu ptx verifier
              APPEND PROPERTY LABELS no_device)
-set_property(TEST for_amd APPEND PROPERTY LABELS soak)
+set_property(TEST for_amd large_arrays APPEND PROPERTY LABELS soak)
 # Debian 13 has no Oclgrind.
 find_program(KILN_OCLGRIND oclgrind)
 if(NOT KILN_OCLGRIND)

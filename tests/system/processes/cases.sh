@@ -64,17 +64,22 @@ on_a_device_that_lacks() {
         OCL_ICD_VENDORS=$built/libfailing_driver.so OCL_ICD_FILENAMES='' KILN_TEST_DEVICES=$opencl_route "${@:2}"
 }
 
+# PoCL's usual way to compile barriers never ends on a GPU's reduce, and version 3.1 has no other.
+every_core_on_a_gpu_that_lacks() {
+    [[ $opencl_route == spirv ]] || return 0
+    POCL_WORK_GROUP_METHOD=cbs on_a_device_that_lacks "$1" "$tests" --source-file='*/every_core.cpp'
+}
+
 case_a_device_without_wide_atomics_or_exact_division_gets_the_result() {
     on_a_device_that_lacks 'wide-atomics exact-division' "$tests" --test-case='wide bins*,the quotient of an exact*,a scatter_reduce keeps*'
 }
 
 case_kernels_with_a_lower_limit_than_the_device_get_smaller_groups() {
-    on_a_device_that_lacks large-groups "$tests" --source-file='*/every_core.cpp'
+    every_core_on_a_gpu_that_lacks large-groups
 }
 
 case_a_gpu_without_subgroups_runs_every_core() {
-    [[ $opencl_route == spirv ]] || return 0
-    on_a_device_that_lacks a-cpus-type "$tests" --source-file='*/every_core.cpp'
+    every_core_on_a_gpu_that_lacks a-cpus-type
 }
 
 case_spirv_names_only_the_orders_and_scopes_that_a_device_reports() {
