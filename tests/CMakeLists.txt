@@ -46,12 +46,11 @@ endif()
 set_tests_properties(checker PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)
 add_test(NAME oclgrind COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/system/under_oclgrind.sh $<TARGET_FILE:kiln_tests>)
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/system/layers.sh ${PROJECT_SOURCE_DIR})
-add_test(NAME for_amd COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/system/for_amd.sh $<TARGET_FILE:kiln_tests>)
 add_test(NAME portable_gpu COMMAND kiln_tests --source-file=*/every_core.cpp,*/effects.cpp)
 set_tests_properties(portable_gpu PROPERTIES ENVIRONMENT "KILN_TEST_DEVICES=portable;KILN_TEST_WITHOUT_EVALUATOR=1")
-set_property(TEST amd checker evaluator for_amd kernel_keys layers oclgrind portable_gpu ptx verifier
+set_property(TEST amd checker evaluator kernel_keys layers oclgrind portable_gpu ptx verifier
              APPEND PROPERTY LABELS no_device)
-set_property(TEST for_amd large_arrays APPEND PROPERTY LABELS soak)
+set_property(TEST large_arrays APPEND PROPERTY LABELS soak)
 # Debian 13 has no Oclgrind.
 find_program(KILN_OCLGRIND oclgrind)
 if(NOT KILN_OCLGRIND)

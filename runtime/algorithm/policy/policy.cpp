@@ -75,6 +75,9 @@ constexpr Policy amd_gpu = [] {
     Policy policy = portable_gpu;
     policy.histogram.sizes.group_size = 256;
     policy.histogram.sizes.most_groups = 1024;
+    // With 64 bytes, Clang spills more scalar registers in each for gfx90a.
+    policy.compaction.by_key.bytes_per_work_item = 32;
+    policy.radix.runs.bytes_per_work_item = 56;
     return policy;
 }();
 
