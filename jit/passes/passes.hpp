@@ -1,7 +1,7 @@
 // From tree to tree, in the order in which they run, and what is read from the results.
 #pragma once
 
-#include "jit/tree/tree.hpp"
+#include "jit/tree/needs.hpp"
 
 namespace kiln::detail {
 
@@ -41,6 +41,13 @@ inline Tree flatten(Tree tree, NativeSmallFloats native = {}) {
 /// Of a flat tree, for a device that runs `lanes` work-items in step, which `lane` tells apart. One that has taken a
 /// lock would wait there for the others to leave the loop. So they go through from that loop to the release one by one.
 Tree take_turns_at_locks(Tree tree, Position lane, unsigned lanes);
+
+/// Of a flat tree, for subgroups of one: a tree without shuffles, ballots and matches.
+Tree without_exchanges(Tree tree);
+
+/// Of a flat tree, for a driver that deals a group out to subgroups as it likes: a tree that asks for no local or
+/// global id. A work-item takes the place that its subgroup and lane should have.
+Tree place_by_subgroups(const Tree& tree, const GroupShape& group, unsigned lanes);
 
 /// Of a flat tree, for an OpenCL CPU: with fences where its vectoriser would be very slow, or wrong.
 Tree with_obstacles(const Tree& tree);

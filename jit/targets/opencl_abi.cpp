@@ -1,5 +1,7 @@
 #include "jit/targets/opencl_abi.hpp"
 
+#include "jit/passes/passes.hpp"
+
 #include <kiln/tree/error.hpp>
 
 #include <fmt/core.h>
@@ -23,6 +25,19 @@ OpenClAbi::OpenClAbi(const KernelSource& kernel, const CallingConvention& conven
                   round_up(pointers, widest_vector) + round_up(words, widest_vector) <= max_parameters;
     if (are_vectors) words_per_parameter = widest_vector;
     if (convention.words == WordPassing::in_one_array) words_per_parameter = direct_words;
+}
+
+GroupShape launched_group(const GroupShape& group, const Target& target) {
+    return target.has_opencl_subgroups() ? GroupShape{{group.work_items(), 1, 1}} : group;
+}
+
+Tree tree_for_opencl(Tree tree, const GroupShape& group, const Target& target) {
+    tree = flatten(std::move(tree));
+    if (target.has_opencl_subgroups())
+        tree = take_turns_at_locks(place_by_subgroups(tree, group, target.subgroup_size), Position::lane_id,
+                                   target.subgroup_size);
+    else tree = take_turns_at_locks(without_exchanges(std::move(tree)), Position::subgroup_id, widest_hidden_subgroup);
+    return target.features.is_cpu ? with_obstacles(tree) : std::move(tree);
 }
 
 }  // namespace kiln::detail

@@ -26,4 +26,10 @@ struct OpenClAbi {
     bool are_vectors = false;
 };
 
+/// The group that the driver runs for this one. OpenCL promises whole subgroups only within a row.
+GroupShape launched_group(const GroupShape& group, const Target& target);
+
+/// The flat tree that SPIR-V and OpenCL C spell out.
+Tree tree_for_opencl(Tree tree, const GroupShape& group, const Target& target);
+
 }  // namespace kiln::detail

@@ -139,10 +139,15 @@ Value* OpenClLowering::shared_array(unsigned number) {
     Value* start = emit_.pointer_to(emit_.getInt8Ty(), array);
     if (!cuts_long_kernels()) return start;
     // PoCL gives a group its own array only where the kernel itself names it. A piece gets an instruction passed in.
+    const llvm::IRBuilderBase::InsertPointGuard come_back(emit_);
+    move_to_start();
+    return emit_.Insert(new llvm::BitCastInst(array, start->getType()));
+}
+
+void OpenClLowering::move_to_start() {
     llvm::BasicBlock& entry = function_.getEntryBlock();
     const auto is_variable = [](const llvm::Instruction& each) { return llvm::isa<llvm::AllocaInst>(each); };
-    return llvm::IRBuilder<>(&entry, llvm::find_if_not(entry, is_variable))
-        .Insert(new llvm::BitCastInst(array, start->getType()));
+    emit_.SetInsertPoint(&entry, llvm::find_if_not(entry, is_variable));
 }
 
 llvm::CallInst* call_opencl_math(Emitter& emit, std::string_view name, llvm::ArrayRef<Value*> operands) {

@@ -24,6 +24,8 @@ protected:
     virtual llvm::Value* hardware_id(HardwareId which, unsigned dimension) = 0;
 
     Emitter& emit() { return emit_; }
+    /// What is emitted there stays in the kernel itself, when that is cut into pieces.
+    void move_to_start();
 
 private:
     void read_parameters();

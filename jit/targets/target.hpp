@@ -11,11 +11,13 @@ enum class CodeFormat : std::uint8_t { object_file, spirv, ptx, opencl_c };
 /// How a kernel gets a correctly rounded `float` quotient or square root, which OpenCL does not promise.
 enum class ExactDivision : std::uint8_t { by_driver, through_double, impossible };
 
-/// The orders and scopes that a SPIR-V module may name.
+/// The orders and scopes that SPIR-V or OpenCL C may name.
 struct MemoryModel {
     /// Then each fence is sequentially consistent, and each atomic operation reaches the device.
     bool is_opencl_1 = false;
     bool has_ordered_atomics = true, has_device_fences = true;
+
+    bool orders_the_device() const { return has_ordered_atomics && has_device_fences; }
 
     friend bool operator==(const MemoryModel&, const MemoryModel&) = default;
 };
@@ -30,6 +32,8 @@ struct TargetFeatures {
     ExactDivision division = ExactDivision::by_driver;
     bool is_cpu = false;
     MemoryModel memory = {};
+    /// The major version of OpenCL C. The first is 1.2, which has neither subgroups nor orders.
+    unsigned language = 1;
 };
 
 /// How the numbers among a kernel's parameters are passed. A driver takes about 0.1 µs for each parameter at each
@@ -45,6 +49,13 @@ struct CallingConvention {
 
 /// All that decides which code a kernel becomes.
 struct Target {
+    /// Without what this tree does not use, so that its code serves more devices and meets fewer of their faults.
+    Target narrowed_to(const Tree& tree) const;
+    /// Whether they are OpenCL's, whose width a kernel asks for. Its groups are then launched as one row each.
+    bool has_opencl_subgroups() const {
+        return subgroup_size > 1 && (format == CodeFormat::spirv || format == CodeFormat::opencl_c);
+    }
+
     CodeFormat format = CodeFormat::object_file;
     unsigned subgroup_size = 1;
     /// For PTX the compute capability: 90 for 9.0. An object file is for this process's CPU.

@@ -8,13 +8,25 @@
 namespace kiln::detail {
 namespace {
 
+bool needs_subgroups(const Node& node) {
+    if (node.op == Op::position) return static_cast<Position>(node.data) >= Position::lane_id;
+    return node.op == Op::shuffle || node.op == Op::ballot || node.op == Op::match;
+}
+
 bool needs_groups(const Node& node) {
     if (node.op == Op::position) return static_cast<Position>(node.data) > Position::global_size;
     return node.op == Op::shared_array || (node.op == Op::argument && node.type == Type::shared_pointer) ||
-           node.op == Op::barrier || node.op == Op::shuffle || node.op == Op::ballot || node.op == Op::match;
+           node.op == Op::barrier || needs_subgroups(node);
 }
 
 }  // namespace
+
+bool uses_subgroups(const Tree& tree) { return std::ranges::any_of(tree.nodes, needs_subgroups); }
+
+bool orders_between_groups(const Tree& tree) {
+    return std::ranges::any_of(
+        tree.nodes, [](const Node& node) { return node.order != Order::relaxed && node.scope == Scope::device; });
+}
 
 std::size_t estimated_nodes(const Tree& tree) {
     constexpr std::size_t in_library_function = 100, in_small_conversion = 24;
@@ -86,7 +98,6 @@ Needs::Needs(const Tree& tree, std::uint32_t subgroups) {
         if (!groups && needs_groups(node)) groups = tree.locations[id];
         doubles |= node.type == Type::f64;
         wide_atomics |= is_atomic(node.op) && size_of(node.type) == 8;
-        order_between_groups |= node.order != Order::relaxed && node.scope == Scope::device;
         barriers |= node.op == Op::barrier;
         loops |= node.op == Op::loop;
         streaming_stores |= node.op == Op::store_pack && node.is_streaming();

@@ -48,10 +48,13 @@ struct Needs {
     std::uint64_t shared_bytes = 0, private_bytes = 0;
     std::optional<Location> groups;  ///< The first line that needs a `Grid`.
     unsigned resident_groups = 0;    ///< 0 leaves it to the compiler.
-    bool order_between_groups = false;
     bool doubles = false, wide_atomics = false, barriers = false, loops = false, streaming_stores = false;
     bool wide_subgroups = false;
 };
+
+/// Whether a work-item can tell how wide its subgroup is.
+bool uses_subgroups(const Tree& tree);
+bool orders_between_groups(const Tree& tree);
 
 /// Whether the tree's arithmetic mostly waits for itself, and no work-item can tell how wide its subgroup is. A CPU
 /// then does two registers of lanes in little more than the time of one.

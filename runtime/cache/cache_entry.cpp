@@ -30,7 +30,7 @@ void check_device_can_run(const KernelSource& kernel, const Backend& backend) {
     };
     if (kernel.needs.doubles && !device.has_doubles) refuse("double (perhaps for a literal: 0.5 instead of 0.5f)");
     if (kernel.needs.wide_atomics && !device.has_wide_atomics) refuse("64-bit atomics");
-    if (kernel.needs.order_between_groups && !device.orders_between_groups)
+    if (!device.orders_between_groups && orders_between_groups(kernel.tree))
         refuse("acquires and releases between groups (within one, pass Scope::group)");
     if (kernel.options.math == Math::strict && !device.has_strict_math) refuse("IEEE 754 rounding for Math::strict");
     check_shared_memory(kernel.name, kernel.needs.shared_bytes, backend);
@@ -125,7 +125,7 @@ CacheEntry::Version CacheEntry::obtain(const VersionSet& set, std::span<const st
     StoredKernel wanted{.name = name_, .binding = binding_after(nullptr, literals, false)};
     if (uses_disk || (backend.target() != nullptr && has_bundles())) {
         wanted.fingerprint = fingerprint_of(tree_, set.group, options_);
-        wanted.target = name_of(*backend.target());
+        wanted.target = name_of(backend.target()->narrowed_to(tree_));
         std::optional<Version> loaded;
         load_from_bundles(wanted, [&](const StoredKernel& stored) { loaded = load(set, stored); });
         if (loaded) return std::move(*loaded);
@@ -204,7 +204,8 @@ void CacheEntry::compile_again(FunctionRef<const Target*(Backend&)> target_for, 
     for (const VersionSet& set : sets_)
         if (const Target* target = target_for(*set.backend))
             for (const Version& version : set.versions)
-                kernels.push_back({name_, fingerprint_of(tree_, set.group, options_), name_of(*target), version.binding,
+                kernels.push_back({name_, fingerprint_of(tree_, set.group, options_),
+                                   name_of(target->narrowed_to(tree_)), version.binding,
                                    detail::compile(source_for(set, version.binding), *target)});
 }
 

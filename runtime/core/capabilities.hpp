@@ -17,7 +17,7 @@ struct Capabilities {
     bool has_doubles = true, has_wide_atomics = true, has_strict_math = true;
     /// A floating `atomic_add` is one instruction, and no loop that compares and exchanges.
     bool has_floating_atomics = false;
-    /// Acquires and releases work between groups. OpenCL C 1.2 has none, and only a CPU gives them anyway.
+    /// Acquires and releases work between groups. OpenCL C 1.2 has none, and only an x86 CPU gives them anyway.
     bool orders_between_groups = true;
     /// A group that has started keeps running while another waits for it, and they can order their memory accesses.
     bool groups_can_cooperate = false;

@@ -27,9 +27,9 @@ namespace {
 constexpr const char* entry_point = "kiln_kernel";
 
 /// LLVM also switches off whatever depends on them.
-std::vector<const char*> features_switched_off() {
+std::vector<const char*> features_switched_off(const llvm::Triple& triple) {
     const std::string_view widest = variable("KILN_SIMD");
-    if (widest.empty() || widest == "avx512") return {};
+    if (widest.empty() || widest == "avx512" || !triple.isX86()) return {};
     if (widest == "avx2") return {"avx512f"};
     if (widest == "sse") return {"avx512f", "avx2", "avx"};
     throw Error(fmt::format("kiln: KILN_SIMD is \"{}\"; it takes avx512, avx2 or sse.", widest));
@@ -41,7 +41,8 @@ const llvm::orc::JITTargetMachineBuilder& host_description() {
         llvm::InitializeNativeTarget();
         llvm::InitializeNativeTargetAsmPrinter();
         auto found = value_or_throw(llvm::orc::JITTargetMachineBuilder::detectHost(), "describing this CPU");
-        for (const char* feature : features_switched_off()) found.getFeatures().AddFeature(feature, false);
+        for (const char* feature : features_switched_off(found.getTargetTriple()))
+            found.getFeatures().AddFeature(feature, false);
         return new llvm::orc::JITTargetMachineBuilder(std::move(found));
     }();
     return *description;
@@ -103,7 +104,8 @@ const HostCpu& host_cpu() {
         if (has("avx512f")) lanes = 16;
         std::vector<std::string> sorted = features;
         llvm::sort(sorted);
-        return new HostCpu{host_description().getCPU(), llvm::join(sorted, ","), lanes};
+        return new HostCpu{host_description().getCPU(), llvm::join(sorted, ","), lanes,
+                           host_description().getTargetTriple().isAArch64()};
     }();
     return *cpu;
 }

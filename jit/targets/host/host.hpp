@@ -22,7 +22,9 @@ struct HostKernel {
 struct HostCpu {
     std::string name, features;
     unsigned lanes;  ///< The `float`s in its widest register.
+    bool is_arm;
 
+    bool has_fused_multiplication() const { return is_arm || lanes >= 8; }
     bool has_mask_registers() const { return lanes == 16; }
 };
 

@@ -99,9 +99,9 @@ Value* with_lanes_from_c_library(Emitter& emit, Op op, const Values& vectors, Va
 
 // A uniform operand goes through the vector function too, so that a result never depends on what varies.
 Value* emit_vector_math(Emitter& emit, Op op, Math math, llvm::ArrayRef<Value*> operands) {
-    // A call would spill every register. Without AVX2 there may be no fused multiplication.
+    // A call would spill every register.
     if ((op == Op::exp || op == Op::log) && is_float(operands.front()) && math != Math::strict &&
-        host_cpu().lanes >= 8) {
+        host_cpu().has_fused_multiplication()) {
         const llvm::IRBuilderBase::FastMathFlagGuard restore_flags(emit);
         emit.clearFastMathFlags();
         return (op == Op::exp ? exp_in_line : log_in_line)({&emit, operands.front()}).value;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -136,14 +137,16 @@ std::string element_at(const Expression& pointer, Type type) {
     return pointer.pointee == typed.pointee ? typed.operand() + "[0]" : "*" + typed.text;
 }
 
+void Operations::define(std::string function) {
+    if (std::ranges::count(definitions_, function) == 0) definitions_.push_back(std::move(function));
+}
+
 Expression Operations::compute(const Node& node, Type from, std::span<const Expression> operands) {
     const Expression& a = operands.front();
     switch (node.op) {
     case Op::copy:
     case Op::pass:
-    case Op::likely_consecutive:
-    case Op::shuffle: return a;
-    case Op::ballot: return as(a, node.type);
+    case Op::likely_consecutive: return a;
     case Op::convert:
         if (!is_floating(from) || !is_integer(node.type)) return converted(a, from, node.type);
         // NVIDIA's compiler does not turn a NaN into 0.
@@ -250,39 +253,25 @@ Expression Operations::on_reals(const Node& node, Type type, std::span<const Exp
 Expression Operations::call_helper(std::string_view name, Type type, std::string_view result,
                                    std::span<const Expression> operands, std::string_view attribute) {
     const std::string of = type_name(type), function = fmt::format("{}_{}", name, of);
-    definitions_.insert(fmt::format("{4}{0} {1}({0} a{2}) {{ return {3}; }}\n", of, function,
-                                    operands.size() > 1 ? fmt::format(", {} b", of) : "", result, attribute));
+    define(fmt::format("{4}{0} {1}({0} a{2}) {{ return {3}; }}\n", of, function,
+                       operands.size() > 1 ? fmt::format(", {} b", of) : "", result, attribute));
     return call(function, type, type, operands);
 }
 
-// OpenCL 1.2 has no atomic load or store, and none of its atomics is for floating numbers.
-Expression Operations::atomic(const Node& node, std::span<const Expression> operands) {
-    const Type bits = is_floating(node.type) ? unsigned_like(node.type) : node.type;
-    const char* prefix = size_of(bits) == 8 ? "atom_" : "atomic_";
-    const Expression place = pointing_at(operands[0], bits);
-    const auto reinterpreted = [](const Expression& value, Type from, Type to) {
-        return from == to ? as(value, to) : call("as_" + type_name(to), to, from, {&value, 1});
-    };
-    const auto operand = [&](std::size_t k) { return reinterpreted(operands[k], node.type, bits).text; };
-    const auto builtin = [&](std::string_view name, const std::string& arguments) {
-        return reinterpreted({fmt::format("{}{}({}, {})", prefix, name, place.text, arguments), bits}, bits, node.type);
-    };
-    if (node.op == Op::atomic_load) return builtin("or", constant(bits, 0).text);
-    if (node.op == Op::atomic_store || node.op == Op::atomic_exchange) return builtin("xchg", operand(1));
-    if (node.op == Op::atomic_compare_exchange) return builtin("cmpxchg", operand(2) + ", " + operand(1));
-    if (!is_floating(node.type))
-        return builtin(std::string_view(name_of(node.op)).substr(std::string_view("atomic_").size()), operand(1));
-
-    const std::string real = type_name(node.type);
-    const std::string function =
-        fmt::format("add_to_{}_{}", place.type == Type::shared_pointer ? "local" : "global", real);
-    definitions_.insert(fmt::format(
-        "{0} {1}({2} place, {0} term) {{\n"
-        "    {3} guess = 0, found;\n"
-        "    while ((found = {4}cmpxchg(place, guess, as_{3}(as_{0}(guess) + term))) != guess) guess = found;\n"
-        "    return as_{0}(guess);\n}}\n",
-        real, function, type_name(place.type, bits), type_name(bits), prefix));
-    return {fmt::format("{}({}, {})", function, place.text, operands[1].text), node.type};
+Expression Operations::exchange(const Node& node, std::span<const Expression> operands, unsigned lanes) {
+    const Expression& value = operands.front();
+    if (node.op == Op::ballot) return {fmt::format("as_ulong(sub_group_ballot({}).xy)", value.text), node.type};
+    if (node.op == Op::shuffle) {
+        const Type type = size_of(node.type) < 4 ? Type::i32 : node.type;
+        const std::string lane = fmt::format("{} & {}", operands[1].operand(), lanes - 1);
+        return as({fmt::format("sub_group_shuffle({}, {})", as(value, type).text, lane), type}, node.type);
+    }
+    define("ulong lanes_with(uint value, int bits) {\n"
+           "    ulong lanes = as_ulong(sub_group_ballot(1).xy);\n"
+           "    for (; bits > 0; --bits, value >>= 1)\n"
+           "        lanes &= as_ulong(sub_group_ballot(value & 1).xy) ^ ((value & 1) - 1ul);\n"
+           "    return lanes;\n}\n");
+    return {fmt::format("lanes_with({}, {})", value.text, node.data), node.type};
 }
 
 }  // namespace kiln::detail::source

@@ -36,6 +36,9 @@ Expression pointing_at(const Expression& pointer, Type pointee);
 /// The element, as something that can be assigned to.
 std::string element_at(const Expression& pointer, Type type);
 
+/// A statement in OpenCL C 2 or later.
+std::string ordered_fence(const Node& node);
+
 /// Writes operations, and collects the functions and extensions that they need.
 class Operations {
 public:
@@ -44,20 +47,28 @@ public:
 
     /// Of a pure node, an `offset`, a `member` or an `address`. `from` is the type of its last operand.
     Expression compute(const Node& node, Type from, std::span<const Expression> operands);
-    Expression atomic(const Node& node, std::span<const Expression> operands);
+    /// Only the functions of OpenCL C 2 and later take orders.
+    Expression atomic(const Node& node, std::span<const Expression> operands, bool has_orders);
+    /// A shuffle, a ballot or a match.
+    Expression exchange(const Node& node, std::span<const Expression> operands, unsigned lanes);
 
-    const std::set<std::string>& definitions() const { return definitions_; }
+    /// Each stands after those that it calls.
+    const std::vector<std::string>& definitions() const { return definitions_; }
 
 private:
+    void define(std::string function);
     Expression on_integers(const Node& node, Type type, const Expression& a, const Expression& b);
     Expression on_reals(const Node& node, Type type, std::span<const Expression> operands);
+    /// On integers. `expected` is empty but for a comparing exchange, and `value` for a load.
+    std::string ordered_atomic(const Node& node, const Expression& place, const std::string& value,
+                               const std::string& expected);
     /// Of a function with the parameters `a` and `b`.
     Expression call_helper(std::string_view name, Type type, std::string_view result,
                            std::span<const Expression> operands, std::string_view attribute = "");
 
     bool divides_in_double_;
     bool keeps_math_apart_;
-    std::set<std::string> definitions_;
+    std::vector<std::string> definitions_;
 };
 
 }  // namespace kiln::detail::source

@@ -24,7 +24,8 @@ std::string harmless(std::string text) {
     return text;
 }
 
-bool is_copy(Op op) { return op == Op::copy || op == Op::pass || op == Op::likely_consecutive || op == Op::shuffle; }
+bool is_copy(Op op) { return op == Op::copy || op == Op::pass || op == Op::likely_consecutive; }
+bool is_exchange(Op op) { return op >= Op::shuffle && op <= Op::match; }
 
 /// How each register is used.
 struct Usage {
@@ -46,15 +47,12 @@ struct Usage {
             const Node& node = tree[id];
             if (original[id] != id || (has_no_effect(node.op) && reads[id] == 0 && !is_variable[id])) continue;
             const unsigned count = node.op != Op::leave ? operand_count(node.op) : 0;
-            for (unsigned k = 0; k < (node.op == Op::shuffle ? 1 : node.op == Op::match ? 0 : count); ++k)
-                ++reads[original[node.operands()[k]]];
+            for (unsigned k = 0; k < count; ++k) ++reads[original[node.operands()[k]]];
             for (NodeId k = 1; node.op == Op::store_pack && k <= node.data; ++k) ++reads[original[id - k]];
         }
     }
 
-    static bool has_no_effect(Op op) {
-        return op <= Op::load || op == Op::pass || op == Op::result || (op >= Op::shuffle && op <= Op::match);
-    }
+    static bool has_no_effect(Op op) { return op <= Op::load || op == Op::pass || op == Op::result || is_exchange(op); }
 
     std::vector<unsigned> reads;
     std::vector<bool> is_variable;
@@ -66,10 +64,11 @@ struct Usage {
 
 class Printer {
 public:
-    Printer(const KernelSource& kernel, const OpenClAbi& abi, bool divides_in_double)
-        : kernel_(kernel), tree_(kernel.tree), abi_(abi), outline_(tree_), usage_(tree_),
-          operations_(divides_in_double, has_too_much_math_to_inline(tree_)), values_(tree_.size()),
-          has_label_(tree_.size()) {}
+    Printer(const KernelSource& kernel, const OpenClAbi& abi, const Target& target)
+        : kernel_(kernel), tree_(kernel.tree), abi_(abi), target_(target), outline_(tree_), usage_(tree_),
+          operations_(target.features.divides_in_double(kernel.options.math), has_too_much_math_to_inline(tree_)),
+          has_orders_(target.features.language > 1 && target.features.memory.orders_the_device()),
+          values_(tree_.size()), has_label_(tree_.size()) {}
 
     std::string print() && {
         for (NodeId id = 1; id + 1 < tree_.size(); ++id) visit(id);
@@ -101,12 +100,13 @@ private:
                     "{} memory{}", is_buffer(tree_.arguments[k]) ? "__global uchar*" : "__local uint4*", k));
         for (std::size_t k = 0; k < abi_.direct_words; ++k) parameters.push_back("ulong " + word(k));
         if (abi_.has_word_buffer()) parameters.emplace_back("__global const ulong* more_words");
-        const GroupShape& group = kernel_.group;
-        return fmt::format("{}__kernel void {}(\n    {})",
-                           group.is_grid()
-                               ? fmt::format("__attribute__((reqd_work_group_size({})))\n", fmt::join(group.size, ", "))
-                               : "",
-                           OpenClAbi::kernel_name, fmt::join(parameters, ",\n    "));
+        std::string attributes;
+        if (const GroupShape group = launched_group(kernel_.group, target_); group.is_grid())
+            attributes = fmt::format("__attribute__((reqd_work_group_size({})))\n", fmt::join(group.size, ", "));
+        if (target_.has_opencl_subgroups())
+            attributes += fmt::format("__attribute__((intel_reqd_sub_group_size({})))\n", target_.subgroup_size);
+        return fmt::format("{}__kernel void {}(\n    {})", attributes, OpenClAbi::kernel_name,
+                           fmt::join(parameters, ",\n    "));
     }
 
     std::string word(std::size_t k) const {
@@ -126,7 +126,12 @@ private:
             (node.op == Op::fence && node.order == Order::relaxed))
             return;
         if (Usage::has_no_effect(node.op)) {
-            if (usage_.reads[id] > 0 || usage_.is_variable[id]) define(id, value_of(id));
+            if (usage_.reads[id] == 0 && !usage_.is_variable[id]) return;
+            // Where it is used, an exchange might stand in a `?:` that only some lanes evaluate.
+            if (is_exchange(node.op))
+                declare(id,
+                        operations_.exchange(node, operands_of(node, operand_count(node.op)), target_.subgroup_size));
+            else define(id, value_of(id));
         } else if (node.op >= Op::block || node.op == Op::set) {
             control(id);
         } else {
@@ -138,7 +143,6 @@ private:
         const Node& node = tree_[id];
         switch (node.op) {
         case Op::constant: return constant(node.type, node.data);
-        case Op::match: return constant(node.type, 1);
         case Op::argument: return argument(id);
         case Op::position: return position(node);
         case Op::shared_array:
@@ -151,7 +155,7 @@ private:
         }
         default: break;
         }
-        const std::vector<Expression> operands = operands_of(node, node.op == Op::shuffle ? 1 : operand_count(node.op));
+        const std::vector<Expression> operands = operands_of(node, operand_count(node.op));
         Expression value = operations_.compute(node, tree_[node.operands()[operands.size() - 1]].type, operands);
         value.is_volatile = std::ranges::any_of(operands, &Expression::is_volatile);
         return value;
@@ -204,17 +208,22 @@ private:
         case Position::group_count:
             return along_axis("group_count", fmt::format("{} / {}", word(d), kernel_.group.size[d]));
         case Position::subgroup_id:
+            if (target_.has_opencl_subgroups())
+                return named("subgroup_id", node.type, Type::u8, "const int subgroup_id = get_sub_group_id()");
             return named("subgroup_id", node.type, Type::u8,
                          "const int subgroup_id = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * "
                          "get_local_size(0) + get_local_id(0)");
-        case Position::lane_id: return constant(node.type, 0);
-        default: return constant(node.type, 1);
+        case Position::lane_id:
+            if (!target_.has_opencl_subgroups()) return constant(node.type, 0);
+            return named("lane_id", node.type, Type::u8, "const int lane_id = get_sub_group_local_id()");
+        default: return constant(node.type, target_.subgroup_size);
         }
     }
 
     void access(NodeId id) {
         constexpr const char* both_spaces = "(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);";
         const Node& node = tree_[id];
+        // An atomic operation's own order holds only within its address space.
         if (is_atomic(node.op) && (node.order == Order::release || node.order == Order::acquire_release))
             statement(id, fmt::format("mem_fence{}", both_spaces));
         const std::vector<Expression> operands = operands_of(node, operand_count(node.op));
@@ -230,6 +239,8 @@ private:
         if (node.has(FenceHint::obstacle)) {
             // PoCL 3.1 drops a fence.
             statement(id, "for (volatile int obstacle = 0; obstacle < 1; ++obstacle) {}");
+        } else if (node.op == Op::fence && has_orders_) {
+            statement(id, ordered_fence(node));
         } else if (node.op == Op::barrier || node.op == Op::fence) {
             statement(id, fmt::format("{}{}", node.op == Op::barrier ? "barrier" : "mem_fence", both_spaces));
         } else if (node.op == Op::store) {
@@ -249,7 +260,7 @@ private:
                 define(id + 1 + k, item);
             }
         } else {
-            const Expression old = operations_.atomic(node, operands);
+            const Expression old = operations_.atomic(node, operands, has_orders_);
             settle(&Expression::is_volatile);
             if (usage_.reads[id] > 0 || usage_.is_variable[id]) declare(id, old);
             else line(id, fmt::format("(void){};", old.text));
@@ -355,9 +366,11 @@ private:
     const KernelSource& kernel_;
     const Tree& tree_;
     const OpenClAbi& abi_;
+    const Target& target_;
     Outline outline_;
     Usage usage_;
     Operations operations_;
+    bool has_orders_;
     std::vector<Expression> values_;
     /// Values that have not been printed yet, and will be where they are used.
     std::set<NodeId> waiting_;
@@ -373,14 +386,12 @@ private:
 
 std::string compile_to_source(KernelSource kernel, const Target& target) {
     const OpenClAbi abi(kernel, target.convention);
-    kernel.tree = take_turns_at_locks(flatten(std::move(kernel.tree)), Position::subgroup_id, widest_hidden_subgroup);
+    kernel.tree = tree_for_opencl(std::move(kernel.tree), kernel.group, target);
     // A guess serves only lanes that share an instruction stream.
     for (Node& node : kernel.tree.nodes)
         if (node.is_shortcut()) node = {.op = Op::copy, .type = node.type, .a = node.c};
-    if (target.features.is_cpu) kernel.tree = with_obstacles(kernel.tree);
-    const bool divides_in_double = target.features.divides_in_double(kernel.options.math);
-    kernel.needs.doubles |= divides_in_double;
-    std::string text = Printer(kernel, abi, divides_in_double).print();
+    kernel.needs.doubles |= target.features.divides_in_double(kernel.options.math);
+    std::string text = Printer(kernel, abi, target).print();
     Dump("source").write(".cl", text);
     return text;
 }

@@ -4,7 +4,7 @@
 
 namespace kiln::detail {
 
-/// OpenCL C 1.2, with subgroups of one.
+/// OpenCL C, in the version that the target names.
 std::string compile_to_source(KernelSource kernel, const Target& target);
 
 }  // namespace kiln::detail

@@ -1,7 +1,6 @@
 #include "jit/targets/spirv/spirv.hpp"
 
 #include "jit/lower/pipeline.hpp"
-#include "jit/passes/passes.hpp"
 #include "jit/targets/opencl_lowering.hpp"
 #include "jit/targets/spirv/translatable.hpp"
 
@@ -62,11 +61,19 @@ class SpirvLowering final : public OpenClLowering {
 public:
     using OpenClLowering::emit;
 
-    SpirvLowering(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, TargetFeatures features)
-        : OpenClLowering(module, kernel, abi, spirv_subgroup_size), is_cpu_(features.is_cpu), memory_(features.memory) {
-    }
+    SpirvLowering(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, const Target& target)
+        : OpenClLowering(module, kernel, abi, target.subgroup_size), is_cpu_(target.features.is_cpu),
+          lanes_(target.subgroup_size), memory_(target.features.memory) {}
 
     bool cuts_long_kernels() const override { return is_cpu_; }
+
+    Value* position(Position which, unsigned dimension) override {
+        if (lanes_ > 1 && which == Position::lane_id)
+            return ask_at_start("_Z22get_sub_group_local_idv", emit().getInt32Ty(), {});
+        if (lanes_ > 1 && which == Position::subgroup_id)
+            return ask_at_start("_Z16get_sub_group_idv", emit().getInt32Ty(), {});
+        return OpenClLowering::position(which, dimension);
+    }
 
     Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override {
         return with_spir_convention(call_opencl_math(emit(), name_of(op), operands));
@@ -105,14 +112,46 @@ public:
             ->setConvergent();
     }
 
-    Value* shuffle(Value* value, Value* /*lane*/) override { return value; }
-    Value* ballot(Value* condition) override { return emit().CreateZExt(condition, emit().getInt64Ty()); }
+    Value* shuffle(Value* value, Value* lane) override {
+        Emitter& e = emit();
+        llvm::Type* integer = e.getIntNTy(value->getType()->getScalarSizeInBits());
+        const bool is_wide = integer->isIntegerTy(64);
+        Value* bits = e.CreateZExt(e.CreateBitCast(value, integer), is_wide ? integer : e.getInt32Ty());
+        Value* found = exchange(is_wide ? "_Z17sub_group_shufflemj" : "_Z17sub_group_shufflejj", bits->getType(),
+                                {bits, e.CreateAnd(lane, lanes_ - 1)});
+        return e.CreateBitCast(e.CreateTrunc(found, integer), value->getType());
+    }
+
+    Value* ballot(Value* condition) override {
+        Emitter& e = emit();
+        Value* words = exchange("_Z16sub_group_balloti", llvm::FixedVectorType::get(e.getInt32Ty(), 4),
+                                e.CreateZExt(condition, e.getInt32Ty()));
+        const auto word = [&](unsigned k) {
+            return e.CreateZExt(e.CreateExtractElement(words, e.getInt32(k)), e.getInt64Ty());
+        };
+        Value* low = word(0);
+        return lanes_ <= 32 ? low : e.CreateOr(low, e.CreateShl(word(1), 32));
+    }
 
 private:
     Value* hardware_id(HardwareId which, unsigned dimension) override {
         constexpr std::array names{"_Z12get_local_idj", "_Z12get_group_idj", "_Z14get_local_sizej"};
-        return with_spir_convention(emit().call_external(names[static_cast<std::size_t>(which)], emit().getInt64Ty(),
-                                                         emit().getInt32(dimension)));
+        return ask_at_start(names[static_cast<std::size_t>(which)], emit().getInt64Ty(), emit().getInt32(dimension));
+    }
+
+    // PoCL 6 cannot link a kernel whose pieces ask for their place themselves.
+    Value* ask_at_start(const char* name, llvm::Type* result, llvm::ArrayRef<Value*> operands) {
+        Value*& answer = answers_[{name, operands.empty() ? nullptr : operands.front()}];
+        if (answer != nullptr) return answer;
+        const llvm::IRBuilderBase::InsertPointGuard come_back(emit());
+        move_to_start();
+        return answer = with_spir_convention(emit().call_external(name, result, operands));
+    }
+
+    Value* exchange(const char* name, llvm::Type* result, llvm::ArrayRef<Value*> operands) {
+        llvm::CallInst* call = with_spir_convention(emit().call_external(name, result, operands));
+        call->setConvergent();
+        return call;
     }
 
     Value* fence_semantics(Order order) {
@@ -134,7 +173,9 @@ private:
     }
 
     bool is_cpu_;
+    unsigned lanes_;
     MemoryModel memory_;
+    llvm::DenseMap<std::pair<llvm::StringRef, Value*>, Value*> answers_;
 };
 
 void drop_lifetime_marks(llvm::Function& function) {
@@ -142,7 +183,7 @@ void drop_lifetime_marks(llvm::Function& function) {
         if (instruction.isLifetimeStartOrEnd()) instruction.eraseFromParent();
 }
 
-void declare_as_kernel(llvm::Function& function, const GroupShape& group) {
+void declare_as_kernel(llvm::Function& function, const GroupShape& group, unsigned lanes) {
     llvm::LLVMContext& context = function.getContext();
     const auto numbers = [&](std::initializer_list<unsigned> values) {
         llvm::SmallVector<llvm::Metadata*, 3> nodes;
@@ -155,6 +196,7 @@ void declare_as_kernel(llvm::Function& function, const GroupShape& group) {
     function.getParent()->getOrInsertNamedMetadata("opencl.ocl.version")->addOperand(numbers({1, 2}));
     if (group.is_grid())
         function.setMetadata("reqd_work_group_size", numbers({group.size[0], group.size[1], group.size[2]}));
+    if (lanes > 1) function.setMetadata("intel_reqd_sub_group_size", numbers({lanes}));
 }
 
 // A double has more than twice a float's digits, so rounding twice gives the same as rounding once.
@@ -200,8 +242,8 @@ void put_dominators_first(llvm::Function& function) {
     }
 }
 
-std::string translate(llvm::Module& module, Math math) {
-    SPIRV::TranslatorOpts options(SPIRV::VersionNumber::SPIRV_1_0);
+std::string translate(llvm::Module& module, Math math, SPIRV::VersionNumber version) {
+    SPIRV::TranslatorOpts options(version);
     options.setFPContractMode(math == Math::strict ? SPIRV::FPContractMode::Off : SPIRV::FPContractMode::Fast);
     std::ostringstream binary;
     std::string problem;
@@ -219,17 +261,16 @@ bool has_spirv_route() { return true; }
 std::string compile_to_spirv(KernelSource kernel, const Target& target) {
     const OpenClAbi abi(kernel, target.convention);
     const Dump dump("spirv");
-    kernel.tree = take_turns_at_locks(flatten(std::move(kernel.tree)), Position::subgroup_id, widest_hidden_subgroup);
-    if (target.features.is_cpu) kernel.tree = with_obstacles(kernel.tree);
+    kernel.tree = tree_for_opencl(std::move(kernel.tree), kernel.group, target);
     llvm::LLVMContext context;
     use_opaque_pointers(context, false);
     llvm::Module module(kernel.name, context);
     module.setTargetTriple(TargetTriple("spir64-unknown-unknown"));
     module.setDataLayout("e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024");
 
-    SpirvLowering lowering(module, kernel, abi, target.features);
+    SpirvLowering lowering(module, kernel, abi, target);
     llvm::Function& whole = lowering.lower_kernel();
-    declare_as_kernel(whole, kernel.group);
+    declare_as_kernel(whole, launched_group(kernel.group, target), target.subgroup_size);
     verify(module);
     for (llvm::Function& function : module) {
         if (function.isDeclaration()) continue;
@@ -243,7 +284,9 @@ std::string compile_to_spirv(KernelSource kernel, const Target& target) {
     }
     write_ir(dump, ".ll", module);
     check_translatable(module);
-    std::string binary = translate(module, kernel.options.math);
+    std::string binary =
+        translate(module, kernel.options.math,
+                  target.has_opencl_subgroups() ? SPIRV::VersionNumber::SPIRV_1_3 : SPIRV::VersionNumber::SPIRV_1_0);
     dump.write(".spv", binary);
     return binary;
 }

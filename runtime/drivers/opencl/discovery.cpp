@@ -1,4 +1,5 @@
 // Finds the OpenCL devices, and asks each which route it takes.
+#include "jit/targets/host/host.hpp"
 #include "jit/targets/ptx/ptx.hpp"
 #include "jit/targets/spirv/spirv.hpp"
 #include "runtime/core/devices.hpp"
@@ -60,12 +61,12 @@ public:
                                 .create_program_with_il = il_entry_point()};
             backends.push_back(std::make_unique<OpenClBackend>(info_for(route), capabilities, driver));
         };
+        const auto add_portable = [&](Route route, const Target& target) {
+            add(route, capabilities_with(target), target);
+        };
         if (takes_ptx()) add(Route::ptx, capabilities_with_ptx(), ptx_target(compute_capability()));
-        else if (takes_spirv())
-            add(Route::spirv, capabilities(memory_model().has_device_fences),
-                target_for(CodeFormat::spirv, WordPassing::in_vectors));
-        if (takes_source())
-            add(Route::source, capabilities(false), target_for(CodeFormat::opencl_c, WordPassing::one_by_one));
+        else if (takes_spirv()) add_portable(Route::spirv, spirv_target());
+        if (takes_source()) add_portable(Route::source, source_target());
         return backends;
     }
 
@@ -105,10 +106,11 @@ private:
 
     bool takes_ptx() const { return is_nvidia() && compute_capability() >= oldest_compute_capability; }
 
-    // OpenCL C 1.2's atomics reach the whole device even where the later kind does not.
+    // OpenCL C 1.2's atomics reach the whole device even where the later kind does not. Rusticl has only one kind.
     bool takes_spirv() const {
         return has_spirv_route() && il_entry_point() != nullptr &&
-               (!is_opencl('3') || has_all(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, CL_DEVICE_ATOMIC_SCOPE_DEVICE));
+               (!is_opencl('3') || platform_name_ == "rusticl" ||
+                has_all(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, CL_DEVICE_ATOMIC_SCOPE_DEVICE));
     }
 
     bool takes_source() const {
@@ -134,17 +136,49 @@ private:
                 .is_unreliable = is_unreliable()};
     }
 
-    Target target_for(CodeFormat format, WordPassing words) const {
+    Target source_target() const {
         const std::size_t parameters = ask<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE) / sizeof(std::uint64_t);
-        return {.format = format,
-                .subgroup_size = spirv_subgroup_size,
-                .features = {.division = exact_division(), .is_cpu = !is_gpu(), .memory = memory_model()},
-                .convention = {is_nvidia() ? std::min(parameters, ptx_max_parameters) : parameters, words}};
+        return {.format = CodeFormat::opencl_c,
+                .subgroup_size = subgroup_size(),
+                .features = {.division = exact_division(),
+                             .is_cpu = !is_gpu(),
+                             .memory = memory_model(),
+                             .language = is_opencl('1')   ? 1U
+                                         : is_opencl('2') ? 2U
+                                                          : 3U},
+                .convention = {is_nvidia() ? std::min(parameters, ptx_max_parameters) : parameters,
+                               WordPassing::one_by_one}};
     }
 
-    Capabilities capabilities(bool code_has_device_fences) const {
+    Target spirv_target() const {
+        Target target = source_target();
+        target.format = CodeFormat::spirv;
+        target.convention.words = WordPassing::in_vectors;
+        if (ask_text(CL_DEVICE_IL_VERSION).find("SPIR-V_1.3") == std::string::npos) target.subgroup_size = 1;
+        return target;
+    }
+
+    /// One, unless a kernel can ask for a width. PoCL's shuffles are wrong in a branch that only some subgroups take.
+    unsigned subgroup_size() const {
+        if (is_opencl('1') || is_pocl() || !has_extension("cl_intel_required_subgroup_size") ||
+            !has_extension("cl_khr_subgroup_shuffle") || !has_extension("cl_khr_subgroup_ballot") ||
+            max_group_extent()[0] < ask<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE))
+            return 1;
+        // Every one of Intel's GPUs has 16. A ballot holds 64.
+        const unsigned preferred = is_gpu() ? 16 : ask<cl_uint>(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
+        const auto offered =
+            query_list<std::size_t>(clGetDeviceInfo, device_, cl_uint{CL_DEVICE_SUB_GROUP_SIZES_INTEL});
+        for (unsigned lanes = std::bit_ceil(preferred); lanes <= 64; lanes *= 2)
+            if (std::ranges::count(offered, lanes) != 0) return lanes;
+        return 1;
+    }
+
+    Capabilities capabilities_with(const Target& target) const {
+        const MemoryModel& memory = target.features.memory;
+        const bool code_orders =
+            target.format == CodeFormat::opencl_c ? memory.orders_the_device() : memory.has_device_fences;
         return {.compute_units = ask<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS),
-                .subgroup_size = spirv_subgroup_size,
+                .subgroup_size = target.subgroup_size,
                 .max_group_size = ask<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE),
                 .max_group_extent = max_group_extent(),
                 .max_shared_bytes = ask<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE),
@@ -155,7 +189,7 @@ private:
                     has_extension("cl_khr_int64_base_atomics") && has_extension("cl_khr_int64_extended_atomics"),
                 .has_strict_math = has_all(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_DENORM | CL_FP_ROUND_TO_NEAREST) &&
                                    exact_division() != ExactDivision::impossible,
-                .orders_between_groups = !is_gpu() || code_has_device_fences};
+                .orders_between_groups = code_orders || (!is_gpu() && !host_cpu().is_arm)};
     }
 
     std::array<std::size_t, 3> max_group_extent() const {
@@ -172,7 +206,8 @@ private:
     MemoryModel memory_model() const {
         if (is_opencl('2')) return {};
         if (is_opencl('1')) return {.is_opencl_1 = true, .has_ordered_atomics = false, .has_device_fences = false};
-        return {.has_ordered_atomics = has_all(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, CL_DEVICE_ATOMIC_ORDER_ACQ_REL),
+        return {.has_ordered_atomics = has_all(CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES,
+                                               CL_DEVICE_ATOMIC_ORDER_ACQ_REL | CL_DEVICE_ATOMIC_SCOPE_DEVICE),
                 .has_device_fences = has_all(CL_DEVICE_ATOMIC_FENCE_CAPABILITIES,
                                              CL_DEVICE_ATOMIC_ORDER_ACQ_REL | CL_DEVICE_ATOMIC_SCOPE_DEVICE)};
     }
@@ -184,8 +219,7 @@ private:
 
     // What PTX can do does not depend on what the driver offers to OpenCL C.
     Capabilities capabilities_with_ptx() const {
-        Capabilities device = capabilities(true);
-        device.subgroup_size = warp_size;
+        Capabilities device = capabilities_with(ptx_target());
         device.has_doubles = device.has_wide_atomics = device.has_strict_math = true;
         device.has_floating_atomics = device.groups_can_cooperate = true;
         // It reports a quarter of its memory as the largest buffer, but allocates more.

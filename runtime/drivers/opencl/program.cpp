@@ -13,14 +13,14 @@
 namespace kiln::detail::opencl {
 namespace {
 
-KernelHandle build(OpenClBackend& backend, const Code& code, Math math) {
-    const Target& target = backend.driver.target;
+KernelHandle build(OpenClBackend& backend, const Target& target, const Code& code, Math math) {
     const Form form = code.is_driver_binary || target.format == CodeFormat::ptx ? Form::binary
                       : target.format == CodeFormat::spirv                      ? Form::spirv
                                                                                 : Form::source;
     std::string options;
     if (form == Form::source)
-        options = math == Math::fast ? "-cl-std=CL1.2 -w -cl-unsafe-math-optimizations " : "-cl-std=CL1.2 -w ";
+        options = fmt::format("-cl-std=CL{}.{} -w {}", target.features.language, target.features.language == 1 ? 2 : 0,
+                              math == Math::fast ? "-cl-unsafe-math-optimizations " : "");
     if (target.features.division == ExactDivision::by_driver && target.format != CodeFormat::ptx && math != Math::fast)
         options += "-cl-fp32-correctly-rounded-divide-sqrt";
     return build_kernel(backend, form, code.bytes, OpenClAbi::kernel_name, options);
@@ -60,12 +60,14 @@ std::size_t expect_room_on_a_stack(OpenClBackend& backend, const KernelSource& s
 
 class OpenClProgram final : public Program {
 public:
-    OpenClProgram(OpenClBackend& owner, const KernelSource& source, const Code& code)
-        : Program(owner, ArgumentUses::of(source.tree)), kernel(build(owner, code, source.options.math)),
+    OpenClProgram(OpenClBackend& owner, const Target& target, const KernelSource& source, const Code& code)
+        : Program(owner, ArgumentUses::of(source.tree)), kernel(build(owner, target, code, source.options.math)),
           device_(owner), name_(source.name), types_(source.tree.arguments), group_(source.group),
-          abi_(source, owner.driver.target.convention), limits_(group_info_of(kernel.get(), owner.driver.device)),
+          launched_group_(launched_group(group_, target)), abi_(source, target.convention),
+          limits_(group_info_of(kernel.get(), owner.driver.device)),
           words_(round_up(abi_.words, abi_.are_vectors ? abi_.words_per_parameter : 1)),
           words_in_driver_(words_.size()) {
+        if (group_ != launched_group_) limits_.required_size = Range(group_.size[0], group_.size[1], group_.size[2]);
         if (!owner.info.is_gpu) limits_.max_size = std::min(limits_.max_size, expect_room_on_a_stack(owner, source));
     }
 
@@ -183,7 +185,11 @@ private:
                 }
     }
 
-    void enqueue(const Extent& first_group, const Extent& work_items, const Extent& group) {
+    void enqueue(const Extent& first_group, Extent work_items, Extent group) {
+        for (std::size_t d = 0; group_ != launched_group_ && d < 3; ++d) {
+            work_items[d] = work_items[d] / group[d] * launched_group_.size[d];
+            group[d] = launched_group_.size[d];
+        }
         for (std::size_t d = 0; d < 3; ++d) words_[OpenClAbi::first_group_word + d] = first_group[d];
         set_changed_words();
         const auto launch = [&](cl_command_queue queue, cl_bool, cl_event* event) {
@@ -204,7 +210,7 @@ private:
     OpenClBackend& device_;
     std::string name_;
     std::vector<Type> types_;
-    GroupShape group_;
+    GroupShape group_, launched_group_;
     OpenClAbi abi_;
     WorkGroupInfo limits_;
     std::mutex mutex_;
@@ -217,7 +223,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Program> OpenClBackend::load(KernelSource kernel, const Code& code) {
-    return std::make_unique<OpenClProgram>(*this, kernel, code);
+    return std::make_unique<OpenClProgram>(*this, driver.target.narrowed_to(kernel.tree), kernel, code);
 }
 
 cl_kernel kernel_of(const Program& program) { return static_cast<const OpenClProgram&>(program).share_kernel(); }
