@@ -53,29 +53,33 @@ struct TwoPassCompaction {
         const bool packs_twice = call.compares_neighbours;
 
         Total before(op);
-        if_(has_elements & writes,
-            [&] { before = Team(call.tiling.without_packs()).fold(reader_of(tallies), op, 0, number); });
+        if_(has_elements & writes, [&] { before = team.fold_totals(tallies, op, number); });
         if (!packs_twice)
             if_(has_elements & !writes, [&] { keep_tally(team, number, team.fold(decisions(), op, begin, end)); });
 
         // All teams take as many steps as the group's first, since they share the barriers.
-        const Index longest = min(call.size - group_id() * std::int64_t{call.tiling.teams()} * share, share);
+        const Index stop = team.is_alone_in_group()
+                               ? end
+                               : begin + min(call.size - group_id() * std::int64_t{call.tiling.teams()} * share, share);
         LongTotal own(op);
-        for (const Index done : range(0, packs_twice ? longest : select(writes, longest, 0), call.run)) {
-            const Index first = begin + done, last = min(first + call.run, end);
+        for (const Index first : range(begin, packs_twice ? stop : select(writes, stop, begin), call.run)) {
+            const Index last = min(first + call.run, end);
+            const Value<bool> is_busy = team.is_alone_in_group() ? Value<bool>(true) : first < last;
             Compactor compactor(call, team, op);
             compactor.pack_run(first, last);
             if (call.tiling.width > 1) barrier();
-            if_(writes & (first < last), [&] {
+            if_(writes & is_busy, [&] {
                 Total earlier = before;
                 earlier.append(own.total());
                 compactor.write_out(first, earlier, [](const Index&, const Index&) {});
                 if_((last == call.size) & (team.lane == 0), [&] { compactor.write_result(earlier); });
             });
             if (call.tiling.width > 1) barrier();
-            if_(first < last, [&] { own.append(compactor.tally().value); });
+            if_(is_busy, [&] { own.append(compactor.tally().value); });
         }
-        if (packs_twice) if_(has_elements & !writes, [&] { keep_tally(team, number, own.total()); });
+        if (!packs_twice) return;
+        const Total tally = own.total();
+        if_(tally.exists & !writes, [&] { keep_tally(team, number, tally); });
     }
 
     Reader decisions() const {
@@ -162,9 +166,7 @@ std::size_t core::compact(const AlgorithmCall& call, const Compaction& request) 
             .tallies = FusedCall::pointer_to(
                 allocate_scratch(device, shares.groups * tiling.teams(), tally.layout.size), tally.layout),
             .is_second = fused.parameter(0)};
-        if (call.size > shares.length) fused.launch(shares.groups, tiling.group_size, kernel);
-        fused.set(kernel.is_second, 1);
-        fused.launch(shares.groups, tiling.group_size, kernel);
+        fused.launch_in_passes(shares, tiling, kernel.is_second, kernel);
     }
     std::size_t kept = 0;
     read(count, &kept, 1, sizeof kept);

@@ -102,21 +102,21 @@ public:
             if_((begin > 0) & (begin < end), [&] { previous = test_of(call_.traced.peek(begin - 1)); });
         const Reader reader = call_.traced.reader();
         const std::size_t pack = call_.tiling.pack;
-        Value<bool> starts_array = begin == 0;
-        const auto take_row = [&](std::span<const AnyValue> items, const Lanes& lanes) {
+        const auto take_row = [&](std::span<const AnyValue> items, const Lanes& lanes,
+                                  const Value<bool>& starts_array) {
             pack_row(items, decide(items, lanes, previous, starts_array), lanes);
-            starts_array = false;
         };
         team_.walk(
             begin, end,
             [&](const Index& first) {
                 const Items items = reader(team_.packs_of_tile(first), call_.tiling.pack);
                 for (std::size_t k = 0; k < items.size(); k += pack)
-                    take_row(std::span(items).subspan(k, pack), team_.all_lanes());
+                    take_row(std::span(items).subspan(k, pack), team_.all_lanes(),
+                             k == 0 ? first == 0 : Value<bool>(false));
             },
             [&](const Index& first, const Lanes& lanes) {
                 const AnyValue item = team_.read_row(reader, call_.traced.type, first, lanes);
-                take_row({&item, 1}, lanes);
+                take_row({&item, 1}, lanes, first == 0);
             });
     }
 

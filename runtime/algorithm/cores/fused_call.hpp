@@ -108,6 +108,15 @@ public:
         launch({.groups = groups, .group = group_size});
     }
 
+    /// The first pass totals each run for the later ones, so a single run needs none.
+    template <Aggregate Kernel>
+    void launch_in_passes(const Runs& runs, const Tiling& tiling, const LaunchParameter& is_second,
+                          const Kernel& kernel) {
+        if (call_.size > runs.length) launch(runs.groups, tiling.group_size, kernel);
+        set(is_second, 1);
+        launch(runs.groups, tiling.group_size, kernel);
+    }
+
 private:
     /// What the user's code records.
     struct Functors {

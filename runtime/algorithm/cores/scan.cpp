@@ -72,7 +72,7 @@ struct TwoPassKernel {
             if_(team.lane == 0, [&] { totals[number] = own.value; });
         }).else_([&] {
             Total before = call.traced.initial();
-            before.append(Team(call.tiling.without_packs()).fold(reader_of(totals), op, 0, number));
+            before.append(team.fold_totals(totals, op, number));
             TeamScan(team, op, call.kind, call.writer).scan_run(call.traced.reader(), begin, end, before);
         });
     }
@@ -121,9 +121,7 @@ void core::scan(const AlgorithmCall& call, const Accumulation& accumulation, Sca
                                .totals = FusedCall::pointer_to(
                                    allocate_scratch(fused.device(), runs.groups * tiling.teams(), type.size), type),
                                .is_second = fused.parameter(0)};
-    if (call.size > runs.length) fused.launch(runs.groups, tiling.group_size, kernel);
-    fused.set(kernel.is_second, 1);
-    fused.launch(runs.groups, tiling.group_size, kernel);
+    fused.launch_in_passes(runs, tiling, kernel.is_second, kernel);
 }
 
 }  // namespace kiln::detail

@@ -264,6 +264,18 @@ Total Team::fold_rows(const Reader& reader, const Combiner& op, const Index& beg
     return std::move(all).total();
 }
 
+// They are in the cache. So where the lanes would meet at each tile, each takes a stretch of its own instead.
+Total Team::fold_totals(const AnyPointer& totals, const Combiner& op, const Index& count) const {
+    if (op.commutes || !tiling.is_emulated) return Team(tiling.without_packs()).fold(reader_of(totals), op, 0, count);
+    const Value<int> all = cast<int>(count), width = static_cast<int>(tiling.width);
+    const Value<int> share = max((all + width - 1) / width, 1), first = min(lane * share, all);
+    const Team alone({.group_size = tiling.group_size, .rows = 4});
+    Total total = alone.fold(reader_of(totals), op, first, min(first + share, all));
+    total.value = combine_lanes(total.value, op, first_lanes((all + share - 1) / share));
+    total.exists = all > 0;
+    return total;
+}
+
 // A GPU's memory is faster for a few wide streams than for thousands of narrow ones. So where the operator commutes,
 // the teams take the group's tiles in turn.
 Total fold_group(const Team& team, const Reader& reader, const Combiner& op, const Index& first, const Index& size,

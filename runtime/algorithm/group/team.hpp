@@ -98,6 +98,8 @@ public:
     Total fold(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const;
     /// The same for a few elements, in less code.
     Total fold_rows(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const;
+    /// The same for the first `count` totals of an earlier launch.
+    Total fold_totals(const AnyPointer& totals, const Combiner& op, const Index& count) const;
     /// The lanes' values combined, in every lane.
     AnyValue combine_lanes(AnyValue value, const Combiner& op, const Lanes& lanes) const;
     /// The same for several whole rows, one after another.

@@ -14,7 +14,7 @@ constexpr CoreSizes radix_runs{.bytes_per_work_item = 144, .run_bytes = 32 * kil
 
 // From sweeps over 2^24 and 2^28 elements of 4 and 8 bytes on an H100 and an H200.
 constexpr Policy nvidia_gpu{
-    .emulates_subgroups = true,
+    .teams = Policy::Teams::subgroups_or_emulated,
     .passes = {.most_groups = 512},
     .map = {.light = {.group_size = 1024, .bytes_per_work_item = 16},
             .general = {.group_size = 128, .bytes_per_work_item = 16}},
@@ -128,6 +128,7 @@ constexpr Policy opencl_cpu{
     // PoCL takes half a minute over 16 copies of 400 operations. In a map one copy is also several times faster, since
     // only then does the driver vectorise it.
     .packs = {.longest_map = 64, .most_nodes = 2048},
+    .teams = Policy::Teams::single_work_items,
     .shared_memory_per_run_byte = 2,
     .map = {.light = {.group_size = 256}, .general = {.group_size = 256}},
     .reduce =

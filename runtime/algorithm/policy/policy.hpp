@@ -27,8 +27,8 @@ struct Policy {
         std::size_t longest_map = unlimited, most_nodes = unlimited;
     } packs = {};
 
-    /// Whether work-items that have no subgroup still read neighbouring elements together, as an emulated team.
-    bool emulates_subgroups = false;
+    /// Where subgroups are lacking or not needed, a GPU's work-items still read neighbouring elements as one team.
+    enum class Teams : std::uint8_t { subgroups, subgroups_or_emulated, single_work_items } teams = Teams::subgroups;
 
     /// Of a scan or a compaction whose groups do not wait for each other.
     struct Passes {

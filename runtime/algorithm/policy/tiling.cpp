@@ -45,8 +45,11 @@ Tiling choose_tiling(const CoreSizes& sizes, const Plan& plan, const Policy& pol
     const std::size_t preferred = sizes.group_size == CoreSizes::one_subgroup ? device.subgroup_size : sizes.group_size;
     const std::size_t largest = std::min(device.max_group_size, device.max_group_extent[0]);
     tiling.group_size = static_cast<unsigned>(plan.group_size != 0 ? plan.group_size : std::min(preferred, largest));
-    tiling.width = tiling.group_size % device.subgroup_size == 0 ? device.subgroup_size : 1;
-    if (policy.emulates_subgroups && device.subgroup_size == 1 && !device.groups_can_cooperate) {
+    const bool has_whole_subgroups = tiling.group_size % device.subgroup_size == 0;
+    tiling.width = has_whole_subgroups && policy.teams != Policy::Teams::single_work_items ? device.subgroup_size : 1;
+    // A kernel that uses OpenCL's subgroups takes the choice of their width from the driver.
+    if (policy.teams == Policy::Teams::subgroups_or_emulated && !device.groups_can_cooperate &&
+        (device.subgroup_size == 1 || work.meeting == Meeting::never)) {
         tiling.width = emulated_width(tiling.group_size, work);
         tiling.is_emulated = tiling.width > 1;
     }
