@@ -1,4 +1,3 @@
-find_package(CLBlast REQUIRED)
 find_package(doctest REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -13,8 +12,12 @@ endif()
 add_executable(kiln_tests support/inputs.cpp support/support.cpp jit/random_kernel.cpp ${suite_sources} add_to_first.spv)
 target_precompile_headers(kiln_tests PRIVATE support/inputs.hpp)
 target_include_directories(kiln_tests PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(kiln_tests PRIVATE kiln::kiln doctest::doctest TBB::tbb Threads::Threads OpenCL::OpenCL clblast
+target_link_libraries(kiln_tests PRIVATE kiln::kiln doctest::doctest TBB::tbb Threads::Threads OpenCL::OpenCL
                                          ${CMAKE_DL_LIBS})
+if(runtime/interop.cpp IN_LIST suite_sources)
+    find_package(CLBlast REQUIRED)
+    target_link_libraries(kiln_tests PRIVATE clblast)
+endif()
 add_custom_command(
     OUTPUT add_to_first.spv
     COMMAND spirv-as --target-env spv1.0 ${CMAKE_CURRENT_SOURCE_DIR}/runtime/add_to_first.spvasm -o add_to_first.spv
@@ -27,15 +30,26 @@ target_compile_options(kiln_tests PRIVATE -ffp-contract=off -O0)
 set_source_files_properties(algorithm/large_arrays.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(support/support.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_target_properties(kiln_tests PROPERTIES ENABLE_EXPORTS ON)
+set(timeout 1800)
+if(CMAKE_CROSSCOMPILING)
+    set(timeout 14400)
+endif()
 foreach(source IN LISTS suite_sources)
     cmake_path(GET source STEM suite)
     add_test(NAME ${suite} COMMAND kiln_tests --source-file=*/${source})
-    set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT 1800 LABELS suite)
+    set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " TIMEOUT ${timeout} LABELS suite)
     # Their kernels are the same on each OpenCL route, so scripts/test runs them on one, and scripts/soak on the other.
     if(source MATCHES "^(algorithm|array)/" AND NOT suite MATCHES "^(every_core|effects|expressions|reductions)$")
         set_property(TEST ${suite} APPEND PROPERTY LABELS one_opencl_route)
     endif()
+    if(suite STREQUAL large_arrays)
+        set_property(TEST ${suite} APPEND PROPERTY LABELS soak)
+    endif()
 endforeach()
+if(CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    add_test(NAME orders_on_arm COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/system/orders_on_arm.sh
+                                        ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:kiln_tests>)
+endif()
 if(KILN_BUILD_FUZZERS)
     add_subdirectory(system/fuzz)
 endif()
@@ -48,9 +62,8 @@ add_test(NAME oclgrind COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/system/under_oclgrind
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/system/layers.sh ${PROJECT_SOURCE_DIR})
 add_test(NAME portable_gpu COMMAND kiln_tests --source-file=*/every_core.cpp,*/effects.cpp)
 set_tests_properties(portable_gpu PROPERTIES ENVIRONMENT "KILN_TEST_DEVICES=portable;KILN_TEST_WITHOUT_EVALUATOR=1")
-set_property(TEST amd checker evaluator kernel_keys layers oclgrind portable_gpu ptx verifier
+set_property(TEST amd checker evaluator kernel_keys layers oclgrind orders portable_gpu ptx verifier
              APPEND PROPERTY LABELS no_device)
-set_property(TEST large_arrays APPEND PROPERTY LABELS soak)
 # Debian 13 has no Oclgrind.
 find_program(KILN_OCLGRIND oclgrind)
 if(NOT KILN_OCLGRIND)

@@ -1,7 +1,11 @@
 // Numbers at the ends of their types, of mixed signs, and in the caller's floating-point mode.
 #include "tests/support/support.hpp"
 
+#ifdef __aarch64__
+#include <fpu_control.h>
+#else
 #include <xmmintrin.h>
+#endif
 
 #include <algorithm>
 #include <cfenv>
@@ -143,26 +147,44 @@ TEST_CASE("16-bit floats, vectors and Values have limits") {
     });
 }
 
+namespace {
+
+#ifdef __aarch64__
+constexpr unsigned flush_subnormals = 1 << 24, round_upward = FE_UPWARD;
+unsigned floating_point_mode() {
+    fpu_control_t mode = 0;
+    _FPU_GETCW(mode);
+    return mode;
+}
+void set_floating_point_mode(unsigned mode) { _FPU_SETCW(mode); }
+#else
+constexpr unsigned flush_subnormals = 0x8040, round_upward = _MM_ROUND_UP;
+unsigned floating_point_mode() { return _mm_getcsr() & ~unsigned{_MM_EXCEPT_MASK}; }
+void set_floating_point_mode(unsigned mode) { _mm_setcsr(mode); }
+#endif
+
+}  // namespace
+
 TEST_CASE("a kernel ignores the caller's floating-point mode, and leaves it as it was") {
     on_each_device([](Device device) {
         const std::size_t size = device.route() == Route::evaluator ? 100 : 1 << 22;
-        constexpr unsigned flush_subnormals = 0x8040, raised = _MM_EXCEPT_MASK;
-        const unsigned usual = _mm_getcsr() & ~raised;
+        const unsigned usual = floating_point_mode();
         const Buffer<float> tiny(size, 0x1p-140F, device), twos(5, 2.0F, device);
         Buffer<float> out(size, device);
-        for (const unsigned mode : {usual | flush_subnormals, usual | _MM_ROUND_UP, usual}) {
-            _mm_setcsr(mode);
+        for (const unsigned mode : {usual | flush_subnormals, usual | round_upward, usual}) {
+            set_floating_point_mode(mode);
             parallel_for(size, [&](Index i) { out[i] = tiny[i] * 2 + (1 + tiny[i] - 1); }, {Math::strict});
-            const unsigned after = _mm_getcsr() & ~raised;
-            _mm_setcsr(usual);
+            const unsigned after = floating_point_mode();
+            set_floating_point_mode(usual);
             CHECK(after == mode);
             CHECK(std::ranges::count(out.to_vector(), 0x1p-139F) == size);
         }
 
         const auto invert = [&] { parallel_for(5, [&](Index i) { out[i] = 1.0F / twos[i]; }); };
-        feenableexcept(FE_DIVBYZERO | FE_INVALID);
+        // Most of Arm's CPUs cannot trap.
+        const int traps = feenableexcept(FE_DIVBYZERO | FE_INVALID) == -1 ? 0 : FE_DIVBYZERO | FE_INVALID;
         invert();
-        CHECK(fedisableexcept(FE_ALL_EXCEPT) == (FE_DIVBYZERO | FE_INVALID));
+        CHECK(fedisableexcept(FE_ALL_EXCEPT) == traps);
         std::feclearexcept(FE_ALL_EXCEPT);
         invert();
         CHECK(std::fetestexcept(FE_DIVBYZERO) == 0);

@@ -117,6 +117,34 @@ scans_and_totals(std::vector<std::uint64_t> values, std::size_t group, std::size
     return {values, totals};
 }
 
+TEST_CASE("subgroups fill a group of three dimensions with x fastest") {
+    on_each_device(
+        [](Device device) {
+            const auto lanes = static_cast<std::int64_t>(device.subgroup_size());
+            for (const Range group : {Range{16, 2, 2}, Range{4, 8, 2}, Range{1, 32, 2}}) {
+                static constexpr std::int64_t work_items = 64;
+                Buffer<std::int64_t> out(12 * work_items, device);
+                const Kernel kernel{[](GlobalPointer<std::int64_t> codes) {
+                    Index own = 0, number = 0;
+                    for (unsigned d = 3; d-- > 0;) {
+                        own = own * group_size(d) + global_id(d) - group_id(d) * group_size(d);
+                        number = number * group_count(d) + group_id(d);
+                    }
+                    const Index local = (local_id(2) * group_size(1) + local_id(1)) * group_size(0) + local_id(0);
+                    codes[number * work_items + own] +=
+                        (subgroup_shuffle(local, lane_id() + 1) * 100 + subgroup_id()) * 100 + lane_id();
+                }};
+                launch(Grid{{2, 3, 2}, group}, kernel, out);
+                CHECK_SAME(out.to_vector(), tabulate(out.size(), [&](std::int64_t i) {
+                               const std::int64_t subgroup = i % work_items / lanes;
+                               return ((subgroup * lanes + (i + 1) % lanes) * 100 + subgroup) * 100 + i % lanes;
+                           }));
+                CHECK(kernel.info(device, group).group.required_size.value_or(0).y == group.y);
+            }
+        },
+        test_devices_and_widths());
+}
+
 TEST_CASE("collectives keep the order of the work-items, for any group size") {
     for (const Range group : {Range{1}, Range{7, 11}, Range{256}}) {
         const std::size_t items = group.x * group.y;
@@ -212,7 +240,7 @@ TEST_CASE("the group that takes the last ticket sees what the others released") 
                 for (Index g : range(groups)) out[0] += posted[g];
             });
         };
-        if (device.route() == Route::source && device.is_gpu()) {
+        if (!orders_between_groups(device)) {
             CHECK_ERROR(Unsupported, "between groups", launch(Grid{.groups = groups}, kernel));
         } else {
             launch(Grid{.groups = groups}, kernel);

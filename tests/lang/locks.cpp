@@ -19,7 +19,7 @@ void release(Value<int>& lock) { atomic_store(lock, 0, Order::release); }
 template <class Section>
 void check_exclusion(const Section& section) {
     std::vector<Device> devices = test_devices_and_widths();
-    std::erase_if(devices, [](Device device) { return device.is_gpu() && device.route() == Route::source; });
+    std::erase_if(devices, [](Device device) { return !orders_between_groups(device); });
     check_everywhere(
         tabulate(work_items, [](std::int64_t i) { return static_cast<int>(i); }),
         [&](Device device) {

@@ -69,6 +69,8 @@ const std::vector<Device>& test_devices_and_widths() {
     return chosen;
 }
 
+bool orders_between_groups(Device device) { return backend_of(device).capabilities.orders_between_groups; }
+
 std::string this_line(detail::Location where) { return detail::describe(where); }
 
 void spoil_next_build() { next_build_is_spoiled = true; }

@@ -26,6 +26,8 @@ std::string this_line(detail::Location where = detail::here());
 
 inline bool is_opencl(Device device) { return device.route() != Route::host && device.route() != Route::evaluator; }
 
+bool orders_between_groups(Device device);
+
 template <class BlockBody>
 void on_each_device(const BlockBody& body, const std::vector<Device>& devices = test_devices()) {
     for (const Device device : devices) {

@@ -65,7 +65,8 @@ public:
         : OpenClLowering(module, kernel, abi, target.subgroup_size), is_cpu_(target.features.is_cpu),
           lanes_(target.subgroup_size), memory_(target.features.memory) {}
 
-    bool cuts_long_kernels() const override { return is_cpu_; }
+    // Intel's CPU runtime gets shuffles wrong in a function that it does not inline.
+    bool cuts_long_kernels() const override { return is_cpu_ && lanes_ == 1; }
 
     Value* position(Position which, unsigned dimension) override {
         if (lanes_ > 1 && which == Position::lane_id)

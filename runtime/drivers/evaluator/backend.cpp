@@ -51,7 +51,7 @@ EvaluatorBackend::EvaluatorBackend(EvaluatorOptions chosen, Family family)
                         .subgroup_size = chosen.subgroup_size,
                         .max_shared_bytes = std::size_t{48} << 10,
                         .has_floating_atomics = family == Family::nvidia_gpu,
-                        .groups_can_cooperate = family == Family::nvidia_gpu}),
+                        .groups_can_cooperate = family == Family::nvidia_gpu || family == Family::simd_cpu}),
       options(chosen) {}
 
 std::unique_ptr<Program> EvaluatorBackend::load(KernelSource kernel, const Code& /*code*/) {

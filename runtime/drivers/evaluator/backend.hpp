@@ -7,7 +7,7 @@ namespace kiln::detail {
 /// It has a GPU's limits and gets a GPU's policy, so that what passes here fits there.
 class EvaluatorBackend : public InProcessBackend {
 public:
-    /// Only NVIDIA's family has groups that cooperate.
+    /// Groups cooperate only in the families of NVIDIA's GPUs and of `host`.
     explicit EvaluatorBackend(EvaluatorOptions chosen, Family family = Family::nvidia_gpu);
 
     const Target* target() const override { return nullptr; }

@@ -67,6 +67,8 @@ public:
           limits_(group_info_of(kernel.get(), owner.driver.device)),
           words_(round_up(abi_.words, abi_.are_vectors ? abi_.words_per_parameter : 1)),
           words_in_driver_(words_.size()) {
+        // PoCL 6 leaves out the arrays of a SPIR-V kernel.
+        limits_.shared_bytes = std::max<std::size_t>(limits_.shared_bytes, source.needs.shared_bytes);
         if (group_ != launched_group_) limits_.required_size = Range(group_.size[0], group_.size[1], group_.size[2]);
         if (!owner.info.is_gpu) limits_.max_size = std::min(limits_.max_size, expect_room_on_a_stack(owner, source));
     }

@@ -82,6 +82,27 @@ case_a_gpu_without_subgroups_runs_every_core() {
     every_core_on_a_gpu_that_lacks a-cpus-type
 }
 
+# PoCL's subgroups are right where all of a group's take the same way, and its SPIR-V is new enough from version 7 on.
+case_a_device_with_subgroups_of_a_fixed_width_uses_them() {
+    [[ $opencl_route == spirv ]] || return 0
+    for opencl_route in spirv source; do
+        KILN_DUMP=$work/dump POCL_WORK_GROUP_METHOD=cbs on_a_device_that_lacks pocls-name "$tests" --test-case='shuffles and ballots*,subgroups fill*'
+    done
+    grep -q 'sub_group_shuffle' dump/*.cl
+    for module in dump/*.spv; do spirv-val "$module"; spirv-dis "$module"; done >all
+    [[ $(clinfo --raw --prop IL_VERSION) != *SPIR-V_1.3* ]] || grep -q OpGroupNonUniformShuffle all
+}
+
+case_source_orders_its_atomics_where_a_device_reports_that() {
+    [[ $opencl_route == source ]] || return 0
+    local ticket=("$tests" --test-case='the group that takes the last ticket*')
+    KILN_DUMP=$work/with on_a_device_that_lacks nothing "${ticket[@]}"
+    KILN_DUMP=$work/without on_a_device_that_lacks orders "${ticket[@]}"
+    grep -q 'atomic_load_explicit.*memory_order_acquire, memory_scope_device' with/*.cl
+    [[ $(cat without/*.cl | grep -c memory_order) == 0 ]]
+    on_a_device_that_lacks 'orders a-cpus-type' prints '*releases between groups*SUCCESS!' "${ticket[@]}" --success
+}
+
 case_spirv_names_only_the_orders_and_scopes_that_a_device_reports() {
     [[ $opencl_route == spirv ]] || return 0
     KILN_DUMP=$work/dump on_a_device_that_lacks orders "$tests" --source-file='*/locks.cpp'

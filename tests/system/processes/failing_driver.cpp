@@ -128,6 +128,13 @@ void pose_as_a_lesser_device() {
         if (status == CL_SUCCESS && answer != nullptr) hide_abilities(question, room, answer);
         return status;
     };
+    static const auto ask_platform = own.clGetPlatformInfo;
+    own.clGetPlatformInfo = [](cl_platform_id id, cl_platform_info question, std::size_t room, void* answer,
+                               std::size_t* size) {
+        const cl_int status = ask_platform(id, question, room, answer, size);
+        if (answer != nullptr && question == CL_PLATFORM_NAME && lacks("pocls-name")) *static_cast<char*>(answer) = '_';
+        return status;
+    };
     if (!lacks("large-groups")) return;
     own.clGetKernelWorkGroupInfo = [](cl_kernel kernel, cl_device_id id, cl_uint question, std::size_t room,
                                       void* answer, std::size_t* size) {
