@@ -185,7 +185,7 @@ TEST_CASE_TEMPLATE("integer atomics lose no update, in global and shared memory"
         [&](Device device) {
             const Buffer<T> in(input, device);
             Buffer<T> out({0, 0, 0, T(-1), 0, 0, 0, 0}, device);
-            const bool can_order = device.route() != Route::source || !device.is_gpu();
+            const bool can_order = orders_between_groups(device);
             const auto or_relaxed = [&](Order order) { return can_order ? order : Order::relaxed; };
             if (!can_order)
                 CHECK_ERROR(Unsupported, "between groups",
