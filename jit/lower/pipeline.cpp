@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -32,6 +33,11 @@ void promote_variables(llvm::Function& function) {
             if (llvm::isAllocaPromotable(variable)) variables.push_back(variable);
     llvm::DominatorTree dominators(function);
     llvm::PromoteMemToReg(variables, dominators);
+}
+
+void drop_lifetime_marks(llvm::Function& function) {
+    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function)))
+        if (instruction.isLifetimeStartOrEnd()) instruction.eraseFromParent();
 }
 
 void optimize(llvm::Module& module, llvm::TargetMachine& machine) {

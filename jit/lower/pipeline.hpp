@@ -14,6 +14,7 @@ namespace kiln::detail {
 void verify(const llvm::Module& module);
 /// Turns variables into SSA values, and drops unreachable blocks.
 void promote_variables(llvm::Function& function);
+void drop_lifetime_marks(llvm::Function& function);
 /// LLVM's usual passes without its vectorisers: lanes and packs are explicit already.
 void optimize(llvm::Module& module, llvm::TargetMachine& machine);
 enum class Output : std::uint8_t { assembly, object };

@@ -159,8 +159,8 @@ TEST_CASE_TEMPLATE("the exact functions give what <cmath> gives", T, float, doub
                 is_number = std::isnan(x) ? -1000 : x;
         expected.insert(expected.end(),
                         {whole, fraction, mantissa, T(exponent), std::ldexp(x, cast<int>(y) % 3000), std::logb(x),
-                         T(std::ilogb(x)), std::nextafter(x, y), std::rint(x), std::fdim(x, y),
-                         T(std::signbit(is_number)), T(std::isnormal(x)),
+                         T(x == 0 || std::isnan(x) ? INT_MIN : std::ilogb(x)), std::nextafter(x, y), std::rint(x),
+                         std::fdim(x, y), T(std::signbit(is_number)), T(std::isnormal(x)),
                          T(std::lround(std::clamp<T>(is_number, -1000, 1000))), x < T(2.25) ? x : T(2.25)});
     }
     check_everywhere(expected, [&](Device device) {

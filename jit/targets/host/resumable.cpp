@@ -64,6 +64,7 @@ private:
 };
 
 void move_arrays_to_frame(BasicBlock& start, Frame& frame) {
+    drop_lifetime_marks(*start.getParent());
     for (Instruction& instruction : llvm::make_early_inc_range(start)) {
         if (auto* array = llvm::dyn_cast<llvm::AllocaInst>(&instruction)) {
             const llvm::Align alignment(HostKernel::scratch_alignment);

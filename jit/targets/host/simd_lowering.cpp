@@ -66,6 +66,8 @@ public:
     }
 
     Value* atomic(const Node& node, Value* pointer, Value* value, Value* expected) override {
+        // LLVM 15's own loop for Arm never learns that its store has failed, and so loses terms.
+        if (is_floating(node.type) && host_cpu().is_arm) return add_by_exchanging(emit_, *this, node, pointer, value);
         return native_atomic(emit_, node, ordering_of(node.order), pointer, value, expected);
     }
 

@@ -179,11 +179,6 @@ private:
     llvm::DenseMap<std::pair<llvm::StringRef, Value*>, Value*> answers_;
 };
 
-void drop_lifetime_marks(llvm::Function& function) {
-    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function)))
-        if (instruction.isLifetimeStartOrEnd()) instruction.eraseFromParent();
-}
-
 void declare_as_kernel(llvm::Function& function, const GroupShape& group, unsigned lanes) {
     llvm::LLVMContext& context = function.getContext();
     const auto numbers = [&](std::initializer_list<unsigned> values) {
