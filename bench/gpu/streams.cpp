@@ -163,11 +163,13 @@ std::vector<Race> sort_races() {
 
 /// What a GPU gets that has only OpenCL C 1.2.
 std::vector<Race> portable_races() {
-    const Setting setting{find_device("source:" + find_device("ptx").name()), 200'000'003,
-                          "GPU, OpenCL C, 200,000,003"};
+    const Device device = find_device("source:" + find_device("ptx").name());
     std::vector<Race> races;
-    add_stream_races<float>(races, setting);
-    add_sort_races<std::uint32_t>(races, setting);
+    for (const std::size_t size : {5'000'011U, 40'000'003U, 200'000'003U}) {
+        const Setting setting{device, size, fmt::format("GPU, OpenCL C, {}", size)};
+        add_stream_races<float>(races, setting);
+        add_sort_races<std::uint32_t>(races, setting);
+    }
     const std::map<std::string, double> goals{{"map", 0.95},  {"sum", 0.95},          {"dot", 0.95},
                                               {"scan", 0.6},  {"copy_if", 0.6},       {"histogram", 0.85},
                                               {"sort", 0.55}, {"sort of pairs", 0.55}};
