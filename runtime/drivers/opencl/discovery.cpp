@@ -93,7 +93,7 @@ private:
     }
 
     // Mesa's llvmpipe stops a kernel's loops after 65,535 trips, and Clover also lets shared arrays overlap. The
-    // vectoriser of Intel's CPU runtime miscompiles one random kernel in 200.
+    // vectoriser of Intel's CPU runtime miscompiles some kernels, and crashes on others.
     bool is_unreliable() const {
         return platform_name_ == "Clover" || name().find("llvmpipe") != std::string::npos ||
                (!is_gpu() && platform_name_.starts_with("Intel(R)"));
