@@ -71,7 +71,7 @@ std::vector<Race> races_on(const char* label, Device device) {
 }
 
 const Entry entry{{"cpu/growth", [] { return races_on("CPU", find_device("host")); }},
-                  {"gpu/growth", [] { return races_on("GPU", find_device("ptx")); }}};
+                  {"gpu/growth", [] { return races_on("GPU", find_device("cuda")); }}};
 
 }  // namespace
 }  // namespace bench

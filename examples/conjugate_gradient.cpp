@@ -34,7 +34,7 @@ struct Laplacian {
 int main(int argc, char** argv) {
     std::size_t side = 256, iterations = 1000;
     const std::vector<example::Flag> flags{{"--side", &side, "Unknowns along each edge of the grid"},
-                                           {"--iterations", &iterations, "Of the method"}};
+                                           {"--iterations", &iterations, "The most that it makes"}};
     return example::run(argc, argv, "Solves a sparse system by conjugate gradients.", flags, [&] {
         if (side > 20'000)
             throw std::invalid_argument("--side: above 20000, the matrix's indices would not fit an int");
@@ -50,16 +50,19 @@ int main(int argc, char** argv) {
             return select(scalar(below) > 0, scalar(above) / scalar(below), 0.0F);
         };
         const auto square = [](auto value) { return value * value; };
-        example::repeat(iterations, [&] {
+        const Recording iteration{[&] {
             segmented_reduce(entries * gather(p, columns), offsets, q, 0.0F);
             reduce_into(curvature, p * q, 0.0F);
             const auto step = ratio(norm, curvature);
             reduce_into(next_norm, map(square, store(r, r - step * q)), 0.0F);
             tie(x, p) = zip(x + step * p, r + ratio(next_norm, norm) * p);
-            std::swap(norm, next_norm);
-        });
+            norm = +next_norm;
+        }};
+        const float small_enough = 1e-14F * norm.get(0);
+        const std::size_t made = launch_while(iteration, scalar(norm) > small_enough, iterations);
         segmented_reduce(entries * gather(x, columns), offsets, q, 0.0F);
-        fmt::print("{} unknowns; |Ax - b| / |b| = {:.2e}\n", x.size(), std::sqrt(dot(q - b, q - b) / dot(b, b)));
+        fmt::print("{} unknowns, {} iterations; |Ax - b| / |b| = {:.2e}\n", x.size(), made,
+                   std::sqrt(dot(q - b, q - b) / dot(b, b)));
 
         if (example::checks())
             example::compare("the solution", x.to_vector(), reference::poisson(b.to_vector(), side), 1e-4);

@@ -28,11 +28,12 @@ int main(int argc, char** argv) {
             solve_tridiagonal(-rate, 1 + rate * neighbours, -rate, reshape(from, shape), from);
             transpose(reshape(from, shape), to);
         };
-        report("before");
-        example::repeat(steps, [&] {
+        const Recording step{[&] {
             spread_along_rows(plate, turned);
             spread_along_rows(turned, plate);
-        });
+        }};
+        report("before");
+        example::repeat(steps, [&] { launch(step); });
         report("after");
 
         if (example::checks())

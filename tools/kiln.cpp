@@ -38,7 +38,7 @@ void list_devices() {
         fmt::print("  groups of up to {}, with {} KB shared; subgroups of {}\n  {}\n", device.max_group_size(),
                    device.max_shared_bytes() >> 10, device.subgroup_size(), fmt::join(abilities, ", "));
     }
-    for (const std::string& obstacle : detail::survey_opencl().obstacles) fmt::print("unusable: {}\n", obstacle);
+    for (const std::string& obstacle : detail::survey_drivers().obstacles) fmt::print("unusable: {}\n", obstacle);
     if (!detail::has_spirv_route())
         fmt::print("This build has no route spirv, since no SPIR-V translator matched its LLVM.\n");
 }
@@ -61,7 +61,7 @@ void advise_on_gpus() {
     };
     constexpr std::array vendors{
         Vendor{"0x10de", "NVIDIA",
-               "Install nvidia-opencl-icd. If the driver is there already, set OCL_ICD_VENDORS=libnvidia-opencl.so.1."},
+               "Install NVIDIA's driver, which has libcuda.so.1. A container must be started with access to the GPU."},
         Vendor{"0x1002", "AMD", "Install ROCm's OpenCL runtime, rocm-opencl-icd."},
         Vendor{"0x8086", "Intel", "Install intel-opencl-icd."}};
     const auto first_word = [](const fs::path& file) {
@@ -78,8 +78,7 @@ void advise_on_gpus() {
             };
             if (first_word(card / fs::path("class")).starts_with("0x03") &&
                 first_word(card / fs::path("vendor")) == vendor.id && std::ranges::none_of(devices(), drives_it))
-                fmt::print("There is a GPU from {} that OpenCL does not list. {}\n", vendor.in_driver_name,
-                           vendor.advice);
+                fmt::print("There is a GPU from {} that kiln cannot use. {}\n", vendor.in_driver_name, vendor.advice);
         }
 }
 
@@ -99,9 +98,9 @@ bool doctor(bool shows_speed) {
         all_work &= fault.empty();
         if (shows_speed && fault.empty() && device != evaluator_device()) show_speed(device);
     }
-    for (const std::string& obstacle : detail::survey_opencl().obstacles) fmt::print("{}\n", obstacle);
+    for (const std::string& obstacle : detail::survey_drivers().obstacles) fmt::print("{}\n", obstacle);
     advise_on_gpus();
-    if (detail::survey_opencl().backends.empty())
+    if (detail::survey_drivers().backends.empty())
         fmt::print("`host` needs no driver. For OpenCL on the CPU, install pocl-opencl-icd.\n");
     if (!cache_obstacle.empty())
         fmt::print("Each run compiles its kernels again, since the disk cache is not used: {}.\n", cache_obstacle);

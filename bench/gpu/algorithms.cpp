@@ -1,5 +1,6 @@
 #include "algorithm_peers.hpp"
 #include "bench/race.hpp"
+#include "device.hpp"
 
 #include <kiln/kiln.hpp>
 
@@ -47,7 +48,7 @@ struct Data {
         count = 0;
     }
 
-    Device gpu = find_device("ptx");
+    Device gpu = nvidia_gpu();
     AlgorithmInputs in = make_inputs();
     std::size_t rows = in.row_offsets.size() - 1, count = 0;
     Buffer<std::uint32_t> run_keys = on_gpu(in.run_keys), keys = run_keys.clone();

@@ -1,5 +1,6 @@
 #include "bench/race.hpp"
 #include "classic_peers.hpp"
+#include "device.hpp"
 #include "examples/nbody_kernels.hpp"
 
 #include <algorithm>
@@ -24,7 +25,7 @@ In make_inputs() {
 }
 
 struct Data {
-    Device gpu = find_device("ptx");
+    Device gpu = nvidia_gpu();
     In in = make_inputs();
     Buffer<float> x = Buffer(in.x, gpu), y = Buffer(in.y, gpu), z = x.clone(), lower = Buffer(in.lower, gpu),
                   diagonal = Buffer(in.diagonal, gpu), upper = Buffer(in.upper, gpu);

@@ -29,7 +29,25 @@ Shared& shared() {
     return made;
 }
 
+__global__ void small_step(float* x, int size) {
+    const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+    if (i < size) x[i] = x[i] * 0.5F + 1;
+}
+
 }  // namespace
+
+std::function<void()> graph_of_steps(float* x, int size, int steps) {
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    check(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeRelaxed));
+    for (int step = 0; step < steps; ++step) small_step<<<(size + 255) / 256, 256, 0, cudaStreamPerThread>>>(x, size);
+    check(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+    check(cudaGraphInstantiate(&executable, graph));
+    check(cudaGraphDestroy(graph));
+    return [owner = std::shared_ptr<CUgraphExec_st>(executable, cudaGraphExecDestroy)] {
+        check(cudaGraphLaunch(owner.get(), nullptr));
+    };
+}
 
 std::shared_ptr<void> allocate(std::size_t bytes) {
     void* memory = nullptr;

@@ -4,6 +4,7 @@
 #include "bench/formulas.hpp"
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 
 namespace bench::nvidia {
@@ -32,6 +33,9 @@ struct Streams {
 /// Without `values` it sorts keys alone. The result ends in the first arrays, as the number of passes is even.
 template <class Key>
 void sort(Key* keys, Key* other_keys, Key* values, Key* other_values, int size);
+
+/// Makes a graph of so many launches of `x = x / 2 + 1`, and gives what launches that.
+std::function<void()> graph_of_steps(float* x, int size, int steps);
 
 void scan_affine(const Affine* x, Affine* z, int size);
 

@@ -75,7 +75,7 @@ void add_stream_races(std::vector<Race>& races, const Setting& setting) {
 std::vector<Race> stream_races(std::initializer_list<int> sizes) {
     std::vector<Race> races;
     for (const int bits : sizes) {
-        const Setting setting{find_device("ptx"), std::size_t{1} << bits, fmt::format("GPU, 2^{}", bits)};
+        const Setting setting{nvidia_gpu(), std::size_t{1} << bits, fmt::format("GPU, 2^{}", bits)};
         add_stream_races<float>(races, setting);
         add_stream_races<double>(races, setting);
     }
@@ -155,7 +155,7 @@ void add_sort_races(std::vector<Race>& races, const Setting& setting) {
 
 std::vector<Race> sort_races() {
     std::vector<Race> races;
-    const Setting setting{find_device("ptx"), largest_size, "GPU, 2^28"};
+    const Setting setting{nvidia_gpu(), largest_size, "GPU, 2^28"};
     add_sort_races<std::uint32_t>(races, setting);
     add_sort_races<std::uint64_t>(races, setting);
     return races;
@@ -163,7 +163,7 @@ std::vector<Race> sort_races() {
 
 /// What a GPU gets that has only OpenCL C 1.2.
 std::vector<Race> portable_races() {
-    const Device device = find_device("source:" + find_device("ptx").name());
+    const Device device = find_device("source:" + nvidia_gpu().name());
     std::vector<Race> races;
     for (const std::size_t size : {5'000'011U, 40'000'003U, 200'000'003U}) {
         const Setting setting{device, size, fmt::format("GPU, OpenCL C, {}", size)};
@@ -256,6 +256,18 @@ std::vector<Race> transfer_races() {
                      {own, "cudaMemcpyAsync", peer, [=](Side side) { z.spoil(side); }, is_copy})};
 }
 
+std::vector<Race> recording_races() {
+    constexpr int steps = 100;
+    const Twin<float> x(4096);
+    const Recording step{[&] { x.own = x.own * 0.5F + 1; }};
+    const auto has_converged = [=](Side side) {
+        return std::ranges::count(x.read(side, x.own.size()), 2.0F) == x.size();
+    };
+    return {gpu_race("GPU, 2^12 float: 100 recorded steps", 1, 5,
+                     {[=] { launch(step, steps); }, "a CUDA graph", nvidia::graph_of_steps(x.peer(), x.size(), steps),
+                      [=](Side side) { x.fill(side, 0); }, has_converged})};
+}
+
 const Entry entry{{"gpu/small", [] { return stream_races({12, 16, 20}); }},
                   {"gpu/medium", [] { return stream_races({24}); }},
                   {"gpu/large", [] { return stream_races({28}); }},
@@ -263,6 +275,7 @@ const Entry entry{{"gpu/small", [] { return stream_races({12, 16, 20}); }},
                   {"gpu/sorts", sort_races},
                   {"gpu/portable", portable_races},
                   {"gpu/pipelines", pipeline_races},
+                  {"gpu/recordings", recording_races},
                   {"gpu/transfers", transfer_races}};
 
 }  // namespace

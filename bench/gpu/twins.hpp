@@ -1,8 +1,9 @@
-// OpenCL and CUDA share no memory, so each side of a race has its own arrays.
+// Each side of a race has its own arrays, since the OpenCL routes share no memory with CUDA.
 #pragma once
 
 #include "bench/kernels.hpp"
 #include "bench/race.hpp"
+#include "device.hpp"
 #include "peers.hpp"
 
 namespace bench {
@@ -21,7 +22,7 @@ inline void* place_on_host(std::size_t place) {
 template <ScalarType T>
 class Twin {
 public:
-    explicit Twin(std::size_t size, std::uint64_t seed = 0, Device device = find_device("ptx"))
+    explicit Twin(std::size_t size, std::uint64_t seed = 0, Device device = nvidia_gpu())
         : own(Buffer<T>(size, uninitialized, device).slice(0, size)), memory_(nvidia::allocate(size * sizeof(T))) {
         for (const Side side : {Side::kiln, Side::peer}) fill(side, seed);
     }
@@ -65,7 +66,7 @@ struct Sides {
 };
 
 inline Race gpu_race(const std::string& work, double goal, int calls_per_wait, const Sides& sides,
-                     Device gpu = find_device("ptx")) {
+                     Device gpu = nvidia_gpu()) {
     const auto runner = [&](Side side, const char* name, const Call& call, const Call& wait) {
         const Call reset = [=] { sides.reset(side); };
         return Runner{name, call, checked_by(reset, [=] { return sides.is_right(side); }), wait,

@@ -4,6 +4,7 @@
 #include <kiln/algorithm/binary_search.hpp>
 #include <kiln/algorithm/by_key.hpp>
 #include <kiln/algorithm/extrema.hpp>
+#include <kiln/algorithm/launch_while.hpp>
 #include <kiln/algorithm/matrix.hpp>
 #include <kiln/algorithm/merge.hpp>
 #include <kiln/algorithm/permute.hpp>

@@ -4,6 +4,7 @@
 #include "runtime/algorithm/cores/stored_call.hpp"
 #include "runtime/algorithm/replay.hpp"
 #include "runtime/algorithm/spreader.hpp"
+#include "runtime/core/command.hpp"
 #include "runtime/core/launches/launch.hpp"
 
 #include <kiln/algorithm/tridiagonal.hpp>
@@ -20,7 +21,10 @@ namespace {
 template <class Result, class... Parameters>
 Result spread(Result (Spreader::*offer)(Parameters...), std::type_identity_t<Parameters>... arguments) {
     Spreader* const mpi = spreader;
-    return mpi != nullptr ? (mpi->*offer)(arguments...) : Result{};
+    if (mpi == nullptr) return {};
+    const Result result = (mpi->*offer)(arguments...);
+    if (result && is_recording()) throw_spread_in_recording();
+    return result;
 }
 
 /// Calls the core, and again with smaller groups if the driver refuses its kernel's.

@@ -24,6 +24,15 @@ ArgumentUses ArgumentUses::of(const Tree& tree) {
     return uses;
 }
 
+Backend::Backend(DeviceInfo description, const Capabilities& abilities)
+    : info(std::move(description)), capabilities(abilities), limited_{abilities}, for_algorithms_(&limited_.back()) {
+    limited_.back().max_shared_bytes = std::min(abilities.max_shared_bytes, abilities.roomy_shared_bytes);
+}
+
+std::unique_ptr<Graph> Backend::make_graph(FunctionRef<void()> /*work*/, const GraphLoop* /*loop*/) {
+    throw Unsupported("kiln: this device's driver has no graphs.");
+}
+
 void Backend::sort_words(std::span<std::byte> /*words*/, std::size_t /*word_size*/) {
     throw Unsupported("kiln: this device's driver has no sort of its own.");
 }
@@ -47,7 +56,7 @@ void Backend::report_noted_failure() {
 void Backend::limit_algorithms_to(std::size_t group_size) {
     const std::scoped_lock lock(mutex_);
     if (group_size >= capabilities_for_algorithms().max_group_size) return;
-    limited_.emplace_back(capabilities).max_group_size = group_size;
+    limited_.emplace_back(capabilities_for_algorithms()).max_group_size = group_size;
     for_algorithms_ = &limited_.back();
 }
 

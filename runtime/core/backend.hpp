@@ -111,10 +111,34 @@ public:
     const ArgumentUses uses;
 };
 
+/// Commands that a driver runs as one.
+class Graph {
+public:
+    struct Access {
+        MemoryRange range;
+        bool writes;
+    };
+
+    Graph() = default;
+    Graph(const Graph&) = delete;
+    Graph& operator=(const Graph&) = delete;
+    virtual ~Graph() = default;
+
+    /// On one thread at a time. `accesses` covers all that its commands touch.
+    virtual void launch(std::span<const Access> accesses) = 0;
+};
+
+/// After each trip, a graph that loops counts it, and goes on if the condition holds and the most is not reached.
+struct GraphLoop {
+    /// A `bool`.
+    MemoryRange condition;
+    /// Two `std::uint64_t`s: how many it has made, and the most.
+    MemoryRange trips;
+};
+
 class Backend {
 public:
-    Backend(DeviceInfo description, const Capabilities& abilities)
-        : info(std::move(description)), capabilities(abilities) {}
+    Backend(DeviceInfo description, const Capabilities& abilities);
     Backend(const Backend&) = delete;
     Backend& operator=(const Backend&) = delete;
     virtual ~Backend() = default;
@@ -130,12 +154,18 @@ public:
     virtual std::shared_ptr<QueueState> make_queue() = 0;
     /// Only with `Capabilities::sorts_words`.
     virtual void sort_words(std::span<std::byte> words, std::size_t word_size);
+    /// Only with `Capabilities::runs_graphs`: of what `work` asks of its programs and memory. `loop` may be null. The
+    /// result is null if the driver has no loops.
+    virtual std::unique_ptr<Graph> make_graph(FunctionRef<void()> work, const GraphLoop* loop);
+    /// Whether the thread's commands go into a graph instead of running.
+    virtual bool is_being_captured() { return false; }
 
     /// A destructor cannot throw, so its failure is thrown by the next wait or read.
     void note_failure_of(FunctionRef<void()> action) noexcept;
     void report_noted_failure();
 
-    /// What algorithms shape themselves by. It is `capabilities`, with smaller groups once the driver has refused some.
+    /// What algorithms shape themselves by. It has only the roomy shared memory, and smaller groups once the driver has
+    /// refused some.
     const Capabilities& capabilities_for_algorithms() const { return *for_algorithms_; }
     void limit_algorithms_to(std::size_t group_size);
 
@@ -147,7 +177,7 @@ private:
     std::mutex mutex_;
     std::exception_ptr noted_failure_;
     std::list<Capabilities> limited_;
-    std::atomic<const Capabilities*> for_algorithms_ = &capabilities;
+    std::atomic<const Capabilities*> for_algorithms_;
 };
 
 /// Stands for the devices of several processes, and runs no kernel itself.
@@ -181,6 +211,9 @@ public:
 inline std::uint64_t start_of(const MemoryRange& range) {
     return std::bit_cast<std::uintptr_t>(range.memory->host_address()) + range.bits;
 }
+
+/// 1, 2 or 4, if the element is so many bytes over and over.
+std::optional<std::size_t> short_period_of(const void* element, std::size_t element_size);
 
 bool overlap(const MemoryRange& a, const MemoryRange& b);
 /// The same bytes, even if they were borrowed twice.

@@ -127,6 +127,10 @@ public:
         (writes ? copies->written : copies->read) += part;
     }
 
+    bool has_copies(const QueueState& queue) const {
+        return std::ranges::count(copies_, &queue, &Copies::address) != 0;
+    }
+
     void forget_copies(const QueueState& queue) {
         std::erase_if(copies_, [&](const Copies& each) { return each.address == &queue; });
     }
@@ -300,6 +304,12 @@ void note_pending_copy(QueueState& queue, const void* data, std::size_t bytes, b
     if (queue.backend.capabilities.is_in_process) return;
     const Ledger::Lock lock(ledger());
     ledger().note_copy(queue, addresses_of(data, bytes), writes);
+}
+
+bool has_pending_copies(const QueueState& queue) {
+    if (ledger().is_empty()) return false;
+    const Ledger::Lock lock(ledger());
+    return ledger().has_copies(queue);
 }
 
 void forget_pending_copies(const QueueState& queue) {

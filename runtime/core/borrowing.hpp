@@ -23,6 +23,7 @@ void prepare_host_access(const void* data, std::size_t bytes, bool writes);
 
 /// A copy that does not wait has been queued, to or from the host's memory.
 void note_pending_copy(QueueState& queue, const void* data, std::size_t bytes, bool writes);
+bool has_pending_copies(const QueueState& queue);
 void forget_pending_copies(const QueueState& queue);
 
 }  // namespace kiln::detail

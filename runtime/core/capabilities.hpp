@@ -25,6 +25,10 @@ struct Capabilities {
     bool is_in_process = false;
     /// It takes `command::SortWords`.
     bool sorts_words = false;
+    /// It has `Backend::make_graph`.
+    bool runs_graphs = false;
+    /// A group that takes more shared memory leaves its compute unit too few others, so the algorithms take no more.
+    std::size_t roomy_shared_bytes = ~std::size_t{0};
 };
 
 }  // namespace kiln::detail

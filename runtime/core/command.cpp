@@ -6,6 +6,7 @@
 #include "runtime/core/queue.hpp"
 
 #include <boost/scope_exit.hpp>
+#include <fmt/core.h>
 
 namespace kiln::detail {
 namespace {
@@ -77,15 +78,24 @@ void launch_with_epoch(const command::Launch& launch, std::span<const Argument> 
 
 void run(const command::Launch& launch) {
     const std::vector<bool>& is_written = launch.program.uses.is_written;
-    bool borrows = false;
+    bool borrows = false, has_scratch = false;
     for (std::size_t k = 0; k < launch.arguments.size(); ++k) {
         const Memory* memory = launch.arguments[k].memory.get();
         if (memory == nullptr) continue;
         borrows |= memory->is_borrowed;
+        has_scratch |= memory->is_scratch;
         if (memory->owners.has_history())
             expect_current(launch.arguments[k], is_written[k] ? Purpose::writes : Purpose::reads, launch.where);
     }
     const ArgumentUses& uses = launch.program.uses;
+    // The program's graph would go on with memory that kiln has lent again.
+    if ((borrows || has_scratch || uses.log) && launch.program.backend.is_being_captured())
+        throw Unsupported(fmt::format(
+            "kiln: {}: this call needs {}, which it cannot have while its stream is being captured. Use a Recording.",
+            describe(launch.where),
+            borrows       ? "borrowed memory"
+            : has_scratch ? "scratch memory"
+                          : "a check or a print"));
     const auto on = [&](std::span<const Argument> reachable) { launch_with_epoch(launch, reachable); };
     if (borrows) launch_with_borrowed(launch.program.backend, launch.arguments, is_written, on);
     else if (uses.tagged_words || uses.log) on(launch.arguments);
@@ -165,8 +175,17 @@ void submit(const Command& command) {
     // What a command submits in its turn is part of it.
     CommandObserver* const observers = std::exchange(innermost_observer, nullptr);
     BOOST_SCOPE_EXIT_ALL(&) { innermost_observer = observers; };
-    for (CommandObserver* each = observers; each != nullptr; each = each->outer_) each->see(command);
+    for (CommandObserver* each = observers; each != nullptr; each = each->outer_) {
+        each->see(command);
+        if (each->keeps_commands()) return;
+    }
     run_it();
+}
+
+bool is_recording() {
+    for (const CommandObserver* each = innermost_observer; each != nullptr; each = each->outer_)
+        if (each->keeps_commands()) return true;
+    return false;
 }
 
 CommandObserver::CommandObserver() : outer_(std::exchange(innermost_observer, this)) {}

@@ -89,12 +89,19 @@ public:
     virtual ~CommandObserver();
 
     virtual void see(const Command& command) = 0;
+    /// Whether a command that it has seen is not to run, nor to be seen by an outer observer.
+    virtual bool keeps_commands() const { return false; }
 
 private:
     friend void submit(const Command& command);
+    friend bool is_recording();
 
     CommandObserver* outer_;
 };
+
+/// Whether an observer keeps this thread's commands.
+bool is_recording();
+[[noreturn]] void throw_spread_in_recording();
 
 /// Copies of arguments that count no references, for a launch during which the originals live.
 class BorrowedArguments : public boost::container::small_vector<Argument, 16> {

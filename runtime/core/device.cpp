@@ -41,6 +41,9 @@ Device find_or_throw(std::string_view selector, std::string_view asker) {
     const Selector wanted(selector);
     for (const Device device : {host_device(), evaluator_device()})
         if (wanted.matches(device)) return device;
+    if (boost::iequals(wanted.route, to_string(Route::cuda), std::locale::classic()))
+        for (detail::Backend* backend : detail::survey_cuda().backends)
+            if (wanted.matches(Device(*backend))) return Device(*backend);
     if (boost::iequals(wanted.route, to_string(Route::spirv), std::locale::classic()) && !detail::has_spirv_route())
         throw Unsupported(fmt::format("kiln: {}: this build has no route spirv, since no SPIR-V translator matched its "
                                       "LLVM. The route source reaches the same devices.",
@@ -50,7 +53,7 @@ Device find_or_throw(std::string_view selector, std::string_view asker) {
         if (wanted.matches(device)) return device;
         known += fmt::format("\n  {}{}", device.selector(), is_unreliable(device) ? " (only by name)" : "");
     }
-    for (const std::string& obstacle : detail::survey_opencl().obstacles) known += fmt::format("\n{}", obstacle);
+    for (const std::string& obstacle : detail::survey_drivers().obstacles) known += fmt::format("\n{}", obstacle);
     throw Unsupported(fmt::format("kiln: {}: no device matches \"{}\". Give a route, and perhaps a colon and part of a "
                                   "name. The devices here are:{}",
                                   asker, selector, known));
@@ -61,6 +64,8 @@ std::string selector_in_environment() { return trimmed(detail::variable("KILN_DE
 Device choose_default() {
     if (const std::string selector = selector_in_environment(); !selector.empty())
         return find_or_throw(selector, "KILN_DEVICE");
+    // This spares the loading of OpenCL's drivers.
+    if (const auto gpus = detail::survey_cuda().backends; !gpus.empty()) return Device(*gpus.front());
     for (const Device device : devices())
         if (device.is_gpu() && !is_unreliable(device)) return device;
     return host_device();
@@ -78,6 +83,7 @@ std::string_view to_string(Route route) {
     case Route::host: return "host";
     case Route::spirv: return "spirv";
     case Route::ptx: return "ptx";
+    case Route::cuda: return "cuda";
     case Route::source: return "source";
     default: return "evaluator";
     }
@@ -103,9 +109,17 @@ bool Device::groups_can_cooperate() const { return backend_->capabilities.groups
 Queue Device::queue() const { return Queue(backend_->default_queue()); }
 void Device::wait() const { queue().wait(); }
 
+detail::Survey detail::survey_drivers() {
+    Survey all = survey_cuda();
+    const Survey others = survey_opencl();
+    all.backends.insert(all.backends.end(), others.backends.begin(), others.backends.end());
+    all.obstacles.insert(all.obstacles.end(), others.obstacles.begin(), others.obstacles.end());
+    return all;
+}
+
 std::vector<Device> devices() {
     std::vector<Device> all{host_device()};
-    for (detail::Backend* backend : detail::survey_opencl().backends) all.emplace_back(*backend);
+    for (detail::Backend* backend : detail::survey_drivers().backends) all.emplace_back(*backend);
     all.push_back(evaluator_device());
     return all;
 }

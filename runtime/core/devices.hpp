@@ -8,14 +8,17 @@ namespace kiln::detail {
 /// The CPU, with subgroups of 4, 8 or 16 lanes. Tests use widths other than the machine's own.
 Backend& host_backend(unsigned lanes);
 
-struct OpenClSurvey {
+struct Survey {
     /// Each device's best route comes before any second one.
     std::vector<Backend*> backends;
     /// A sentence for each driver or device that kiln cannot use.
     std::vector<std::string> obstacles;
 };
-/// The first call loads the drivers, which a program on `host` so never does.
-OpenClSurvey survey_opencl();
+// The first call of each loads the drivers, which a program on `host` so never does.
+Survey survey_cuda();
+Survey survey_opencl();
+/// Both, with CUDA's first.
+Survey survey_drivers();
 
 inline bool is_unreliable(Device device) { return backend_of(device).info.is_unreliable; }
 

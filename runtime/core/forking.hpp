@@ -25,6 +25,6 @@ private:
 };
 
 using Workers = LostInFork<struct OneTbb>;
-using OpenClDrivers = LostInFork<struct OpenCl>;
+using Drivers = LostInFork<struct OpenClAndCuda>;
 
 }  // namespace kiln::detail

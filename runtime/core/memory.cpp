@@ -86,6 +86,13 @@ std::shared_ptr<void> map_to_host(const MemoryRange& range, bool writes, Locatio
     return address;
 }
 
+std::optional<std::size_t> short_period_of(const void* element, std::size_t element_size) {
+    const std::string_view bytes(static_cast<const char*>(element), element_size);
+    for (const std::size_t period : {1U, 2U, 4U})
+        if (element_size % period == 0 && bytes.starts_with(bytes.substr(period))) return period;
+    return {};
+}
+
 bool overlap(const MemoryRange& a, const MemoryRange& b) {
     if (!a.memory || !b.memory || a.bytes == 0 || b.bytes == 0) return false;
     const bool are_comparable =

@@ -12,6 +12,11 @@ namespace {
 
 constexpr std::size_t growth_step = 4096, largest_small_block = std::size_t{64} << 10;
 
+// Each call that needs scratch reads this, and the usual model would make that a call.
+[[gnu::tls_model("initial-exec")]] thread_local Pool* private_pool = nullptr;
+
+}  // namespace
+
 /// A block is lent for as long as anything else holds it. That may end as soon as its launches are queued: the next
 /// borrower's are ordered behind them.
 class Pool {
@@ -29,7 +34,7 @@ public:
                 if (block.bytes >= bytes && block.bytes <= most && is_free(block)) return block;
             // The new block replaces those that are nearly as large, so growing sizes do not pile up.
             std::erase_if(blocks, [&](const MemoryRange& block) {
-                return block.bytes >= bytes / 2 && block.bytes < bytes && is_free(block);
+                return this != private_pool && block.bytes >= bytes / 2 && block.bytes < bytes && is_free(block);
             });
         }
         MemoryRange block = allocate(
@@ -49,19 +54,36 @@ public:
         else blocks_.clear();
     }
 
+    std::vector<MemoryRange> all() {
+        const std::scoped_lock lock(mutex_);
+        std::vector<MemoryRange> found;
+        for (const auto& [device, blocks] : blocks_) found.insert(found.end(), blocks.begin(), blocks.end());
+        return found;
+    }
+
 private:
     std::mutex mutex_;
     /// In rising size.
     std::map<Backend*, std::vector<MemoryRange>> blocks_;
 };
 
+namespace {
+
 // Never destroyed, like the devices whose memory it holds.
-Pool& pool() {
+Pool& common_pool() {
     static auto* const instance = new Pool;
     return *instance;
 }
 
+Pool& pool() { return private_pool != nullptr ? *private_pool : common_pool(); }
+
 }  // namespace
+
+PrivateScratch::PrivateScratch() : pool_(std::make_unique<Pool>()), outer_(std::exchange(private_pool, pool_.get())) {}
+
+PrivateScratch::~PrivateScratch() { private_pool = outer_; }
+
+std::vector<MemoryRange> PrivateScratch::blocks() const { return pool_->all(); }
 
 MemoryRange allocate_scratch(Device device, std::size_t count, std::size_t element_size) {
     // A spread array's blocks depend on its size, so no other could stand in for it. One that is too large is refused.
@@ -79,10 +101,10 @@ MemoryRange allocate_tagged_scratch(Device device, std::size_t bytes) {
     return block;
 }
 
-void release_all_scratch() { pool().release(nullptr); }
+void release_all_scratch() { common_pool().release(nullptr); }
 
 }  // namespace detail
 
-void Device::release_scratch() const { detail::pool().release(backend_->info.is_spread ? nullptr : backend_); }
+void Device::release_scratch() const { detail::common_pool().release(backend_->info.is_spread ? nullptr : backend_); }
 
 }  // namespace kiln

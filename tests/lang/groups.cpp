@@ -117,6 +117,27 @@ scans_and_totals(std::vector<std::uint64_t> values, std::size_t group, std::size
     return {values, totals};
 }
 
+TEST_CASE("a group can have all of its device's shared memory, in arrays of its own and in arguments") {
+    on_each_device([](Device device) {
+        // A driver may keep a little for itself.
+        const std::size_t half = (std::min<std::size_t>(device.max_shared_bytes(), 256 << 10) - 1024) / 2 / sizeof(int);
+        for (const std::size_t own : {std::size_t{5}, half}) {
+            Buffer<int> out(2 * 32, device);
+            const auto kernel = [own, half](GlobalPointer<int> results, SharedPointer<int> first,
+                                            SharedPointer<int> second) {
+                const auto array = shared<int>(own);
+                for (const Index i : range(local_id(), own, 32)) array[i] = 1;
+                for (const Index i : range(local_id(), half - 1, 32)) first[i] = 10;
+                if_(local_id() == 0, [&] { *second = 100; });
+                barrier();
+                results[global_id()] = array[0] + array[own - 1] + first[0] + first[half - 2] + *second;
+            };
+            launch(Grid{.groups = 2, .group = 32}, kernel, out, shared_size<int>(half - 1), shared_size<int>(1));
+            CHECK_SAME(out.to_vector(), std::vector<int>(out.size(), 122));
+        }
+    });
+}
+
 TEST_CASE("subgroups fill a group of three dimensions with x fastest") {
     on_each_device(
         [](Device device) {

@@ -230,7 +230,7 @@ TEST_CASE("a mapped slice leaves the rest of its buffer to the device") {
             const Mapping<int> front = map_to_host(x.slice(0, 2));
             x.slice(2, 2) *= 10;
             front[0] += map_to_host(x.slice(1, 1))[0];
-            if (is_opencl(device)) CHECK_ERROR(LaunchError, "mapped to the host", x += 1);
+            if (has_driver(device)) CHECK_ERROR(LaunchError, "mapped to the host", x += 1);
         }
         CHECK_SAME(x.to_vector(), {3, 2, 30, 40});
     });

@@ -73,7 +73,7 @@ TEST_CASE("a borrowed span works on the caller's memory") {
         {
             const auto view = borrow(std::span(numbers).subspan(1), device);
             parallel_for(view.size(), [&, step = borrow(steps, device)](Index i) { view[i] += step[i]; });
-            if (!is_opencl(device)) CHECK(stats().bytes_allocated == allocated);
+            if (!has_driver(device)) CHECK(stats().bytes_allocated == allocated);
             view = view * 2;
         }
         CHECK_SAME(numbers,

@@ -37,7 +37,7 @@ TEST_CASE("a kernel tells its name, its arguments and its group") {
         CHECK(info.group.max_size <= device.max_group_size());
         CHECK(info.group.preferred_multiple % device.subgroup_size() == 0);
         CHECK(info.group.shared_bytes >= 64 * sizeof(float));
-        if (!is_opencl(device)) CHECK(info.group.private_bytes == 50 * sizeof(int));
+        if (!has_driver(device)) CHECK(info.group.private_bytes == 50 * sizeof(int));
         CHECK(!info.group.max_global_size);
         CHECK_ERROR(LaunchError, "needs a Grid", kernel.info(device));
     });
@@ -46,7 +46,7 @@ TEST_CASE("a kernel tells its name, its arguments and its group") {
 TEST_CASE("a device tells its limits and abilities") {
     on_each_device([](Device device) {
         CHECK(!device.driver().empty());
-        CHECK(device.vendor().empty() == !is_opencl(device));
+        CHECK(device.vendor().empty() == !has_driver(device));
         CHECK(device.compute_units() >= 1);
         CHECK(device.memory_bytes() >= device.max_buffer_bytes());
         const std::size_t longest = device.max_group_extent()[2];

@@ -24,7 +24,8 @@ void spoil_next_build();
 
 std::string this_line(detail::Location where = detail::here());
 
-inline bool is_opencl(Device device) { return device.route() != Route::host && device.route() != Route::evaluator; }
+inline bool has_driver(Device device) { return device.route() != Route::host && device.route() != Route::evaluator; }
+inline bool is_opencl(Device device) { return has_driver(device) && device.route() != Route::cuda; }
 
 bool orders_between_groups(Device device);
 

@@ -8,6 +8,8 @@
 
 namespace kiln {
 
+class Recording;
+
 template <class F, class... Arguments>
 void launch(detail::Geometry geometry, F&& kernel, Arguments&&... arguments);
 
@@ -64,6 +66,8 @@ public:
     Event launch(detail::Geometry geometry, F&& kernel, Arguments&&... arguments) const {
         return run([&] { kiln::launch(geometry, std::forward<F>(kernel), std::forward<Arguments>(arguments)...); });
     }
+
+    Event launch(const Recording& recording, std::size_t times = 1, detail::Location where = detail::here()) const;
 
     // These do not wait, so the host's memory must stay until the event is complete.
     template <BufferOrSpan From>

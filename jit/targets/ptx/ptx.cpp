@@ -4,6 +4,7 @@
 #include "jit/passes/passes.hpp"
 #include "jit/targets/opencl_lowering.hpp"
 #include "jit/targets/ptx/approximations.hpp"
+#include "jit/targets/ptx/for_cuda.hpp"
 #include "jit/targets/ptx/late_passes.hpp"
 #include "jit/targets/ptx/libclc.hpp"
 #include "jit/targets/ptx/math.hpp"
@@ -30,10 +31,23 @@ const char* scope_name(Scope scope) { return scope == Scope::device ? "gpu" : "c
 class PtxLowering final : public OpenClLowering {
 public:
     PtxLowering(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi)
-        : OpenClLowering(module, kernel, abi, warp_size), shares_math_(has_too_much_math_to_inline(kernel.tree)),
-          is_strict_(kernel.options.math == Math::strict) {}
+        : OpenClLowering(module, kernel, abi, warp_size), needs_(kernel.needs),
+          shares_math_(has_too_much_math_to_inline(kernel.tree)), is_strict_(kernel.options.math == Math::strict) {}
 
     bool cuts_long_kernels() const override { return false; }
+
+    Value* shared_array(unsigned number) override {
+        if (dynamic_shared_bytes(needs_) == 0) return OpenClLowering::shared_array(number);
+        llvm::GlobalVariable* all = emit().module().getGlobalVariable(dynamic_shared_name);
+        if (all == nullptr) {
+            all = new llvm::GlobalVariable(emit().module(), llvm::ArrayType::get(emit().getInt8Ty(), 0), false,
+                                           llvm::GlobalValue::ExternalLinkage, nullptr, dynamic_shared_name, nullptr,
+                                           llvm::GlobalValue::NotThreadLocal,
+                                           Emitter::opencl_space(Type::shared_pointer));
+            all->setAlignment(llvm::Align(array_alignment));
+        }
+        return emit().advance(all, emit().getInt64(needs_.shared_arrays[number].offset), 1);
+    }
 
     Value* library_math(Op op, llvm::ArrayRef<Value*> operands) override {
         return emit_ptx_math(emit(), op, operands, shares_math_);
@@ -154,6 +168,7 @@ private:
         return emit().CreateCall(llvm::InlineAsm::get(type, text, constraints + "~{memory}", true), operands);
     }
 
+    const Needs& needs_;
     bool shares_math_, is_strict_;
 };
 
@@ -168,7 +183,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(unsigned compute_capability) {
     std::string problem;
     const llvm::Target* target = llvm::TargetRegistry::lookupTarget(TargetTriple(triple), problem);
     if (target == nullptr) throw_build_error("finding LLVM's NVPTX target", problem);
-    // The driver compiles PTX for any later card, and nothing here needs more than Ampere's.
+    // Nothing here needs more than Ampere's instructions.
     const char* processor = compute_capability >= ampere ? "sm_80" : "sm_70";
     return std::unique_ptr<llvm::TargetMachine>(
         target->createTargetMachine(TargetTriple(triple), processor, "+ptx75", {}, {}));
@@ -220,6 +235,7 @@ std::string compile_to_ptx(KernelSource kernel, const Target& target) {
     use_approximations(function);
     write_ir(dump, ".optimized.ll", module);
     std::string ptx = generate_code(module, *machine, Output::assembly, std::make_unique<PtxPasses>(function));
+    ptx = with_target(std::move(ptx), target.architecture);
     dump.write(".ptx", ptx);
     return ptx;
 }

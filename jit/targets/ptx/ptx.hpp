@@ -8,6 +8,9 @@ inline constexpr unsigned warp_size = 32;
 /// Volta, the first with scoped atomics and independent progress of threads.
 inline constexpr unsigned oldest_compute_capability = 70;
 
+/// More takes CUDA's driver, and the dynamic array.
+inline constexpr std::size_t max_static_shared_bytes = std::size_t{48} << 10;
+
 /// Of 8 bytes each.
 inline constexpr std::size_t ptx_max_parameters = 512;
 

@@ -143,7 +143,7 @@ void sort_tiles_of_runs(const RadixPass& pass) {
     const StoredCall call(pass.from.keys, sorting.signature, plan, sorting.where);
     const Device device = pass.from.keys.device();
     const CoreSizes& sizes = policy_for(device).radix.runs;
-    const std::size_t room = backend_of(device).capabilities.max_shared_bytes - beside_stage,
+    const std::size_t room = backend_of(device).capabilities_for_algorithms().max_shared_bytes - beside_stage,
                       slot_bytes = RadixTile::slot_bytes_of(pass);
     const std::size_t wanted = sorting.plan.items_per_work_item != 0
                                    ? sorting.plan.items_per_work_item

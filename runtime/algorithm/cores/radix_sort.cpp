@@ -1,5 +1,6 @@
 // Least significant digit first. On a CPU each work-item counts the digits of a long run, and then deals it out.
 #include "runtime/algorithm/cores/radix_digits.hpp"
+#include "runtime/core/command.hpp"
 
 #include <kiln/algorithm/scan.hpp>
 
@@ -73,13 +74,15 @@ bool deal_runs(const RadixPass& pass) {
     };
     launch(false);
     exclusive_scan(places, places, std::int64_t{0}, {}, sorting.where);
-    const std::vector<std::int64_t> starts = places.to_vector();
-    for (std::size_t first = 0; first < starts.size(); first += runs.groups) {
-        if (starts[first] == 0 || static_cast<std::size_t>(starts[first]) == call.size) continue;
-        launch(true);
-        return true;
-    }
-    return false;
+    const auto digits_differ = [&] {
+        const std::vector<std::int64_t> starts = places.to_vector();
+        for (std::size_t first = 0; first < starts.size(); first += runs.groups)
+            if (starts[first] != 0 && static_cast<std::size_t>(starts[first]) != call.size) return true;
+        return false;
+    };
+    if (!is_recording() && !digits_differ()) return false;
+    launch(true);
+    return true;
 }
 
 }  // namespace

@@ -25,12 +25,6 @@ std::string describe(cl_int status) {
     }
 }
 
-void throw_forked() {
-    throw Unsupported(
-        "kiln: this process was made by fork() from one that had loaded OpenCL's drivers, whose threads it "
-        "lacks. Fork before the first use of kiln, call exec, or use the device host.");
-}
-
 bool has_answered(cl_int status) {
     if (status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY) check(status, "a question to the driver");
     return status == CL_SUCCESS;

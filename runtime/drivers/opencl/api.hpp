@@ -20,7 +20,7 @@ template <auto release>
 struct Release {
     template <class Object>
     void operator()(Object* object) const {
-        if (!OpenClDrivers::is_lost()) release(object);
+        if (!Drivers::is_lost()) release(object);
     }
 };
 
@@ -33,13 +33,6 @@ using MemoryHandle = Handle<cl_mem, clReleaseMemObject>;
 using ProgramHandle = Handle<cl_program, clReleaseProgram>;
 using EventHandle = Handle<cl_event, clReleaseEvent>;
 using KernelHandle = Handle<cl_kernel, clReleaseKernel>;
-
-[[noreturn]] void throw_forked();
-
-/// In a forked child, a call of the parent's driver could wait for ever.
-inline void expect_own_driver() {
-    if (OpenClDrivers::is_lost()) throw_forked();
-}
 
 /// "CL_INVALID_VALUE (-30)".
 std::string describe(cl_int status);

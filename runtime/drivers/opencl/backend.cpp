@@ -6,7 +6,6 @@
 
 namespace kiln::detail::opencl {
 
-// Listing a device must stay cheap, so its context is made at its first use.
 void OpenClBackend::connect(ContextHandle context, QueueHandle queue) {
     expect_own_driver();
     if (is_connected_) return;
@@ -19,7 +18,11 @@ void OpenClBackend::connect(ContextHandle context, QueueHandle queue) {
     context_ = context ? std::move(context)
                        : create<ContextHandle>("clCreateContext", clCreateContext, properties.data(), 1U,
                                                &driver.device, nullptr, nullptr);
-    queues_ = std::make_unique<Queues>(*this, context_.get(), std::move(queue));
+    // Keeping times can slow a driver's launches, so the default queue does it only for a profile.
+    if (!queue)
+        queue = create<QueueHandle>("clCreateCommandQueue", clCreateCommandQueue, context_.get(), driver.device,
+                                    cl_command_queue_properties{profile::is_on() ? CL_QUEUE_PROFILING_ENABLE : 0U});
+    queues_.start_with(std::make_shared<OpenClQueue>(*this, queues_, std::move(queue)));
     is_connected_ = true;
 }
 
@@ -30,14 +33,24 @@ cl_context OpenClBackend::context() {
 
 Queues& OpenClBackend::queues() {
     connect();
-    return *queues_;
+    return queues_;
+}
+
+std::shared_ptr<QueueState> OpenClBackend::add_queue(QueueHandle queue) {
+    if (auto usual = default_queue(); queue == static_cast<OpenClQueue&>(*usual).handle) return usual;
+    if (!queue)
+        queue = create<QueueHandle>("clCreateCommandQueue", clCreateCommandQueue, context_.get(), driver.device,
+                                    cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
+    auto added = std::make_shared<OpenClQueue>(*this, queues_, std::move(queue));
+    queues_.track_with(*added);
+    return added;
 }
 
 MemoryHandle OpenClBackend::create_buffer(std::size_t bytes, const void* initial, cl_mem_flags flags) {
     constexpr std::size_t released_between_checkpoints = std::size_t{8} << 20;
     if (released_bytes_.load(std::memory_order_relaxed) > released_between_checkpoints) {
         released_bytes_ = 0;
-        queues().current().pass_checkpoint();
+        queues().current()->pass_checkpoint();
     }
     const bool copies = initial != nullptr && bytes != 0;
     flags |= copies ? CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR : CL_MEM_READ_WRITE;
@@ -49,7 +62,7 @@ MemoryHandle OpenClBackend::create_buffer(std::size_t bytes, const void* initial
     try {
         return ask();
     } catch (const OutOfMemory&) {
-        queues().current().make_room();
+        queues().current()->make_room();
     }
     return ask();
 }

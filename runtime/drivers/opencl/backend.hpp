@@ -1,8 +1,6 @@
 #pragma once
 
-#include "runtime/core/backend.hpp"
 #include "runtime/drivers/opencl/memory.hpp"
-#include "runtime/drivers/opencl/pinned_reader.hpp"
 
 #include <atomic>
 #include <map>
@@ -26,23 +24,24 @@ struct Driver {
     decltype(&clCreateProgramWithIL) create_program_with_il = nullptr;
 };
 
-class OpenClBackend final : public Backend {
+class OpenClBackend final : public QueuedBackend {
 public:
     OpenClBackend(DeviceInfo description, const Capabilities& abilities, Driver found)
-        : Backend(std::move(description), abilities), driver(found) {}
+        : QueuedBackend(std::move(description), abilities, found.reads_sooner_when_pinned), driver(found) {}
 
     std::shared_ptr<Memory> allocate(std::size_t bytes, Placement placement) override;
     std::shared_ptr<Memory> allocate_copy(std::span<const std::byte> bytes) override;
     const Target* target() const override { return &driver.target; }
     std::unique_ptr<Program> load(KernelSource kernel, const Code& code) override;
-    std::shared_ptr<QueueState> default_queue() override { return queues().default_queue(); }
-    std::shared_ptr<QueueState> make_queue() override { return queues().add(nullptr); }
+    std::shared_ptr<QueueState> make_queue() override { return add_queue(nullptr); }
+    Queues& queues() override;
 
     /// Makes what it is not given. Only the first call counts.
     void connect(ContextHandle context = {}, QueueHandle queue = {});
     bool is_in(cl_context context) const { return is_connected_ && context_.get() == context; }
     cl_context context();
-    Queues& queues();
+    /// Without a queue of the caller's, it makes its own.
+    std::shared_ptr<QueueState> add_queue(QueueHandle queue);
     /// `initial` may be null.
     MemoryHandle create_buffer(std::size_t bytes, const void* initial, cl_mem_flags flags = 0);
     /// A buffer that was adopted or exposed before gives the same `Memory`, so that overlaps are seen.
@@ -52,7 +51,6 @@ public:
     void note_release(std::size_t bytes) { released_bytes_.fetch_add(bytes, std::memory_order_relaxed); }
 
     const Driver driver;
-    PinnedReader pinned_reader{*this};
 
 private:
     /// Returns the first that is known with its handle.
@@ -62,7 +60,7 @@ private:
     std::atomic<bool> is_connected_;
     std::atomic<std::size_t> released_bytes_;
     ContextHandle context_;
-    std::unique_ptr<Queues> queues_;
+    Queues queues_{*this, driver.compiles_at_launch};
     std::map<cl_mem, std::weak_ptr<Memory>> known_outside_;
     std::size_t next_sweep_ = 0;
 };

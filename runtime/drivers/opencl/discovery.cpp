@@ -64,7 +64,9 @@ public:
         const auto add_portable = [&](Route route, const Target& target) {
             add(route, capabilities_with(target), target);
         };
-        if (takes_ptx()) add(Route::ptx, capabilities_with_ptx(), ptx_target(compute_capability()));
+        // Bundles of this route serve later cards too.
+        constexpr unsigned ampere = 80;
+        if (takes_ptx()) add(Route::ptx, capabilities_with_ptx(), ptx_target(std::min(compute_capability(), ampere)));
         else if (takes_spirv()) add_portable(Route::spirv, spirv_target());
         if (takes_source()) add_portable(Route::source, source_target());
         return backends;
@@ -281,7 +283,7 @@ std::vector<std::unique_ptr<OpenClBackend>> make_backends(cl_device_id device) {
 
 }  // namespace opencl
 
-OpenClSurvey survey_opencl() {
+Survey survey_opencl() {
     using namespace opencl;
     static std::mutex mutex;
     // Never destroyed: by then a driver may be gone, and a global Buffer may not.
@@ -290,13 +292,13 @@ OpenClSurvey survey_opencl() {
     const DefaultFloatingPoint mode;
     if (platforms.empty())
         for (cl_platform_id id : list<cl_platform_id>(clGetPlatformIDs)) platforms.push_back({id});
-    if (!platforms.empty()) OpenClDrivers::note_start();
+    if (!platforms.empty()) Drivers::note_start();
 
-    OpenClSurvey survey;
+    Survey survey;
     if (platforms.empty()) survey.obstacles.emplace_back("No OpenCL driver is registered.");
     std::vector<Backend*> by_request;
     for (Platform& platform : platforms) {
-        if (!platform.is_surveyed && !OpenClDrivers::is_lost()) platform.survey();
+        if (!platform.is_surveyed && !Drivers::is_lost()) platform.survey();
         for (const auto& routes : platform.devices)
             for (const auto& route : routes)
                 (route == routes.front() ? survey.backends : by_request).push_back(route.get());

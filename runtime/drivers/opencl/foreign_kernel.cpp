@@ -215,7 +215,7 @@ void ForeignKernel::issue(const Geometry& geometry, const LaunchSize& size, std:
                 describe(geometry.where), name_, group[0], group[1], group[2]));
         return status;
     };
-    backend_.queues().issue({"launch", name_, "clEnqueueNDRangeKernel", uses, Waits::no, enqueue});
+    opencl::issue(backend_.queues(), {"launch", name_, "clEnqueueNDRangeKernel", uses, Waits::no, enqueue});
 }
 
 }  // namespace kiln::detail::opencl

@@ -15,7 +15,9 @@ using namespace detail::opencl;
 OpenClBackend& detail::opencl::opencl_backend_of(Device device) {
     expect_own_driver();
     if (auto* backend = dynamic_cast<OpenClBackend*>(&backend_of(device))) return *backend;
-    throw Unsupported(fmt::format("kiln::opencl: \"{}\" is not an OpenCL device.", device.selector()));
+    throw Unsupported(
+        fmt::format("kiln::opencl: \"{}\" is not an OpenCL device.{}", device.selector(),
+                    device.route() == Route::cuda ? " The same GPU is one as find_device(\"ptx\")." : ""));
 }
 
 detail::MemoryRange detail::opencl::adopt_memory(cl_mem memory, Device device, std::size_t element_size,
@@ -59,7 +61,7 @@ namespace opencl {
 namespace {
 
 OpenClBackend& backend_in(cl_context context, cl_device_id device, QueueHandle queue) {
-    expect_own_driver();
+    detail::expect_own_driver();
     static std::mutex mutex;
     static auto& adopted = *new std::vector<detail::Backend*>;
     const std::scoped_lock lock(mutex);
@@ -88,7 +90,8 @@ cl_command_queue native(const Queue& queue) {
 }
 
 cl_event native(const Event& event) {
-    if (const auto* own = dynamic_cast<const OpenClEvent*>(&state_of(event))) return own->last.get();
+    if (const auto* queued = dynamic_cast<const detail::QueuedEvent*>(&state_of(event)))
+        if (const auto* own = dynamic_cast<const OpenClMarker*>(queued->last.get())) return own->handle.get();
     throw Unsupported("kiln::opencl: this event is not from an OpenCL device.");
 }
 
@@ -114,15 +117,15 @@ Queue adopt(cl_command_queue queue) {
     OpenClBackend& backend =
         backend_in(query<cl_context>(clGetCommandQueueInfo, queue, cl_uint{CL_QUEUE_CONTEXT}),
                    query<cl_device_id>(clGetCommandQueueInfo, queue, cl_uint{CL_QUEUE_DEVICE}), reference());
-    return Queue(backend.queues().add(std::move(handle)));
+    return Queue(backend.add_queue(std::move(handle)));
 }
 
 Event adopt(cl_event event) {
-    const SharedEvent shared = retained<EventHandle>("clRetainEvent", clRetainEvent, event);
+    const auto shared = std::make_shared<OpenClMarker>(retained<EventHandle>("clRetainEvent", clRetainEvent, event));
     // A user event has no queue. Any other must have been flushed before another queue waits for it.
     if (auto* queue = query<cl_command_queue>(clGetEventInfo, event, cl_uint{CL_EVENT_COMMAND_QUEUE}))
         check(clFlush(queue), "clFlush");
-    return Event(std::make_shared<OpenClEvent>(nullptr, shared, shared));
+    return Event(std::make_shared<detail::QueuedEvent>(nullptr, shared, shared));
 }
 
 Kernel<void> adopt(cl_kernel kernel, Device device) {

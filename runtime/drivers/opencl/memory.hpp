@@ -1,16 +1,13 @@
 #pragma once
 
-#include "runtime/core/backend.hpp"
-#include "runtime/drivers/opencl/queues.hpp"
+#include "runtime/drivers/opencl/queue.hpp"
+#include "runtime/drivers/queued/memory.hpp"
 
 namespace kiln::detail::opencl {
 
 std::shared_ptr<Memory> memory_for(OpenClBackend& device, MemoryHandle buffer, std::size_t bytes);
 
-// Neither takes borrowed memory.
-/// Null for a `Buffer` that has no memory.
+/// Null for a `Buffer` that has no memory. It takes no borrowed memory.
 cl_mem handle_of(const MemoryRange& range);
-/// The range must have memory. Throws a `LaunchError` if the host has it mapped.
-Use use_of(const MemoryRange& range, bool writes);
 
 }  // namespace kiln::detail::opencl

@@ -2,6 +2,7 @@
 #include "jit/passes/passes.hpp"
 #include "jit/targets/opencl_abi.hpp"
 #include "runtime/drivers/opencl/building.hpp"
+#include "runtime/drivers/queued/launch_parts.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -99,11 +100,11 @@ public:
             word_buffer = device_.create_buffer(rest.size_bytes(), rest.data());
             set_buffer(abi_.word_buffer_parameter(), word_buffer.get());
         }
-        const Extent group =
-            group_.is_grid() ? Extent{group_.size[0], group_.size[1], group_.size[2]} : group_for(size);
-        if (size[1] == 1 && size[2] == 1 && size[0] <= most_work_items / 4)
-            enqueue({}, {group_.is_grid() ? size[0] : (size[0] + group[0] - 1) & ~(group[0] - 1), 1, 1}, group);
-        else enqueue_in_parts(size, group);
+        const Extent group = group_.is_grid()
+                                 ? Extent{launched_group_.size[0], launched_group_.size[1], launched_group_.size[2]}
+                                 : group_for_range(size, limits_.max_size, device_.capabilities.max_group_extent);
+        for_each_part(size, group_.is_grid() ? Extent{group_.size[0], group_.size[1], group_.size[2]} : group,
+                      [&](const Extent& first, const Extent& groups) { enqueue(first, groups, group); });
     }
 
     /// The caller may set arguments of its own.
@@ -115,9 +116,6 @@ public:
     const KernelHandle kernel;
 
 private:
-    using Extent = std::array<std::size_t, 3>;
-    static constexpr std::size_t most_work_items = (std::size_t{1} << 32) - 1;
-
     void set_arguments(std::span<const Argument> arguments) {
         std::size_t pointer = 0, word = OpenClAbi::launch_words;
         ranges_.clear();
@@ -154,44 +152,8 @@ private:
         driver_has_words_ = true;
     }
 
-    /// The group that a `Range` runs in. There are few of them, since PoCL compiles again for each. For one
-    /// row it is a power of two.
-    Extent group_for(const LaunchSize& size) const {
-        constexpr std::size_t preferred = 256, row_of_a_tile = 32;
-        const Extent& limit = device_.capabilities.max_group_extent;
-        const std::size_t total = std::bit_floor(std::clamp<std::size_t>(limits_.max_size, 1, preferred));
-        if (size[1] == 1 && size[2] == 1) return {std::min(total, std::bit_floor(limit[0])), 1, 1};
-        const std::size_t x = std::min({total, limit[0], row_of_a_tile, std::bit_ceil(size[0])});
-        const std::size_t y = std::min({total / x, limit[1], std::bit_ceil(size[1])});
-        return {x, y, size[2] == 1 ? 1 : std::min(total / x / y, limit[2])};
-    }
-
-    // NVIDIA's hardware counts at most 65,535 groups along y and z, and other drivers count work-items in 32 bits.
-    void enqueue_in_parts(const LaunchSize& size, const Extent& group) {
-        constexpr std::size_t most_rows = 65'535;
-        Extent groups{}, part{};
-        std::size_t room = std::min(most_work_items / (group[0] * group[1] * group[2]), most_work_items / 2);
-        for (std::size_t d = 0; d < 3; ++d) {
-            groups[d] = divide_up(size[d], group[d]);
-            part[d] = std::min({groups[d], room, d == 0 ? room : most_rows});
-            room /= part[d];
-        }
-        for (std::size_t z = 0; z < groups[2]; z += part[2])
-            for (std::size_t y = 0; y < groups[1]; y += part[1])
-                for (std::size_t x = 0; x < groups[0]; x += part[0]) {
-                    const Extent first{x, y, z};
-                    Extent work_items{};
-                    for (std::size_t d = 0; d < 3; ++d)
-                        work_items[d] = std::min(part[d], groups[d] - first[d]) * group[d];
-                    enqueue(first, work_items, group);
-                }
-    }
-
-    void enqueue(const Extent& first_group, Extent work_items, Extent group) {
-        for (std::size_t d = 0; group_ != launched_group_ && d < 3; ++d) {
-            work_items[d] = work_items[d] / group[d] * launched_group_.size[d];
-            group[d] = launched_group_.size[d];
-        }
+    void enqueue(const Extent& first_group, const Extent& groups, const Extent& group) {
+        const Extent work_items{groups[0] * group[0], groups[1] * group[1], groups[2] * group[2]};
         for (std::size_t d = 0; d < 3; ++d) words_[OpenClAbi::first_group_word + d] = first_group[d];
         set_changed_words();
         const auto launch = [&](cl_command_queue queue, cl_bool, cl_event* event) {
@@ -206,7 +168,7 @@ private:
                     device_, std::min(limits_.max_size, size / 2));
             return status;
         };
-        device_.queues().issue({"launch", name_, "clEnqueueNDRangeKernel", ranges_, Waits::no, launch});
+        issue(device_.queues(), {"launch", name_, "clEnqueueNDRangeKernel", ranges_, Waits::no, launch});
     }
 
     OpenClBackend& device_;

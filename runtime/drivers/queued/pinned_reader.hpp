@@ -1,23 +1,28 @@
 #pragma once
 
-#include "runtime/drivers/opencl/queues.hpp"
+#include <kiln/runtime/memory.hpp>
 
-namespace kiln::detail::opencl {
+#include <mutex>
+
+namespace kiln::detail {
+
+class QueuedBackend;
 
 /// Reads short results through pinned memory, where the driver is quicker so.
 class PinnedReader {
 public:
-    explicit PinnedReader(OpenClBackend& device) : device_(device) {}
+    PinnedReader(QueuedBackend& device, bool is_quicker) : device_(device), is_quicker_(is_quicker) {}
 
     /// `start` queues a copy of `bytes` to the address that it is given. Returns false, and does nothing, if the copy
     /// would gain nothing or another thread is waiting here.
     bool read(void* to, std::size_t bytes, FunctionRef<void(void*)> start);
 
 private:
-    OpenClBackend& device_;
+    QueuedBackend& device_;
+    bool is_quicker_;
     std::mutex mutex_;
-    MemoryHandle buffer_;
+    std::shared_ptr<Memory> buffer_;
     void* address_ = nullptr;
 };
 
-}  // namespace kiln::detail::opencl
+}  // namespace kiln::detail

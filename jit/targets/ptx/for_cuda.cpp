@@ -1,0 +1,64 @@
+#include "jit/targets/ptx/for_cuda.hpp"
+
+#include "jit/targets/opencl_abi.hpp"
+#include "jit/targets/ptx/ptx.hpp"
+
+#include <fmt/core.h>
+#include <llvm/Support/Regex.h>
+
+#include <algorithm>
+
+namespace kiln::detail {
+
+std::size_t dynamic_shared_bytes(const Needs& needs) {
+    return needs.shared_bytes > max_static_shared_bytes ? needs.shared_bytes : 0;
+}
+
+std::string with_dynamic_shared_arguments(std::string ptx, std::span<const Type> arguments) {
+    if (std::ranges::count(arguments, Type::shared_pointer) == 0) return ptx;
+    if (ptx.find(dynamic_shared_name) == std::string::npos)
+        ptx = llvm::Regex("\n\\.address_size 64\n")
+                  .sub(fmt::format("\\0.extern .shared .align {} .b8 {}[];\n", array_alignment, dynamic_shared_name),
+                       ptx);
+    unsigned parameter = 0;
+    for (const Type type : arguments) {
+        if (!is_pointer(type)) continue;
+        const std::string name = fmt::format("{}_param_{}", OpenClAbi::kernel_name, parameter++);
+        if (type != Type::shared_pointer) continue;
+        ptx = llvm::Regex(fmt::format("\\.ptr \\.shared \\.align [0-9]+ ({}[,\n])", name)).sub("\\1", ptx);
+        // A load that has been changed has no space after its comma.
+        const llvm::Regex load(fmt::format("ld\\.param\\.[ub](32|64)[ \t]+(%[a-z0-9]+), \\[{}\\];", name));
+        while (load.match(ptx))
+            ptx = load.sub(
+                fmt::format(
+                    "{{ .reg .u\\1 base; mov.u\\1 base, {}; ld.param.u\\1 \\2,[{}]; add.u\\1 \\2, \\2, base; }}",
+                    dynamic_shared_name, name),
+                ptx);
+    }
+    return ptx;
+}
+
+std::string with_target(std::string ptx, unsigned compute_capability) {
+    struct Known {
+        unsigned architecture;
+        const char* first_version;
+    };
+    constexpr std::array<Known, 11> newest_first{{{121, "8.8"},
+                                                  {120, "8.7"},
+                                                  {110, "9.0"},
+                                                  {103, "8.8"},
+                                                  {100, "8.6"},
+                                                  {90, "7.8"},
+                                                  {89, "7.8"},
+                                                  {87, "7.5"},
+                                                  {86, "7.5"},
+                                                  {80, "7.5"},
+                                                  {75, "7.5"}}};
+    for (const auto [architecture, version] : newest_first)
+        if (architecture <= compute_capability)
+            return llvm::Regex("\\.version [0-9.]+\n\\.target sm_[0-9]+")
+                .sub(fmt::format(".version {}\n.target sm_{}", version, architecture), ptx);
+    return ptx;
+}
+
+}  // namespace kiln::detail

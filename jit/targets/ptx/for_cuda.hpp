@@ -1,0 +1,21 @@
+// What PTX needs beyond LLVM's output in order to use all that CUDA's driver offers.
+#pragma once
+
+#include "jit/tree/needs.hpp"
+
+namespace kiln::detail {
+
+/// The array that holds what a launch asks for: a large kernel's own shared arrays, and then those of its arguments.
+inline constexpr const char* dynamic_shared_name = "kiln_dynamic_shared";
+
+/// Of the kernel's own arrays.
+std::size_t dynamic_shared_bytes(const Needs& needs);
+
+/// OpenCL's driver gives an argument its shared memory, and CUDA's does not. So that one PTX serves both, this makes
+/// each such parameter an offset into the dynamic array.
+std::string with_dynamic_shared_arguments(std::string ptx, std::span<const Type> arguments);
+
+/// With the newest target that is known and that a card of this compute capability runs. LLVM may know none so new.
+std::string with_target(std::string ptx, unsigned compute_capability);
+
+}  // namespace kiln::detail

@@ -1,0 +1,103 @@
+#include "runtime/core/recording/step_graph.hpp"
+
+#include <boost/hana/functional/overload.hpp>
+
+#include <algorithm>
+
+namespace kiln::detail {
+namespace {
+
+void clear_tagged_words(Memory& words) {
+    const std::uint64_t zero = 0;
+    words.fill(words.epochs.bytes, &zero, sizeof zero);
+}
+
+Memory* tagged_words_of(const step::Launch& launch) {
+    const std::optional<std::size_t> place = launch.program->uses.tagged_words;
+    return place ? launch.arguments[*place].memory.get() : nullptr;
+}
+
+}  // namespace
+
+Backend* StepGraph::device_for(const Steps& steps) {
+    if (steps.accesses.empty()) return nullptr;
+    Backend& device = steps.accesses.front().range.memory->backend;
+    const auto is_own = [&](const Graph::Access& each) {
+        return &each.range.memory->backend == &device && !each.range.memory->is_borrowed;
+    };
+    const auto fits = [&](const Step& step) {
+        const auto* launch = std::get_if<step::Launch>(&step);
+        return launch == nullptr || (&launch->program->backend == &device && !launch->program->uses.prints);
+    };
+    return device.capabilities.runs_graphs && std::ranges::all_of(steps.accesses, is_own) &&
+                   std::ranges::all_of(steps.list, fits)
+               ? &device
+               : nullptr;
+}
+
+StepGraph::StepGraph(Backend& device, std::span<const Steps* const> parts, const GraphLoop* loop) : device_(device) {
+    for (std::size_t k = 0; k < parts.size(); ++k) {
+        if (k > 0 && parts[k] == parts[k - 1]) continue;
+        accesses_.insert(accesses_.end(), parts[k]->accesses.begin(), parts[k]->accesses.end());
+        for (const Step& step : parts[k]->list) {
+            const auto* launch = std::get_if<step::Launch>(&step);
+            if (launch == nullptr) continue;
+            has_checks_ |= launch->program->uses.log.has_value();
+            Memory* words = tagged_words_of(*launch);
+            if (words == nullptr || std::ranges::count(epochs_, words, &decltype(epochs_)::value_type::first) != 0)
+                continue;
+            // A kernel leaves its ticket at 0, so one without epochs needs no clearing in the graph.
+            clear_tagged_words(*words);
+            epochs_.emplace_back(words, 0);
+        }
+    }
+    if (loop != nullptr) accesses_.push_back({loop->trips, true});
+
+    with_log([&](const MemoryRange& log) {
+        if (log.memory) accesses_.push_back({log, true});
+        const auto run_step = boost::hana::overload(
+            [&](const step::Launch& launch) { run(launch, log); },
+            [](const step::Copy& copy) { copy.to.memory->copy_from(copy.to.bits, copy.from); },
+            [](const step::Fill& fill) {
+                fill.to.memory->fill(fill.to.bytes, fill.element.data(), fill.element.size());
+            },
+            [&](const step::SortWords& sort) { submit(command::SortWords{sort.words, sort.word_size, {}}); });
+        const auto run_all = [&] {
+            for (const Steps* part : parts)
+                for (const Step& step : part->list) std::visit(run_step, step);
+        };
+        try {
+            graph_ = device.make_graph(run_all, loop);
+        } catch (const Unsupported&) {
+            // A launch with more numbers than its parameters hold copies the rest from the host.
+            graph_.reset();
+        }
+    });
+}
+
+// A graph cannot count its launches, so its epochs start again in each.
+void StepGraph::run(const step::Launch& launch, const MemoryRange& log) {
+    const ArgumentUses& uses = launch.program->uses;
+    BorrowedArguments arguments(launch.arguments);
+    if (uses.log) arguments[*uses.log] = log;
+    if (Memory* words = tagged_words_of(launch); words != nullptr && uses.epoch) {
+        std::uint32_t& epoch = std::ranges::find(epochs_, words, &decltype(epochs_)::value_type::first)->second;
+        if (epoch == 0) clear_tagged_words(*words);
+        arguments[*uses.epoch].bits = ++epoch;
+    }
+    launch.program->launch(launch.size, {arguments.data(), arguments.size()});
+    ++launches_;
+}
+
+void StepGraph::with_log(FunctionRef<void(const MemoryRange&)> action) {
+    if (has_checks_) device_.log.launch(false, action);
+    else action({});
+}
+
+void StepGraph::launch() {
+    // Whatever launches on these words next must clear them.
+    for (const auto& [words, epoch] : epochs_) words->epochs.current = Epochs::last;
+    with_log([&](const MemoryRange& /*log*/) { graph_->launch(accesses_); });
+}
+
+}  // namespace kiln::detail

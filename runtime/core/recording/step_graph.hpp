@@ -1,0 +1,35 @@
+#pragma once
+
+#include "runtime/core/recording/steps.hpp"
+
+namespace kiln::detail {
+
+/// Steps as a graph of their device's driver.
+class StepGraph {
+public:
+    /// Null unless they can all be in one graph: they are on one device that has graphs, and none needs the host.
+    static Backend* device_for(const Steps& steps);
+
+    /// Of these parts, one after another. They must outlive it. `loop` may be null.
+    StepGraph(Backend& device, std::span<const Steps* const> parts, const GraphLoop* loop);
+
+    /// False if the driver could make none.
+    bool exists() const { return graph_ != nullptr; }
+    void launch();
+    std::size_t launches() const { return launches_; }
+
+private:
+    void run(const step::Launch& launch, const MemoryRange& log);
+    /// Calls `action` with the device's log if a step has a `check`, and else with no memory.
+    void with_log(FunctionRef<void(const MemoryRange&)> action);
+
+    Backend& device_;
+    std::vector<Graph::Access> accesses_;
+    /// The memory of tagged words, and the last epoch that the graph has for it.
+    std::vector<std::pair<Memory*, std::uint32_t>> epochs_;
+    bool has_checks_ = false;
+    std::size_t launches_ = 0;
+    std::unique_ptr<Graph> graph_;
+};
+
+}  // namespace kiln::detail

@@ -1,0 +1,146 @@
+// Launching a traced kernel through the driver.
+#include "runtime/drivers/cuda/program.hpp"
+
+#include "jit/targets/opencl_abi.hpp"
+#include "jit/targets/ptx/for_cuda.hpp"
+#include "jit/targets/ptx/ptx.hpp"
+#include "runtime/core/floating_point.hpp"
+#include "runtime/drivers/cuda/memory.hpp"
+#include "runtime/drivers/cuda/stream.hpp"
+#include "runtime/drivers/queued/launch_parts.hpp"
+
+#include <boost/container/small_vector.hpp>
+#include <fmt/core.h>
+
+namespace kiln::detail::cuda {
+namespace {
+
+class CudaProgram final : public Program {
+public:
+    CudaProgram(CudaBackend& owner, const KernelSource& source, const Code& code)
+        : Program(owner, ArgumentUses::of(source.tree)), device_(owner), name_(source.name),
+          types_(source.tree.arguments), group_(source.group), abi_(source, owner.card.target.convention),
+          dynamic_bytes_(dynamic_shared_bytes(source.needs)) {
+        const ContextScope scope = device_.enter();
+        const BesideCaptures beside;
+        module_ = load_module(with_dynamic_shared_arguments(code.bytes, types_));
+        function_ = obtain<CUfunc_st*>(cuModuleGetFunction, module_.get(), OpenClAbi::kernel_name);
+        const auto ask = [&](FunctionAttribute question) {
+            return obtain<std::size_t>(cuFuncGetAttribute, question, function_);
+        };
+        const std::size_t static_bytes = ask(FunctionAttribute::shared_bytes);
+        limits_ = {.max_size = ask(FunctionAttribute::max_group_size),
+                   .preferred_multiple = warp_size,
+                   .shared_bytes = static_bytes + dynamic_bytes_,
+                   .private_bytes = ask(FunctionAttribute::private_bytes)};
+        if (group_.is_grid()) limits_.required_size = Range(group_.size[0], group_.size[1], group_.size[2]);
+        if (dynamic_bytes_ != 0 || std::ranges::count(types_, Type::shared_pointer) != 0)
+            cuFuncSetAttribute(
+                function_, FunctionAttribute::max_dynamic_shared_bytes,
+                static_cast<int>(owner.capabilities.max_shared_bytes - round_up(static_bytes, array_alignment)));
+    }
+
+    CudaProgram(const CudaProgram&) = delete;
+    CudaProgram& operator=(const CudaProgram&) = delete;
+
+    // Nobody tells kiln when a graph of the program's dies, so a kernel that may be in one stays loaded.
+    ~CudaProgram() override {
+        if (is_in_a_foreign_graph_) std::ignore = module_.release();
+        if (!module_ || Drivers::is_lost()) return;
+        device_.note_failure_of([&] {
+            const ContextScope scope = device_.enter();
+            const BesideCaptures beside;
+            cuCtxSynchronize();
+            module_.reset();
+        });
+    }
+
+    WorkGroupInfo group_info() const override { return limits_; }
+
+    void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
+        boost::container::small_vector<std::uint64_t, 48> parameters(abi_.pointers + abi_.words,
+                                                                     boost::container::default_init);
+        boost::container::small_vector<Use, 16> ranges;
+        std::uint64_t *pointer = parameters.data(), *const words = pointer + abi_.pointers,
+                      *word = words + OpenClAbi::launch_words;
+        std::ranges::copy(size, words);
+        std::size_t shared_bytes = dynamic_bytes_;
+        for (std::size_t index = 0; index < arguments.size(); ++index) {
+            const Argument& argument = arguments[index];
+            if (types_[index] == Type::shared_pointer) {
+                *pointer++ = std::exchange(shared_bytes, shared_bytes + round_up(argument.bytes, array_alignment));
+                continue;
+            }
+            if (is_buffer(types_[index])) *pointer++ = base_of(argument);
+            if (argument.memory) ranges.push_back(use_of(argument, uses.is_written[index]));
+            *word++ = argument.bits;
+        }
+        MemoryRange word_buffer;
+        if (abi_.has_word_buffer()) {
+            const auto rest = std::as_bytes(std::span(words + abi_.direct_words, word));
+            word_buffer = {device_.allocate_copy(rest), 0, rest.size()};
+            words[abi_.direct_words] = base_of(word_buffer);
+        }
+        std::size_t bytes =
+            sizeof(std::uint64_t) * (abi_.pointers + abi_.direct_words + (abi_.has_word_buffer() ? 1 : 0));
+        // The driver's words for a buffer of parameters, for its size, and for the end of the list.
+        std::array<void*, 5> extra{std::bit_cast<void*>(std::uintptr_t{1}), parameters.data(),
+                                   std::bit_cast<void*>(std::uintptr_t{2}), &bytes, nullptr};
+
+        const Extent group = group_.is_grid()
+                                 ? Extent{group_.size[0], group_.size[1], group_.size[2]}
+                                 : group_for_range(size, limits_.max_size, device_.capabilities.max_group_extent);
+        for_each_part(size, group, [&](const Extent& first, const Extent& groups) {
+            std::ranges::copy(first, words + OpenClAbi::first_group_word);
+            const auto enqueue = [&](DriverQueue& queue, Waits waits, Marks marks) {
+                auto& stream = static_cast<CudaStream&>(queue);
+                if (stream.kind != CudaStream::Kind::for_a_graph && stream.is_captured()) is_in_a_foreign_graph_ = true;
+                const auto narrow = [](std::size_t number) { return static_cast<unsigned>(number); };
+                const auto work = [&](Stream handle) {
+                    cuLaunchKernel(function_, narrow(groups[0]), narrow(groups[1]), narrow(groups[2]), narrow(group[0]),
+                                   narrow(group[1]), narrow(group[2]), narrow(shared_bytes), handle, nullptr,
+                                   extra.data());
+                };
+                return stream.enqueue(work, waits, marks);
+            };
+            device_.queues().issue({"launch", name_, {ranges.data(), ranges.size()}, Waits::no, enqueue});
+        });
+    }
+
+private:
+    CudaBackend& device_;
+    std::string name_;
+    std::vector<Type> types_;
+    GroupShape group_;
+    OpenClAbi abi_;
+    std::size_t dynamic_bytes_;
+    ModuleHandle module_;
+    CUfunc_st* function_ = nullptr;
+    WorkGroupInfo limits_;
+    std::atomic<bool> is_in_a_foreign_graph_;
+};
+
+}  // namespace
+
+ModuleHandle load_module(const std::string& ptx) {
+    const DefaultFloatingPoint mode;
+    constexpr int error_log = 5, error_log_size = 6;
+    std::array<char, 4096> log{};
+    std::array options{error_log, error_log_size};
+    std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
+    CUmod_st* module = nullptr;
+    const Status status =
+        cuModuleLoadDataEx.attempt(&module, ptx.c_str(), options.size(), options.data(), values.data());
+    // The codes from 200 to 223 are about the module.
+    if (status >= 200 && status <= 223)
+        throw BuildError(
+            fmt::format("the driver refused the module with {}. Its log:\n{}", describe(status), log.data()));
+    if (status != success) throw_failure(status, cuModuleLoadDataEx.name);
+    return ModuleHandle(module);
+}
+
+std::unique_ptr<Program> CudaBackend::load(KernelSource kernel, const Code& code) {
+    return std::make_unique<CudaProgram>(*this, kernel, code);
+}
+
+}  // namespace kiln::detail::cuda
