@@ -57,9 +57,12 @@ choose_drivers() {
     unset OCL_ICD_FILENAMES
     mkdir -p "$OCL_ICD_VENDORS"
     routes=(host)
+    # The suites pass on PoCL 6 only so. docs/testing.md has its faults.
+    [[ $(OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd clinfo --raw --prop DRIVER_VERSION 2>&1) != *\ 6.* ]] ||
+        export POCL_WORK_GROUP_METHOD=cbs
     if nvidia-smi >/dev/null 2>&1; then
         echo libnvidia-opencl.so.1 >"$OCL_ICD_VENDORS/nvidia.icd"
-        routes+=(ptx)
+        routes+=(cuda ptx)
     fi
     if [[ -z $conda ]]; then
         [[ $(OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd clinfo --raw --prop IL_VERSION 2>&1) == *SPIR-V* ]] || return 0

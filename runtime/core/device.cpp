@@ -20,6 +20,19 @@ using detail::is_unreliable;
 
 Device host_device() { return Device(detail::host_backend(detail::host_cpu().lanes)); }
 
+detail::Survey joined(detail::Survey all, const detail::Survey& more) {
+    all.backends.insert(all.backends.end(), more.backends.begin(), more.backends.end());
+    all.obstacles.insert(all.obstacles.end(), more.obstacles.begin(), more.obstacles.end());
+    return all;
+}
+
+std::vector<Device> devices_with(const detail::Survey& survey) {
+    std::vector<Device> all{host_device()};
+    for (detail::Backend* backend : survey.backends) all.emplace_back(*backend);
+    all.push_back(evaluator_device());
+    return all;
+}
+
 std::string trimmed(std::string_view text) { return boost::trim_copy(std::string(text), std::locale::classic()); }
 
 struct Selector {
@@ -41,19 +54,20 @@ Device find_or_throw(std::string_view selector, std::string_view asker) {
     const Selector wanted(selector);
     for (const Device device : {host_device(), evaluator_device()})
         if (wanted.matches(device)) return device;
-    if (boost::iequals(wanted.route, to_string(Route::cuda), std::locale::classic()))
-        for (detail::Backend* backend : detail::survey_cuda().backends)
-            if (wanted.matches(Device(*backend))) return Device(*backend);
+    detail::Survey survey = detail::survey_cuda();
+    for (detail::Backend* backend : survey.backends)
+        if (wanted.matches(Device(*backend))) return Device(*backend);
+    survey = joined(std::move(survey), detail::survey_opencl());
     if (boost::iequals(wanted.route, to_string(Route::spirv), std::locale::classic()) && !detail::has_spirv_route())
         throw Unsupported(fmt::format("kiln: {}: this build has no route spirv, since no SPIR-V translator matched its "
                                       "LLVM. The route source reaches the same devices.",
                                       asker));
     std::string known;
-    for (const Device device : devices()) {
+    for (const Device device : devices_with(survey)) {
         if (wanted.matches(device)) return device;
         known += fmt::format("\n  {}{}", device.selector(), is_unreliable(device) ? " (only by name)" : "");
     }
-    for (const std::string& obstacle : detail::survey_drivers().obstacles) known += fmt::format("\n{}", obstacle);
+    for (const std::string& obstacle : survey.obstacles) known += fmt::format("\n{}", obstacle);
     throw Unsupported(fmt::format("kiln: {}: no device matches \"{}\". Give a route, and perhaps a colon and part of a "
                                   "name. The devices here are:{}",
                                   asker, selector, known));
@@ -110,19 +124,11 @@ Queue Device::queue() const { return Queue(backend_->default_queue()); }
 void Device::wait() const { queue().wait(); }
 
 detail::Survey detail::survey_drivers() {
-    Survey all = survey_cuda();
-    const Survey others = survey_opencl();
-    all.backends.insert(all.backends.end(), others.backends.begin(), others.backends.end());
-    all.obstacles.insert(all.obstacles.end(), others.obstacles.begin(), others.obstacles.end());
-    return all;
+    Survey first = survey_cuda();
+    return joined(std::move(first), survey_opencl());
 }
 
-std::vector<Device> devices() {
-    std::vector<Device> all{host_device()};
-    for (detail::Backend* backend : detail::survey_drivers().backends) all.emplace_back(*backend);
-    all.push_back(evaluator_device());
-    return all;
-}
+std::vector<Device> devices() { return devices_with(detail::survey_drivers()); }
 
 Device find_device(std::string_view selector) { return find_or_throw(selector, "find_device"); }
 

@@ -1,6 +1,8 @@
 // The instructions that the cores' speed and order rest on. No result would show that one is missing.
 #include "tests/support/support.hpp"
 
+#include "jit/dump.hpp"
+#include "jit/targets/ptx/for_cuda.hpp"
 #include "jit/targets/ptx/ptx.hpp"
 #include "runtime/drivers/evaluator/backend.hpp"
 
@@ -96,6 +98,27 @@ TEST_CASE("PTX converts 16-bit floats with the instructions that its card has") 
         CHECK(out.get(0) == 2.25F);
         if (keeper == volta) check_last("array assignment", {"cvt.f32.f16", "cvt.rn.f16.f32"}, {"bf16"}, *keeper);
         else check_last("array assignment", {"cvt.f32.f16", "cvt.rn.f16.f32", "cvt.rn.bf16.f32"});
+    }
+}
+
+TEST_CASE("a card gets the newest target that it runs, and CUDA's driver gets arguments in the dynamic array") {
+    const Kernel kernel{[](GlobalPointer<int> out, SharedPointer<int> tile) {
+        const auto own = shared<int>(8);
+        tile[local_id()] = own[local_id()] = 1;
+        barrier();
+        *out = tile[0] + own[0];
+    }};
+    static auto& keeper = *new PtxKeeper(detail::oldest_compute_capability);
+    Buffer<int> out(1, Device(keeper));
+    launch(Grid{.group = 8}, kernel, out, shared_size<int>(8));
+    constexpr std::array types{detail::Type::global_pointer, detail::Type::shared_pointer};
+    const std::string ptx = detail::with_dynamic_shared_arguments(keeper.by_kind.at("kernel"), types);
+    CHECK(ptx.find("base, kiln_dynamic_shared") != std::string::npos);
+    for (const auto& [card, target] :
+         {std::pair(75U, 75U), {86, 86}, {88, 87}, {89, 89}, {90, 90}, {100, 100}, {120, 120}, {990, 121}}) {
+        const std::string raised = detail::with_target(ptx, card);
+        CHECK(raised.find(".target sm_" + std::to_string(target)) != std::string::npos);
+        detail::Dump("cuda").write(".ptx", raised);
     }
 }
 

@@ -2,7 +2,7 @@
 # cases.sh CASE KILN_MPI_TESTS FOLDER_OF_THE_EXAMPLES
 tests=$2 examples=$3
 source "$(dirname "$0")/../support/prints.sh"
-opencl_route=$(printf '%s\n' "${devices[@]}" | grep -m 1 -vx host || true)
+opencl_route=$(printf '%s\n' "${devices[@]}" | grep -m 1 -vxE 'host|cuda' || true)
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 on_ranks() { mpirun --oversubscribe --bind-to none -n "$@"; }
@@ -39,7 +39,7 @@ case_examples() {
     for device in "${devices[@]}"; do
         for ranks in 1 3; do
             prints '*agrees with plain C++*' on_ranks $ranks "$examples/mpi_pi" --device "$device" --check --samples 20001
-            prints '*velocities: agrees with plain C++*' on_ranks $ranks "$examples/mpi_nbody" --device "$device" --check --bodies 131 --steps 2
+            POCL_WORK_GROUP_METHOD=loopvec prints '*velocities: agrees with plain C++*' on_ranks $ranks "$examples/mpi_nbody" --device "$device" --check --bodies 131 --steps 2
         done
     done
 }

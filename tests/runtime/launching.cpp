@@ -155,7 +155,7 @@ TEST_CASE("a device is found by its route and part of its name") {
     CHECK(find_device(" Host ").route() == Route::host);
     CHECK(find_device("evaluator") == evaluator_device());
     for (const Device device : devices()) CHECK(find_device(device.selector()).name() == device.name());
-    CHECK_ERROR(Unsupported, "no device matches \"cuda\"", find_device("cuda"));
+    CHECK_ERROR(Unsupported, "no device matches \"metal\"", find_device("metal"));
     CHECK_ERROR(Unsupported, find_device("host").selector(), find_device("host:no such name"));
     CHECK_ERROR(Unsupported, "no device matches", find_device(""));
 }

@@ -11,6 +11,8 @@ IFS=, read -ra devices <<<"${KILN_TEST_DEVICES:-host}"
 prints() {
     local pattern=$1 output
     output=$("${@:2}" 2>&1) || true
+    # PoCL 6 says this of each kernel with barriers.
+    output=${output//'[SubCFG] Form SubCFGs in kiln_kernel'$'\n'/}
     [[ $output == $pattern ]] && return
     printf '%s on %s\n  expected: %s\n  got: %s\n' "${*:2}" "$KILN_DEVICE" "$pattern" "$output"
     exit 1

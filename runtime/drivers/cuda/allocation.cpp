@@ -53,16 +53,16 @@ void CudaBackend::release(CudaMemory& memory) {
                   });
         }
     } catch (const Error&) {
-        if (!is_freed) free_later(memory.address);
+        if (!is_freed) free_later(memory);
         throw;
     }
     if (is_freed) free_left_overs();
-    else free_later(memory.address);
+    else free_later(memory);
 }
 
-void CudaBackend::free_later(Address address) {
+void CudaBackend::free_later(const CudaMemory& memory) {
     const std::scoped_lock lock(mutex_);
-    left_over_.push_back(address);
+    left_over_.emplace_back(memory.address, memory.kind == Kind::pinned);
 }
 
 void CudaBackend::free_left_overs() {
@@ -71,7 +71,8 @@ void CudaBackend::free_left_overs() {
     const ContextScope scope = enter();
     const BesideCaptures beside;
     cuCtxSynchronize();
-    for (; !left_over_.empty(); left_over_.pop_back()) cuMemFree(left_over_.back());
+    for (; !left_over_.empty(); left_over_.pop_back())
+        (left_over_.back().second ? cuMemFreeHost : cuMemFree)(left_over_.back().first);
 }
 
 MemoryRange CudaBackend::adopt(Address address, std::size_t bytes) {

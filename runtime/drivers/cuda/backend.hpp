@@ -47,7 +47,7 @@ public:
 private:
     void connect();
     void allocate_into(CudaMemory& memory);
-    void free_later(Address address);
+    void free_later(const CudaMemory& memory);
     void free_left_overs();
 
     std::recursive_mutex mutex_;
@@ -58,8 +58,8 @@ private:
     std::vector<std::weak_ptr<CudaStream>> adopted_;
     std::map<Address, std::weak_ptr<CudaMemory>> known_outside_;
     std::size_t next_sweep_ = 0;
-    /// What died during a capture, or could not be freed.
-    std::vector<Address> left_over_;
+    /// What died during a capture, or could not be freed; and whether it is pinned.
+    std::vector<std::pair<Address, bool>> left_over_;
 };
 
 [[noreturn]] void throw_captured(const char* what);

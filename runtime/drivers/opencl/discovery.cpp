@@ -98,7 +98,8 @@ private:
     // vectoriser of Intel's CPU runtime miscompiles some kernels, and crashes on others.
     bool is_unreliable() const {
         return platform_name_ == "Clover" || name().find("llvmpipe") != std::string::npos ||
-               (!is_gpu() && platform_name_.starts_with("Intel(R)"));
+               (!is_gpu() && platform_name_.starts_with("Intel(R)")) ||
+               (!is_gpu() && is_pocl() && is_pocl_unreliable(major_driver_version()));
     }
 
     unsigned compute_capability() const {

@@ -19,6 +19,8 @@ set(scripts ${CMAKE_CURRENT_SOURCE_DIR})
 foreach(example IN LISTS kiln_examples)
     add_test(NAME example.${example} COMMAND ${scripts}/on_each_device.sh $<TARGET_FILE:${example}> ${flags_${example}})
 endforeach()
+# The method that the suites need on PoCL 6 miscompiles this one. The other is every version's usual one.
+set_tests_properties(example.nbody PROPERTIES ENVIRONMENT POCL_WORK_GROUP_METHOD=loopvec)
 add_test(NAME example.bad_flags COMMAND ${scripts}/bad_flags.sh $<TARGET_FILE_DIR:nbody>)
 add_test(NAME example.window COMMAND xvfb-run --auto-servernum ${scripts}/window.sh $<TARGET_FILE_DIR:nbody>)
 set_tests_properties(example.window PROPERTIES TIMEOUT 300)

@@ -3,7 +3,9 @@
 built=$2 tests=$3
 source "$(dirname "$0")/../../support/prints.sh"
 export KILN_TEST_WITHOUT_EVALUATOR=1
-opencl_route=$(printf '%s\n' "${devices[@]}" | grep -m 1 -vx host || true)
+opencl_route=$(printf '%s\n' "${devices[@]}" | grep -m 1 -vxE 'host|cuda' || true)
+
+has_pocl_7() { [[ $opencl_route == spirv && $(clinfo --raw --prop DRIVER_VERSION) != *\ [3-6].* ]]; }
 
 # Puts the failing driver before the route's real one.
 with_failing_driver() {
@@ -17,6 +19,17 @@ case_each_failed_call_of_a_driver_is_an_error() {
     [[ -z $opencl_route ]] || with_failing_driver each-call
 }
 
+with_stand_in_cuda() { LD_LIBRARY_PATH=$built/stand_in KILN_CACHE=off OCL_ICD_VENDORS=$work OCL_ICD_FILENAMES='' "$@"; }
+
+case_each_failed_call_of_cuda_is_an_error() {
+    with_stand_in_cuda "$built/cuda_faults" each-call
+    KILN_TEST_LACKS=pools with_stand_in_cuda "$built/cuda_faults" each-call
+}
+
+case_cuda_is_the_default_and_says_when_its_context_is_ruined() {
+    KILN_DEVICE='' with_stand_in_cuda prints 'cuda *used an illegal address, which ruins the CUDA context*' "$built/cuda_faults" illegal-address
+}
+
 case_out_of_memory_in_a_driver_empties_the_pool() {
     [[ -z $opencl_route ]] || with_failing_driver out-of-memory
 }
@@ -28,6 +41,7 @@ case_out_of_memory_on_the_host_empties_the_pool() {
 
 case_no_driver_or_a_broken_one_leaves_the_host_working() {
     KILN_DEVICE=''
+    export CUDA_VISIBLE_DEVICES=''
     unset OCL_ICD_FILENAMES
     mkdir none broken
     echo /no/such/driver.so >broken/missing.icd
@@ -46,7 +60,7 @@ case_a_forked_child_ends_and_is_refused_the_driver() {
 case_only_a_use_of_pocl_changes_the_environment() {
     unset POCL_PREGION_VALUE_REMAT
     prints 'unset unset ' "$built/surroundings" environment
-    [[ $opencl_route != spirv ]] || KILN_DEVICE=spirv prints 'unset set ' "$built/surroundings" environment
+    ! has_pocl_7 || KILN_DEVICE=spirv prints 'unset set ' "$built/surroundings" environment
 }
 
 case_traps_that_are_set_first_reach_no_kernel() {
@@ -82,15 +96,15 @@ case_a_gpu_without_subgroups_runs_every_core() {
     every_core_on_a_gpu_that_lacks a-cpus-type
 }
 
-# PoCL's subgroups are right where all of a group's take the same way, and its SPIR-V is new enough from version 7 on.
+# PoCL's subgroups are right where all of a group's take the same way.
 case_a_device_with_subgroups_of_a_fixed_width_uses_them() {
-    [[ $opencl_route == spirv ]] || return 0
+    has_pocl_7 || return 0
     for opencl_route in spirv source; do
         KILN_DUMP=$work/dump POCL_WORK_GROUP_METHOD=cbs on_a_device_that_lacks pocls-name "$tests" --test-case='shuffles and ballots*,subgroups fill*'
     done
     grep -q 'sub_group_shuffle' dump/*.cl
     for module in dump/*.spv; do spirv-val "$module"; spirv-dis "$module"; done >all
-    [[ $(clinfo --raw --prop IL_VERSION) != *SPIR-V_1.3* ]] || grep -q OpGroupNonUniformShuffle all
+    grep -q OpGroupNonUniformShuffle all
 }
 
 case_source_orders_its_atomics_where_a_device_reports_that() {
@@ -114,7 +128,7 @@ case_spirv_names_only_the_orders_and_scopes_that_a_device_reports() {
 
 case_a_driver_that_is_known_to_be_wrong_is_chosen_only_by_name() {
     [[ -n $opencl_route && $opencl_route != ptx ]] || return 0
-    KILN_DEVICE='' on_a_device_that_lacks a-good-name prints 'host 1000 2000*' "$built/global_buffer"
+    CUDA_VISIBLE_DEVICES='' KILN_DEVICE='' on_a_device_that_lacks a-good-name prints 'host 1000 2000*' "$built/global_buffer"
     KILN_DEVICE=$opencl_route on_a_device_that_lacks a-good-name prints '*llvmpipe (only by name)*' "$built/with_a_locale"
 }
 

@@ -1,13 +1,11 @@
 // driver_faults ROUTE each-call | out-of-memory | broken, with the failing driver as the only one.
+#include "each_call.hpp"
 #include "failing_driver.hpp"
 
 #include <kiln/kiln.hpp>
 #include <kiln/opencl.hpp>
 
 #include <dlfcn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <iostream>
 #include <map>
@@ -16,10 +14,6 @@
 namespace {
 
 using namespace kiln;
-
-void expect(bool holds, const char* what) {
-    if (!holds) throw std::logic_error(what);
-}
 
 /// The loader's own first calls are not kiln's, so they are made beforehand.
 FailingDriver& start_driver() {
@@ -58,11 +52,6 @@ void typical_program(const std::string& route, Buffer<int>& kept) {
     expect(result[5] == 12 && values[5] == 10, "a wrong element on the host");
 }
 
-struct Outcome {
-    long calls = 0, references = 0;
-    const char* failed = nullptr;
-};
-
 // A wrong result is thrown as something other than a kiln::Error.
 Outcome run_with_failure(const std::string& route, long failing_call) {
     FailingDriver& driver = start_driver();
@@ -84,33 +73,10 @@ Outcome run_with_failure(const std::string& route, long failing_call) {
     return {outcome.calls, driver.references, driver.failed};
 }
 
-// Each run has a process of its own, so that it finds the device, makes its context and builds its kernels anew.
-void fail_each_call(const std::string& route) {
+void fail_each_opencl_call(const std::string& route) {
     dlopen(std::getenv("KILN_TEST_REAL_DRIVER"), RTLD_NOW);
     dlopen(std::getenv("OCL_ICD_VENDORS"), RTLD_NOW);
-    auto* shared = static_cast<Outcome*>(
-        mmap(nullptr, sizeof(Outcome), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-    const auto run = [&](long failing_call) {
-        if (fork() == 0) {
-            *shared = run_with_failure(route, failing_call);
-            _exit(0);
-        }
-        int status = 0;
-        wait(&status);
-        if (status != 0) throw std::logic_error("the run in which call " + std::to_string(failing_call) + " fails");
-        return *shared;
-    };
-    const Outcome healthy = run(-1);
-    std::map<std::string, int> failures;
-    for (long call = 0; call < healthy.calls; ++call) {
-        const Outcome outcome = run(call);
-        expect(outcome.failed != nullptr, "a run made fewer calls");
-        if (outcome.references != healthy.references)
-            throw std::logic_error(std::string("a leak in ") + outcome.failed);
-        ++failures[outcome.failed];
-    }
-    for (const auto& [name, count] : failures) std::cout << name << ": " << count << '\n';
-    std::cout << healthy.calls << " calls of " << failures.size() << " functions have failed in turn\n";
+    fail_each_call([&](long failing_call) { return run_with_failure(route, failing_call); });
 }
 
 void run_out_of_memory(const std::string& route) {
@@ -159,7 +125,7 @@ void use_broken_driver(const std::string& route) {
 
 int main(int /*argc*/, char** argv) try {
     const std::map<std::string, void (*)(const std::string&)> commands{
-        {"each-call", fail_each_call}, {"out-of-memory", run_out_of_memory}, {"broken", use_broken_driver}};
+        {"each-call", fail_each_opencl_call}, {"out-of-memory", run_out_of_memory}, {"broken", use_broken_driver}};
     commands.at(argv[2])(argv[1]);
 } catch (const std::exception& error) {
     std::cerr << "failed: " << error.what() << '\n';

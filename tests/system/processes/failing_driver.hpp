@@ -5,8 +5,8 @@
 
 #include <cstddef>
 
-/// The controls of an OpenCL driver that forwards to the one in `KILN_TEST_REAL_DRIVER`. Its symbol is
-/// "failing_driver".
+/// The controls of an OpenCL driver that forwards to the one in `KILN_TEST_REAL_DRIVER`, and of the stand-in for
+/// CUDA's. Their symbol is "failing_driver".
 struct FailingDriver {
     /// The call with this number fails. Releases are not counted and never fail, since nothing can be done about those.
     long failing_call = -1;

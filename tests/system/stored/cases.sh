@@ -108,7 +108,9 @@ case_bundle_for_nvidia_needs_no_gpu() {
     KILN_DEVICE=evaluator "$user" add=1 sum save-ptx=bundle
     prints '2 4950 compiles 0 hits 2' "$user" nvidia load=bundle add=1 sum
     prints '2 compiles 1 hits 0*has it for ptx*this device needs host*' "$user" load=bundle add=1
-    if [[ ${devices[*]} == *ptx* ]]; then KILN_DEVICE=ptx prints '2 4950 compiles 0 hits 2' "$user" load=bundle add=1 sum; fi
+    for route in cuda ptx; do
+        [[ ${devices[*]} != *$route* ]] || KILN_DEVICE=$route prints '2 4950 compiles 0 hits 2' "$user" load=bundle add=1 sum
+    done
     prints '2 error: *no kernel has run on ptx or the evaluator*' "$user" add=1 save-ptx=bundle
 }
 
@@ -155,7 +157,7 @@ case_command_lists_and_tries_the_devices() {
         prints "*$device*: works*" "$kiln" doctor
     done
     mkdir no_drivers
-    OCL_ICD_VENDORS=$work/no_drivers prints '*host:*(the default)*unusable: No OpenCL driver is registered*' "$kiln" devices
+    CUDA_VISIBLE_DEVICES='' OCL_ICD_VENDORS=$work/no_drivers prints '*host:*(the default)*unusable: No OpenCL driver is registered*' "$kiln" devices
     OCL_ICD_VENDORS=$work/no_drivers prints '*install pocl-opencl-icd*' "$kiln" doctor
     KILN_DUMP=/dev/null/dump prints 'host:*FAILS: *KILN_DUMP*' "$kiln" doctor
     prints '*Usage*devices*doctor*cache*' "$kiln" divices
