@@ -21,7 +21,8 @@ void expect_success(cl_int status, const char* call) {
 /// The default device in a context that shares memory with this thread's OpenGL, if its driver can do that.
 std::optional<Device> sharing_device() {
     const Device device = default_device();
-    if (device.route() == Route::host || device.route() == Route::evaluator || glXGetCurrentContext() == nullptr)
+    if (device.route() == Route::host || device.route() == Route::cuda || device.route() == Route::evaluator ||
+        glXGetCurrentContext() == nullptr)
         return {};
     cl_device_id id = opencl::native(device);
     std::size_t length = 0;

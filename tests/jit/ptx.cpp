@@ -106,10 +106,10 @@ TEST_CASE("a card gets the newest target that it runs, and CUDA's driver gets ar
         const auto own = shared<int>(8);
         tile[local_id()] = own[local_id()] = 1;
         barrier();
-        *out = tile[0] + own[0];
+        out[local_id()] = tile[0] + own[0];
     }};
     static auto& keeper = *new PtxKeeper(detail::oldest_compute_capability);
-    Buffer<int> out(1, Device(keeper));
+    Buffer<int> out(8, Device(keeper));
     launch(Grid{.group = 8}, kernel, out, shared_size<int>(8));
     constexpr std::array types{detail::Type::global_pointer, detail::Type::shared_pointer};
     const std::string ptx = detail::with_dynamic_shared_arguments(keeper.by_kind.at("kernel"), types);

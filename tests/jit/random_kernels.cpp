@@ -21,8 +21,9 @@ RandomKernel shrunk(RandomKernel kernel, const Fails& fails) {
 
 TEST_CASE("random kernels give the evaluator's bits") {
     const unsigned first = setting("KILN_TEST_FIRST_SEED", 0), count = setting("KILN_TEST_SEEDS", 30);
-    // PoCL, left to itself, miscompiles the first two. The others can end the process in LLVM's NVPTX.
-    std::vector<unsigned> seeds{735, 1218, 3664, 5317, 7601};
+    // PoCL, left to itself, miscompiles the first two, and NVIDIA's assembler the third. The others can end the process
+    // in LLVM's NVPTX.
+    std::vector<unsigned> seeds{735, 1218, 936, 3664, 5317, 7601};
     for (unsigned seed = first; seed < first + count; ++seed) seeds.push_back(seed);
     for (const unsigned seed : seeds) {
         CAPTURE(seed);

@@ -79,9 +79,10 @@ public:
     }
 
     // Its other conversions do not turn a NaN into 0. LLVM would fold the intrinsic into one that is undefined there.
+    // Without `ftz`, the assembler may drop the conversion of what is either 0 or the least subnormal number.
     Value* saturated(Value* real, Type integer) override {
         if (!real->getType()->isFloatTy() || (integer != Type::i32 && integer != Type::u32)) return nullptr;
-        return conversion(fmt::format("cvt.rzi.{}32.f32", is_signed(integer) ? 's' : 'u'), "=r,f", integer, real);
+        return conversion(fmt::format("cvt.rzi.ftz.{}32.f32", is_signed(integer) ? 's' : 'u'), "=r,f", integer, real);
     }
 
     Value* convert_small_float(Value* value, Type from, Type to) override {
