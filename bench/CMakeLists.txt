@@ -5,8 +5,8 @@ pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 add_executable(first_call starting/first_call.cpp)
 target_link_libraries(first_call PRIVATE kiln::kiln)
 
-add_executable(kiln_bench main.cpp answers.cpp race.cpp growth.cpp opencl.cpp starting/races.cpp cpu/streams.cpp
-                          cpu/algorithms.cpp cpu/classics.cpp cpu/standard.cpp)
+add_executable(kiln_bench main.cpp answers.cpp race.cpp growth.cpp opencl.cpp solvers.cpp starting/races.cpp
+                          cpu/streams.cpp cpu/algorithms.cpp cpu/classics.cpp cpu/solver.cpp cpu/standard.cpp)
 add_dependencies(kiln_bench first_call)
 target_include_directories(kiln_bench PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/examples)
 target_compile_definitions(kiln_bench PRIVATE KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -29,7 +29,7 @@ foreach(compiler gcc clang)
             COMMAND ${KILN_PEER_${compiler}} -std=c++20 -O3 -march=native -ffast-math -fopenmp-simd -fPIC
                     -mprefer-vector-width=${bits} ${flags_for_${compiler}} -DBENCH_COMPILED=${peer}
                     -I${PROJECT_SOURCE_DIR} -c ${CMAKE_CURRENT_SOURCE_DIR}/cpu/loops.cpp -o ${peer}.o
-            DEPENDS cpu/loops.cpp cpu/peers.hpp formulas.hpp ${PROJECT_SOURCE_DIR}/examples/reference/nbody.hpp
+            DEPENDS cpu/loops.cpp cpu/peers.hpp formulas.hpp solvers.hpp ${PROJECT_SOURCE_DIR}/examples/reference/nbody.hpp
             VERBATIM)
         # A library of its own keeps each one's templates apart from the others'.
         add_library(${peer} SHARED ${peer}.o)
@@ -51,13 +51,14 @@ if(KILN_BUILD_MPI)
     target_link_libraries(kiln_bench_mpi PRIVATE kiln::mpi TBB::tbb fmt::fmt)
 endif()
 
-set(gpu_races gpu/streams.cpp gpu/algorithms.cpp gpu/classics.cpp)
+set(gpu_races gpu/streams.cpp gpu/algorithms.cpp gpu/classics.cpp gpu/solver.cpp)
 option(KILN_BENCHMARK_CUDA "Race Thrust, CUB, cuBLAS, cuSPARSE and NVRTC too. Needs the CUDA toolkit" OFF)
 if(KILN_BENCHMARK_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "The GPUs that the peers are compiled for")
     enable_language(CUDA)
     find_package(CUDAToolkit REQUIRED)
-    add_library(gpu_peers STATIC gpu/peers.cu gpu/pipeline_peers.cu gpu/algorithm_peers.cu gpu/classic_peers.cu)
+    add_library(gpu_peers STATIC gpu/peers.cu gpu/pipeline_peers.cu gpu/algorithm_peers.cu gpu/classic_peers.cu
+                                 gpu/solver_peers.cu)
     target_include_directories(gpu_peers PRIVATE ${PROJECT_SOURCE_DIR})
     set_source_files_properties(gpu/classic_peers.cu PROPERTIES COMPILE_OPTIONS --use_fast_math)
     target_compile_features(gpu_peers PRIVATE cuda_std_17)

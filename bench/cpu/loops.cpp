@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <execution>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 namespace bench::cpu {
@@ -73,15 +74,37 @@ void mandelbrot_row(int row, int* counts) {
         counts[row * mandelbrot_side + column] = mandelbrot_count(column, row);
 }
 
+void conjugate_gradients(const reference::Laplacian& matrix, const float* b, float* x, float* spare) {
+    const std::size_t size = matrix.offsets.size() - 1;
+    const int *offsets = matrix.offsets.data(), *columns = matrix.columns.data();
+    const float* entries = matrix.entries.data();
+    float *r = spare, *p = r + size, *q = p + size;
+    for (std::size_t i = 0; i < size; ++i) x[i] = 0, r[i] = p[i] = b[i];
+    float norm = std::inner_product(b, b + size, b, 0.0F);
+    const float small_enough = solver_tolerance * solver_tolerance * norm;
+    for (std::size_t made = 0; made < most_iterations && norm > small_enough; ++made) {
+        for (std::size_t row = 0; row < size; ++row) {
+            float total = 0;
+            for (int k = offsets[row]; k < offsets[row + 1]; ++k) total += entries[k] * p[columns[k]];
+            q[row] = total;
+        }
+        const float step = norm / std::inner_product(p, p + size, q, 0.0F);
+        float next_norm = 0;
+#pragma omp simd reduction(+ : next_norm)
+        for (std::size_t i = 0; i < size; ++i) {
+            x[i] += step * p[i];
+            r[i] -= step * q[i];
+            next_norm += r[i] * r[i];
+        }
+        const float kept = next_norm / std::exchange(norm, next_norm);
+#pragma omp simd
+        for (std::size_t i = 0; i < size; ++i) p[i] = r[i] + kept * p[i];
+    }
+}
+
 }  // namespace
 
-const Compiled BENCH_COMPILED{BOOST_PP_STRINGIZE(BENCH_COMPILED),
-                                                 {axpy, standard_axpy},
-                                                 {sum, standard_sum},
-                                                 {dot, standard_dot},
-                                                 {stencil, by_rows<stencil>},
-                                                 {options, by_rows<options>},
-                                                 mandelbrot_row,
-                                                 nbody::plain_step<Body>};
+const Compiled BENCH_COMPILED{BOOST_PP_STRINGIZE(BENCH_COMPILED), {axpy, standard_axpy}, {sum, standard_sum}, {dot, standard_dot}, {stencil, by_rows<stencil>},
+    {options, by_rows<options>}, mandelbrot_row, nbody::plain_step<Body>, conjugate_gradients};
 
 }  // namespace bench::cpu

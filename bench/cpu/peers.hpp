@@ -1,5 +1,7 @@
 #pragma once
 
+#include "bench/solvers.hpp"
+
 #include <sys/mman.h>
 
 #include <array>
@@ -48,6 +50,8 @@ struct Compiled {
     Work axpy, sum, dot, stencil, options;
     void (*mandelbrot_row)(int row, int* counts);
     void (*move_body)(std::size_t i, std::size_t count, const Body* bodies, Body* moved, Body* velocities);
+    /// `spare` has room for three vectors.
+    void (*conjugate_gradients)(const reference::Laplacian& matrix, const float* b, float* x, float* spare);
 };
 
 [[gnu::visibility("default")]] extern const Compiled by_gcc_256, by_gcc_512, by_clang_256, by_clang_512;

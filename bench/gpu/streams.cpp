@@ -32,7 +32,7 @@ void add_stream_races(std::vector<Race>& races, const Setting& setting) {
             counts.spoil(side);
         };
         races.push_back(gpu_race(fmt::format("{} {}: {}", setting.label, sizeof(T) == 4 ? "float" : "double", work),
-                                 size >= 1 << 24 ? 1 : 0.7, size > 1 << 24 ? 10 : 100,
+                                 size >= 1 << 24 ? 1 : 0.97, size > 1 << 24 ? 10 : 100,
                                  {own, peer_name, peer, spoil, is_right}, setting.device));
     };
     add(

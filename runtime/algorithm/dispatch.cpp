@@ -8,6 +8,7 @@
 #include "runtime/core/launches/launch.hpp"
 
 #include <kiln/algorithm/tridiagonal.hpp>
+#include <kiln/lang/debug.hpp>
 
 #include <fmt/core.h>
 
@@ -58,6 +59,15 @@ MemoryRange reduce_on_its_device(const AlgorithmCall& call, const Accumulation& 
                                  const Replay& replay) {
     return with_groups_that_fit(call.plan,
                                 [&] { return replay.learn([&] { return core::reduce(call, accumulation, out); }); });
+}
+
+std::optional<std::size_t> count_without_core(const AlgorithmCall& call, const Compaction& request) {
+    return call.size == 0 ? 0 : spread(&Spreader::compact, call, request);
+}
+
+Span<const std::int64_t> compact_on_its_device(const AlgorithmCall& call, const Compaction& request) {
+    return Storage::view<const std::int64_t>(
+        with_effects_once(call, [&](const AlgorithmCall& elements) { return core::compact(elements, request); }));
 }
 
 Lines lines_of(const Shape& shape, Axis axis) {
@@ -150,14 +160,29 @@ void run_axis_scan(const AlgorithmCall& call, const Accumulation& accumulation, 
 }
 
 std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request) {
-    if (call.size == 0) return 0;
-    if (const std::optional<std::size_t> count = spread(&Spreader::compact, call, request)) return *count;
-    const std::size_t count =
-        with_effects_once(call, [&](const AlgorithmCall& elements) { return core::compact(elements, request); });
+    if (const std::optional<std::size_t> known = count_without_core(call, request)) return *known;
+    const QueueScope queue(call.plan.queue);
+    const auto count = static_cast<std::size_t>(compact_on_its_device(call, request).get(0, call.where));
     expect_room(request.kind, count, request.kept.size(), call.where);
     if (request.second != nullptr)
         expect_room(request.kind, request.accumulation != nullptr ? count : call.size - count, request.second->size(),
                     call.where);
+    return count;
+}
+
+Span<const std::int64_t> start_compaction(const AlgorithmCall& call, const Compaction& request, Device otherwise) {
+    if (const std::optional<std::size_t> known = count_without_core(call, request))
+        return scratch_copy(repeat(static_cast<std::int64_t>(*known), 1), otherwise, call.plan, call.where);
+    const Span<const std::int64_t> count = compact_on_its_device(call, request);
+    std::size_t fewest = 0, most = request.kept.size();
+    if (request.second != nullptr && request.accumulation != nullptr) most = std::min(most, request.second->size());
+    else if (request.second != nullptr) fewest = call.size - std::min(call.size, request.second->size());
+    const auto check_room = [&](const Index& kept) {
+        check((kept >= as_index(fewest)) & (kept <= as_index(most)),
+              {"the output has room for all results", call.where});
+        return Value<bool>();
+    };
+    if (fewest > 0 || most < call.size) run_map(call_on<bool>(map(check_room, count), call.plan, call.where), nullptr);
     return count;
 }
 

@@ -1,5 +1,6 @@
 // What the algorithms' templates check before they launch anything.
 #include "jit/tree/tree.hpp"
+#include "runtime/core/command.hpp"
 
 #include <kiln/algorithm/by_key.hpp>
 #include <kiln/algorithm/matrix.hpp>
@@ -8,6 +9,10 @@
 #include <fmt/core.h>
 
 namespace kiln::detail {
+
+void expect_no_recording(const char* form_to_use, Location where) {
+    if (is_recording()) throw_result_in_recording(form_to_use, where);
+}
 
 void expect_within(const char* kind, std::size_t index, std::size_t size) {
     if (index > size)

@@ -37,6 +37,10 @@ std::string to_string(const Shape& shape) {
 namespace detail {
 namespace {
 
+std::size_t distance_of(std::int64_t step) {
+    return step < 0 ? 0 - static_cast<std::size_t>(step) : static_cast<std::size_t>(step);
+}
+
 /// How many elements lie from the offset to the axis's end, in the direction of the step.
 std::size_t room_for(std::size_t offset, std::ptrdiff_t step, std::size_t length) {
     if (offset >= length) return 0;
@@ -77,6 +81,38 @@ Strides Strides::contiguous(const Shape& shape, std::size_t size) {
     for (std::size_t axis = shape.rank(); axis-- > 0;)
         strides.steps[axis] = std::exchange(step, step * static_cast<std::int64_t>(shape[axis]));
     return strides;
+}
+
+Strides Strides::spanning(const Shape& shape, std::span<const std::int64_t> steps) {
+    if (steps.size() != shape.rank())
+        throw LaunchError(
+            fmt::format("kiln: the shape {} needs a stride for each axis, not {}.", to_string(shape), steps.size()));
+    if (shape.size() == 0) return contiguous(shape, 0);
+    Strides strides{shape, 1};
+    for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
+        if (shape[axis] == 1) continue;
+        constexpr std::size_t farthest = std::size_t{1} << 48;
+        const std::int64_t step = strides.steps[axis] = steps[axis];
+        if (distance_of(step) > farthest / shape[axis])
+            throw LaunchError(fmt::format("kiln: the strides {{{}}} of the shape {} reach beyond any memory.",
+                                          fmt::join(steps, ", "), to_string(shape)));
+        strides.source_size += distance_of(step) * (shape[axis] - 1);
+        if (step < 0) strides.offset -= step * static_cast<std::int64_t>(shape[axis] - 1);
+    }
+    return strides;
+}
+
+void Strides::expect_distinct_elements() const {
+    for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
+        std::size_t reach_of_finer_axes = 0;
+        for (std::size_t other = 0; other < shape.rank(); ++other)
+            if (other != axis && distance_of(steps[other]) <= distance_of(steps[axis]))
+                reach_of_finer_axes += distance_of(steps[other]) * (shape[other] - 1);
+        if (shape[axis] > 1 && distance_of(steps[axis]) <= reach_of_finer_axes)
+            throw LaunchError(fmt::format("kiln: a view of shape {} with the strides {{{}}} may have one element in "
+                                          "several places, so it cannot be assigned to.",
+                                          to_string(shape), fmt::join(std::span(steps).first(shape.rank()), ", ")));
+    }
 }
 
 bool Strides::is_contiguous() const {

@@ -29,7 +29,7 @@ Backend::Backend(DeviceInfo description, const Capabilities& abilities)
     limited_.back().max_shared_bytes = std::min(abilities.max_shared_bytes, abilities.roomy_shared_bytes);
 }
 
-std::unique_ptr<Graph> Backend::make_graph(FunctionRef<void()> /*work*/, const GraphLoop* /*loop*/) {
+std::unique_ptr<Graph> Backend::make_graph(FunctionRef<void()> /*work*/, const GraphKind& /*kind*/) {
     throw Unsupported("kiln: this device's driver has no graphs.");
 }
 

@@ -13,6 +13,7 @@
 
 namespace kiln::detail {
 
+class Loan;
 class QueueState;
 
 /// Devices on which the same sizes of groups and tiles are best. Only the algorithms' policy reads it.
@@ -62,6 +63,9 @@ public:
     virtual void* map(std::size_t offset, std::size_t bytes, bool writes) = 0;
     virtual void unmap(std::size_t offset, std::size_t bytes, void* address) noexcept = 0;
 
+    /// Another library is about to have these bytes back, and must not meet work on them that is still queued.
+    virtual void finish_with(std::size_t /*offset*/, std::size_t /*bytes*/) {}
+
     /// Null unless it is the host's own memory.
     std::byte* host_address() const { return host_address_; }
     /// For the evaluator: a flag for each byte that has been written. Null if all count as written.
@@ -72,6 +76,7 @@ public:
     /// Unlike its address, no later allocation has it.
     const std::uint64_t serial;
     Owners owners;
+    std::vector<std::weak_ptr<Loan>> loans;
     /// It is the pool's.
     bool is_scratch = false;
     /// Of scratch memory for tagged words.
@@ -128,12 +133,13 @@ public:
     virtual void launch(std::span<const Access> accesses) = 0;
 };
 
-/// After each trip, a graph that loops counts it, and goes on if the condition holds and the most is not reached.
-struct GraphLoop {
-    /// A `bool`.
-    MemoryRange condition;
-    /// Two `std::uint64_t`s: how many it has made, and the most.
-    MemoryRange trips;
+struct GraphKind {
+    /// Its launches and copies are so short that their starting matters.
+    bool is_brief = false;
+    /// A `std::int64_t`. With it, the graph runs again and again while that is positive.
+    const MemoryRange* trips_left = nullptr;
+    /// Only of a brief loop: each launch and copy is left out unless that is positive.
+    bool stops_halfway = false;
 };
 
 class Backend {
@@ -156,7 +162,7 @@ public:
     virtual void sort_words(std::span<std::byte> words, std::size_t word_size);
     /// Only with `Capabilities::runs_graphs`: of what `work` asks of its programs and memory. `loop` may be null. The
     /// result is null if the driver has no loops.
-    virtual std::unique_ptr<Graph> make_graph(FunctionRef<void()> work, const GraphLoop* loop);
+    virtual std::unique_ptr<Graph> make_graph(FunctionRef<void()> work, const GraphKind& kind);
     /// Whether the thread's commands go into a graph instead of running.
     virtual bool is_being_captured() { return false; }
 

@@ -6,6 +6,8 @@
 
 #include "runtime/core/backend.hpp"
 
+#include <kiln/runtime/recording.hpp>
+
 #include <boost/container/small_vector.hpp>
 
 #include <variant>
@@ -79,8 +81,8 @@ void submit(const Command& command);
 
 /// While it lives, it sees each command of its thread before that runs.
 ///
-/// A command owns nothing. `shared_from_this` keeps its program or its memory, and scratch memory that is so kept is
-/// lent to nobody else.
+/// A command owns nothing. `shared_from_this` keeps its program and `keeper_of` its memory, and scratch memory that is
+/// so kept is lent to nobody else.
 class CommandObserver {
 public:
     CommandObserver();
@@ -99,9 +101,8 @@ private:
     CommandObserver* outer_;
 };
 
-/// Whether an observer keeps this thread's commands.
-bool is_recording();
 [[noreturn]] void throw_spread_in_recording();
+[[noreturn]] void throw_result_in_recording(const char* form_to_use, Location where);
 
 /// Copies of arguments that count no references, for a launch during which the originals live.
 class BorrowedArguments : public boost::container::small_vector<Argument, 16> {

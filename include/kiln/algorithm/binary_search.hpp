@@ -1,7 +1,7 @@
 // Searches of a sorted array, for one value or for an array of them. NaNs stand last, as `sort` puts them.
 #pragma once
 
-#include <kiln/algorithm/cores.hpp>
+#include <kiln/algorithm/answer.hpp>
 
 namespace kiln {
 namespace detail {
@@ -48,55 +48,81 @@ struct Presence {
     }
 };
 
-/// The one element of an array.
-template <ArrayLike X>
-ElementOf<X> only_element(const X& x, Device device, Plan plan, Location where) {
+/// The one element of `found`, which says where something lies in `x`.
+template <AnswerArray Place, ArrayLike Found, ArrayLike X>
+Answered<Place> place_in(const Place& place, const Found& found, const X& x, Plan plan, Location where) {
+    expect_answer(place, x.size());
     plan.items_per_work_item = 1;
-    return scratch_copy(x, device, plan, where).get(0);
+    if constexpr (IsReturned<Place>)
+        return static_cast<std::size_t>(scratch_copy(found, device_for(plan, x), plan, where).get(0));
+    else write_answer(place, found, plan, where);
+}
+
+template <class Question, ArrayLike X, ArrayLike Values, class Less>
+auto answers(const X& x, const Values& values, Less less) {
+    return kiln::map([sorted = as_expression(x),
+                      before = ordering(less)](const auto& value) { return Question::of(sorted, value, before); },
+                     values);
 }
 
 template <class Question>
-constexpr auto sorted_search() {
-    const auto answers = []<ArrayLike X, ArrayLike Values, class Less>(const X& x, const Values& values, Less less) {
-        return kiln::map([sorted = as_expression(x),
-                          before = ordering(less)](const auto& value) { return Question::of(sorted, value, before); },
-                         values);
-    };
-    using Result = typename Question::Result;
+constexpr auto search_for_one() {
+    return with_default<3, std::less<>>([]<AnswerArray Place, ArrayLike X, StorableType T, AlgorithmFunctor Less>(
+                                            Place&& place, const X& x, const T& value, Less less, const Plan& plan = {},
+                                            Location where = here()) -> Answered<Place, typename Question::Result> {
+        return static_cast<Answered<Place, typename Question::Result>>(
+            place_in(place, answers<Question>(x, kiln::repeat(value, 1), less), x, plan, where));
+    });
+}
+
+template <class Question>
+constexpr auto sorted_search(const char* form_to_record) {
     return overloads(
-        with_default<2, std::less<>>(
-            [answers]<ArrayLike X, StorableType T, AlgorithmFunctor Less>(
-                const X& x, const T& value, Less less, const Plan& plan = {}, Location where = here()) -> Result {
-                return static_cast<Result>(
-                    only_element(answers(x, kiln::repeat(value, 1), less), device_for(plan, x), plan, where));
-            }),
-        with_default<3, std::less<>>([answers]<ArrayLike X, ArrayLike Values, WritableArray Out, AlgorithmFunctor Less>(
+        returning(form_to_record, search_for_one<Question>()),
+        with_default<3, std::less<>>([]<ArrayLike X, ArrayLike Values, WritableArray Out, AlgorithmFunctor Less>(
                                          const X& x, const Values& values, Out&& out, Less less, const Plan& plan = {},
                                          Location where = here()) -> void {
-            if constexpr (!std::same_as<Result, bool>) expect_room_for_index<ElementOf<Out>>("binary search", x.size());
-            kiln::assign(out, answers(x, values, less), plan, where);
+            if constexpr (!std::same_as<typename Question::Result, bool>)
+                expect_room_for_index<ElementOf<Out>>("binary search", x.size());
+            kiln::assign(out, answers<Question>(x, values, less), plan, where);
         }));
 }
 
 }  // namespace detail
 
+inline constexpr auto lower_bound_into = detail::search_for_one<detail::LowerBound>();
+inline constexpr auto upper_bound_into = detail::search_for_one<detail::UpperBound>();
+
 // Each as `(x, value[, less])`, or as `(x, values, out[, less])`.
-inline constexpr auto lower_bound = detail::sorted_search<detail::LowerBound>();
-inline constexpr auto upper_bound = detail::sorted_search<detail::UpperBound>();
-inline constexpr auto binary_search = detail::sorted_search<detail::Presence>();
+inline constexpr auto lower_bound = detail::sorted_search<detail::LowerBound>("lower_bound_into");
+inline constexpr auto upper_bound = detail::sorted_search<detail::UpperBound>("upper_bound_into");
+inline constexpr auto binary_search = detail::sorted_search<detail::Presence>("equal_range_into");
 
-inline constexpr auto equal_range = detail::with_default<2, std::less<>>(
-    []<ArrayLike X, StorableType T, AlgorithmFunctor Less>(const X& x, const T& value, Less less, const Plan& plan = {},
-                                                           detail::Location where =
-                                                               detail::here()) -> std::pair<std::size_t, std::size_t> {
-        return {lower_bound(x, value, less, plan, where), upper_bound(x, value, less, plan, where)};
+/// `places` has two elements.
+inline constexpr auto equal_range_into = detail::with_default<3, std::less<>>(
+    []<AnswerArray Places, ArrayLike X, StorableType T, AlgorithmFunctor Less>(
+        Places&& places, const X& x, const T& value, Less less, const Plan& plan = {},
+        detail::Location where = detail::here()) -> detail::Answered<Places, detail::IndexPair> {
+        using namespace detail;
+        expect_answer(places, x.size(), 2);
+        if constexpr (IsReturned<Places>) {
+            return {lower_bound(x, value, less, plan, where), upper_bound(x, value, less, plan, where)};
+        } else {
+            const auto twice = kiln::repeat(value, 2);
+            write_answer(places,
+                         kiln::select(kiln::iota<int>(2) == 0, answers<LowerBound>(x, twice, less),
+                                      answers<UpperBound>(x, twice, less)),
+                         plan, where);
+        }
     });
+inline constexpr auto equal_range = detail::returning("equal_range_into", equal_range_into);
 
-inline constexpr auto partition_point =
-    []<ArrayLike X, AlgorithmFunctor Predicate>(const X& x, Predicate predicate, const Plan& plan = {},
-                                                detail::Location where = detail::here()) -> std::size_t {
+inline constexpr auto partition_point_into = []<AnswerArray Place, ArrayLike X, AlgorithmFunctor Predicate>(
+                                                 Place&& place, const X& x, Predicate predicate, const Plan& plan = {},
+                                                 detail::Location where = detail::here()) -> detail::Answered<Place> {
     const auto end = kiln::map([&](const auto&) { return detail::end_of_early(x, predicate); }, kiln::iota<int>(1));
-    return static_cast<std::size_t>(detail::only_element(end, detail::device_for(plan, x), plan, where));
+    return detail::place_in(place, end, x, plan, where);
 };
+inline constexpr auto partition_point = detail::returning("partition_point_into", partition_point_into);
 
 }  // namespace kiln

@@ -69,40 +69,35 @@ bool scatter_atomically(const Keys& keys, const Values& values, const Out& out, 
 
 }  // namespace detail
 
-/// An array of integers.
-template <class T>
-concept IndexArray = ArrayLike<T> && std::integral<detail::ElementOf<T>>;
-
-/// A buffer or span of 32- or 64-bit integers that can be written.
-template <class T>
-concept CountArray = WritableArray<T> && IndexArray<T> && sizeof(detail::ElementOf<T>) >= 4;
-
+inline constexpr auto reduce_by_key_into =
+    detail::with_default<5, std::plus<>>(detail::with_default<6, std::equal_to<>>(
+        []<AnswerArray Count, ArrayLike Keys, ArrayLike Values, WritableArray OutKeys, WritableArray Out,
+           AlgorithmFunctor Op, AlgorithmFunctor Equal>(
+            Count&& count, const Keys& keys, const Values& values, OutKeys&& out_keys, Out&& out, Op op, Equal equal,
+            const Plan& plan = {}, detail::Location where = detail::here()) -> detail::Answered<Count> {
+            using Key = detail::ElementOf<Keys>;
+            using Total = detail::ScanAccumulator<detail::NoInitial, Op, Values, Out>;
+            const auto how = detail::accumulation<Total, detail::ElementOf<Out>>(detail::no_initial, op);
+            const auto triple = [](const auto& key, const auto& value) { return detail::tuple_of(key, key, value); };
+            const detail::Destination totals = detail::destination(out);
+            return detail::compact(count,
+                                   detail::call_on<Tuple<detail::ElementOf<OutKeys>, Key, Total>, decltype(how), Equal>(
+                                       kiln::map(triple, detail::flat(keys), detail::flat(values)), plan, where),
+                                   {"reduce_by_key", detail::destination(out_keys), &totals,
+                                    [&] { return detail::define_functor<bool, Key, Key>(equal); }, &how});
+        }));
 /// The first key and the total of each run of equal keys. Returns the number of runs.
-inline constexpr auto reduce_by_key = detail::with_default<4, std::plus<>>(detail::with_default<5, std::equal_to<>>(
-    []<ArrayLike Keys, ArrayLike Values, WritableArray OutKeys, WritableArray Out, AlgorithmFunctor Op,
-       AlgorithmFunctor Equal>(const Keys& keys, const Values& values, OutKeys&& out_keys, Out&& out, Op op,
-                               Equal equal, const Plan& plan = {},
-                               detail::Location where = detail::here()) -> std::size_t {
-        using Key = detail::ElementOf<Keys>;
-        using Total = detail::ScanAccumulator<detail::NoInitial, Op, Values, Out>;
-        const auto how = detail::accumulation<Total, detail::ElementOf<Out>>(detail::no_initial, op);
-        const auto triple = [](const auto& key, const auto& value) { return detail::tuple_of(key, key, value); };
-        const detail::Destination totals = detail::destination(out);
-        return detail::run_compaction(
-            detail::call_on<Tuple<detail::ElementOf<OutKeys>, Key, Total>, decltype(how), Equal>(
-                kiln::map(triple, detail::flat(keys), detail::flat(values)), plan, where),
-            {"reduce_by_key", detail::destination(out_keys), &totals,
-             [&] { return detail::define_functor<bool, Key, Key>(equal); }, &how});
-    }));
+inline constexpr auto reduce_by_key = detail::returning("reduce_by_key_into", reduce_by_key_into);
 
-/// The first element and the length of each run of equal elements. Returns the number of runs.
-inline constexpr auto run_length_encode = detail::with_default<3, std::equal_to<>>(
-    []<ArrayLike X, WritableArray Out, CountArray Lengths, AlgorithmFunctor Equal>(
-        const X& x, Out&& out, Lengths&& lengths, Equal equal, const Plan& plan = {},
-        detail::Location where = detail::here()) -> std::size_t {
-        return reduce_by_key(x, kiln::repeat(detail::ElementOf<Lengths>{1}, x.size()), out, lengths, std::plus<>{},
-                             equal, plan, where);
+inline constexpr auto run_length_encode_into = detail::with_default<4, std::equal_to<>>(
+    []<AnswerArray Count, ArrayLike X, WritableArray Out, CountArray Lengths, AlgorithmFunctor Equal>(
+        Count&& count, const X& x, Out&& out, Lengths&& lengths, Equal equal, const Plan& plan = {},
+        detail::Location where = detail::here()) -> detail::Answered<Count> {
+        return reduce_by_key_into(count, x, kiln::repeat(detail::ElementOf<Lengths>{1}, x.size()), out, lengths,
+                                  std::plus<>{}, equal, plan, where);
     });
+/// The first element and the length of each run of equal elements. Returns the number of runs.
+inline constexpr auto run_length_encode = detail::returning("run_length_encode_into", run_length_encode_into);
 
 inline constexpr auto inclusive_scan_by_key =
     detail::with_default<3, std::plus<>>(detail::with_default<4, std::equal_to<>>(
@@ -189,15 +184,20 @@ inline constexpr auto scatter_reduce =
         const auto moved = detail::scratch<T>(keys.size(), device), totals = detail::scratch<T>(keys.size(), device);
         kiln::assign(tie(sorted, moved), kiln::zip(detail::flat(keys), terms), plan, where);
         stable_sort_by_key(sorted, moved, plan, where);
-        const std::size_t runs = reduce_by_key(sorted, moved, distinct, totals, op, plan, where);
-        const auto update = [&](const Index& key, Value<T> total) {
+        const auto runs = detail::scratch<std::int64_t>(1, device);
+        reduce_by_key_into(runs, sorted, moved, distinct, totals, op, plan, where);
+        const auto update = [&](const Index& run) {
+            Index key = -1;
+            Value<T> total;
+            if_(run < runs[0], [&] { key = detail::element_of(distinct, run); });
             if_((key >= 0) & (key < detail::as_index(out.size())), [&] {
-                total = Value<T>(detail::call(detail::working(op), Value<T>(detail::element_of(out, key)), total));
+                total = Value<T>(detail::call(detail::working(op), Value<T>(detail::element_of(out, key)),
+                                              detail::element_of(totals, run)));
             });
             return detail::tuple_of(key, total);
         };
         detail::run_scatter(detail::call_on<Tuple<std::int64_t, detail::ElementOf<Out>>>(
-                                kiln::map(update, distinct.slice(0, runs), totals.slice(0, runs)), plan, where),
+                                kiln::map(update, kiln::iota<std::int64_t>(keys.size())), plan, where),
                             detail::destination(out));
     });
 

@@ -23,6 +23,9 @@ struct Compaction {
 
 /// Returns how many are kept.
 std::size_t run_compaction(const AlgorithmCall& call, const Compaction& request);
+/// Does not wait, so an output that is too small is a failed `check`. Its count lies where the call has run, or else
+/// on `otherwise`.
+Span<const std::int64_t> start_compaction(const AlgorithmCall& call, const Compaction& request, Device otherwise);
 
 enum class Binning : std::uint8_t {
     done,

@@ -1,7 +1,7 @@
 // Each gives the index of the first of equals. A NaN is chosen only if there is nothing else; an empty array gives 0.
 #pragma once
 
-#include <kiln/algorithm/cores.hpp>
+#include <kiln/algorithm/answer.hpp>
 #include <kiln/algorithm/reduce.hpp>
 
 namespace kiln {
@@ -35,6 +35,13 @@ auto earliest(Less less) {
     };
 }
 
+struct IndicesOfRanked {
+    template <KernelData Pair>
+    auto operator()(const Pair& both) const {
+        return detail::tuple_of(IndexOfRanked{}(get<0>(both)), IndexOfRanked{}(get<1>(both)));
+    }
+};
+
 template <ArrayLike X, class Op>
 ElementOf<X> reduce_without_initial(const X& x, const Op& op, const Plan& plan, Location where) {
     using T = ElementOf<X>;
@@ -53,57 +60,86 @@ auto search_ranked(const X& x, Search search) {
     return std::in_range<std::int32_t>(x.size()) ? with_ranks(std::int32_t{}) : with_ranks(std::int64_t{});
 }
 
+template <bool IsLargest, class Less>
+auto extreme_of(Less less) {
+    if constexpr (IsLargest) return commutative(earliest(flipped(less)));
+    else return commutative(earliest(less));
+}
+
 template <bool IsLargest>
-constexpr auto extreme_element() {
-    const auto combine = []<class Less>(Less less) {
-        if constexpr (IsLargest) return commutative(earliest(flipped(less)));
-        else return commutative(earliest(less));
-    };
-    return overloads(
-        with_default<1, std::less<>>(
-            [combine]<ArrayLike X, AlgorithmFunctor Less>(const X& x, Less less, const Plan& plan = {},
-                                                          Location where = here()) -> std::size_t {
-                return search_ranked(x, [&](const auto& ranked) {
-                    return static_cast<std::size_t>(
-                        IndexOfRanked{}(reduce_without_initial(ranked, combine(less), plan, where)));
-                });
-            }),
-        with_default<2, std::less<>>([combine]<ArrayLike X, AlgorithmFunctor Less>(
-                                         const X& x, Axis axis, Less less, const Plan& plan = {},
-                                         Location where = here()) -> ShapedSpan<std::int64_t> {
-            auto out = one_for_each_line<std::int64_t>(x, axis, plan);
-            const Shape shape = as_expression(x).shape();
-            Strides along{shape, shape[axis.index]};
-            along.steps[axis.index] = 1;
-            const View<Iota<std::int64_t>, false> places(Iota<std::int64_t>(shape[axis.index]), along);
-            const auto op = combine(less);
-            const auto how =
-                accumulation<Tuple<ElementOf<X>, std::int64_t>, std::int64_t, IndexOfRanked>(no_initial, op);
-            run_axis_reduce(how.call(kiln::map(Ranked{}, x, places), plan, where), how, shape, axis, destination(out));
-            return out;
-        }));
+constexpr auto extreme_element_into() {
+    return with_default<2, std::less<>>(
+        []<AnswerArray Place, ArrayLike X, AlgorithmFunctor Less>(
+            Place&& place, const X& x, Less less, const Plan& plan = {}, Location where = here()) -> Answered<Place> {
+            if (x.size() == 0) return known_answer(place, 0, plan, where);
+            expect_answer(place, x.size() - 1);
+            const auto op = extreme_of<IsLargest>(less);
+            return search_ranked(x, [&]<class Ranks>(const Ranks& ranked) {
+                if constexpr (IsReturned<Place>) {
+                    return static_cast<std::size_t>(IndexOfRanked{}(reduce_without_initial(ranked, op, plan, where)));
+                } else {
+                    const auto how = accumulation<ElementOf<Ranks>, ElementOf<Place>, IndexOfRanked>(no_initial, op);
+                    run_reduce_into(how.call(ranked, plan, where), how, destination(place));
+                }
+            });
+        });
+}
+
+template <bool IsLargest>
+constexpr auto extreme_elements_along_axis() {
+    return with_default<2, std::less<>>([]<ArrayLike X, AlgorithmFunctor Less>(
+                                            const X& x, Axis axis, Less less, const Plan& plan = {},
+                                            Location where = here()) -> ShapedSpan<std::int64_t> {
+        auto out = one_for_each_line<std::int64_t>(x, axis, plan);
+        const Shape shape = as_expression(x).shape();
+        Strides along{shape, shape[axis.index]};
+        along.steps[axis.index] = 1;
+        const View<Iota<std::int64_t>, false> places(Iota<std::int64_t>(shape[axis.index]), along);
+        const auto op = extreme_of<IsLargest>(less);
+        const auto how = accumulation<Tuple<ElementOf<X>, std::int64_t>, std::int64_t, IndexOfRanked>(no_initial, op);
+        run_axis_reduce(how.call(kiln::map(Ranked{}, x, places), plan, where), how, shape, axis, destination(out));
+        return out;
+    });
 }
 
 }  // namespace detail
 
-/// `min_element(x[, less])`; `min_element(x, axis[, less])` gives a new `ShapedSpan` of indices along the axis.
-inline constexpr auto min_element = detail::extreme_element<false>();
-inline constexpr auto max_element = detail::extreme_element<true>();
+inline constexpr auto min_element_into = detail::extreme_element_into<false>();
+inline constexpr auto max_element_into = detail::extreme_element_into<true>();
 
-/// Both, in one pass.
-inline constexpr auto minmax_element = detail::with_default<1, std::less<>>(
-    []<ArrayLike X, AlgorithmFunctor Less>(const X& x, Less less, const Plan& plan = {},
-                                           detail::Location where =
-                                               detail::here()) -> std::pair<std::size_t, std::size_t> {
-        const auto both = [least = detail::earliest(less),
-                           greatest = detail::earliest(detail::flipped(less))](const auto& a, const auto& b) {
-            return detail::tuple_of(least(get<0>(a), get<0>(b)), greatest(get<1>(a), get<1>(b)));
-        };
-        return detail::search_ranked(x, [&](const auto& ranked) {
+/// `min_element(x[, less])`; `min_element(x, axis[, less])` gives a new `ShapedSpan` of indices along the axis.
+inline constexpr auto min_element = detail::overloads(detail::returning("min_element_into", min_element_into),
+                                                      detail::extreme_elements_along_axis<false>());
+inline constexpr auto max_element = detail::overloads(detail::returning("max_element_into", max_element_into),
+                                                      detail::extreme_elements_along_axis<true>());
+
+/// `places` has two elements.
+inline constexpr auto minmax_element_into = detail::with_default<2, std::less<>>(
+    []<AnswerArray Places, ArrayLike X, AlgorithmFunctor Less>(
+        Places&& places, const X& x, Less less, const Plan& plan = {},
+        detail::Location where = detail::here()) -> detail::Answered<Places, detail::IndexPair> {
+        using namespace detail;
+        expect_answer(places, std::max(x.size(), std::size_t{1}) - 1, 2);
+        const auto both =
+            commutative([least = earliest(less), greatest = earliest(flipped(less))](const auto& a, const auto& b) {
+                return detail::tuple_of(least(get<0>(a), get<0>(b)), greatest(get<1>(a), get<1>(b)));
+            });
+        return search_ranked(x, [&](const auto& ranked) {
             const auto twice = kiln::map([](const auto& item) { return detail::tuple_of(item, item); }, ranked);
-            const auto [low, high] = detail::reduce_without_initial(twice, commutative(both), plan, where);
-            return std::pair<std::size_t, std::size_t>(detail::IndexOfRanked{}(low), detail::IndexOfRanked{}(high));
+            if constexpr (IsReturned<Places>) {
+                const auto [low, high] = reduce_without_initial(twice, both, plan, where);
+                return IndexPair(IndexOfRanked{}(low), IndexOfRanked{}(high));
+            } else {
+                if (x.size() == 0) return write_answer(places, 0, plan, where);
+                using Two = Tuple<ElementOf<Places>, ElementOf<Places>>;
+                const Destination out = destination(places);
+                const auto how = accumulation<ElementOf<decltype(twice)>, Two, IndicesOfRanked>(no_initial, both);
+                run_reduce_into(how.call(twice, plan, where), how,
+                                {layout_of<Two>, {out.slice(0, 1), out.slice(1, 1)}});
+            }
         });
     });
+/// Both, in one pass.
+inline constexpr auto minmax_element = detail::returning("minmax_element_into", minmax_element_into);
 
 }  // namespace kiln

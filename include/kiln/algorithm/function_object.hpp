@@ -28,6 +28,8 @@ KILN_X(2, (class A, class B), (A && a, B&& b), a, b)
 KILN_X(3, (class A, class B, class C), (A && a, B&& b, C&& c), a, b, c)
 KILN_X(4, (class A, class B, class C, class D), (A && a, B&& b, C&& c, D&& d), a, b, c, d)
 KILN_X(5, (class A, class B, class C, class D, class E), (A && a, B&& b, C&& c, D&& d, E&& e), a, b, c, d, e)
+KILN_X(6, (class A, class B, class C, class D, class E, class F), (A && a, B&& b, C&& c, D&& d, E&& e, F&& f), a, b, c,
+       d, e, f)
 #undef KILN_X
 
 template <std::size_t Count, class Default, class Body>

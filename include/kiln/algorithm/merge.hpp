@@ -1,4 +1,4 @@
-// Merging and the set operations, on sorted arrays. A set operation returns how many elements it wrote.
+// Merging and the set operations, on sorted arrays. A set operation's answer is how many elements it wrote.
 #pragma once
 
 #include <kiln/algorithm/binary_search.hpp>
@@ -15,7 +15,7 @@ concept ArraysOfOneType =
 namespace detail {
 
 template <ArrayLike A, ArrayLike B, class Less>
-void merge_into(const A& a, const B& b, const Destination& out, const Less& less, const Plan& plan, Location where) {
+void merge_to(const A& a, const B& b, const Destination& out, const Less& less, const Plan& plan, Location where) {
     using T = ElementOf<A>;
     const auto joined = [&](const Index& index) {
         const Index first_size = as_index(a.size());
@@ -47,13 +47,34 @@ Span<ElementOf<A>> without_partner(const A& a, const B& b, const Less& less, Dev
     return rest.slice(0, copy_if(a, partnered(a, b, less), rest, std::logical_not<>{}, plan, where));
 }
 
-template <ArrayLike A, ArrayLike B, ArrayLike Out, class Less>
-std::size_t merge_to_front(const char* kind, const A& a, const B& b, const Out& out, const Less& less, const Plan& plan,
-                           Location where) {
-    const std::size_t size = a.size() + b.size();
-    expect_room(kind, size, out.size(), where);
-    merge_into(a, b, destination(out).slice(0, size), less, plan, where);
-    return size;
+/// Merges the elements that have no partner in the other array, and with `KeepsPairs` those of `a` that have one.
+template <bool KeepsPairs, AnswerArray Count, ArrayLike A, ArrayLike B, ArrayLike Out, class Less>
+Answered<Count> merge_sets(const char* kind, const Count& count, const A& a, const B& b, const Out& out,
+                           const Less& less, const Plan& plan, Location where) {
+    const Device device = out.device();
+    if constexpr (IsReturned<Count>) {
+        const auto first = [&] {
+            if constexpr (KeepsPairs) return as_expression(a);
+            else return without_partner(a, b, less, device, plan, where);
+        }();
+        const auto second = without_partner(b, a, less, device, plan, where);
+        const std::size_t size = first.size() + second.size();
+        expect_room(kind, size, out.size(), where);
+        merge_to(first, second, destination(out).slice(0, size), less, plan, where);
+        return size;
+    } else {
+        // The host cannot know how long the two parts are, so all elements are merged, each with a mark.
+        const auto marked = [&](const auto& own, const auto& other, bool keeps_all) {
+            return kiln::zip(detail::flat(own),
+                             scratch_copy(!partnered(own, other, less) || keeps_all, device, plan, where));
+        };
+        const auto by_value = [before = ordering(less)](const auto& x, const auto& y) {
+            return before(get<0>(x), get<0>(y));
+        };
+        const auto all = scratch<Tuple<ElementOf<A>, bool>>(a.size() + b.size(), device);
+        merge_to(marked(a, b, KeepsPairs), marked(b, a, false), destination(all), by_value, plan, where);
+        copy_chosen(kind, count, out, Unchanged{}, plan, where, all);
+    }
 }
 
 }  // namespace detail
@@ -64,7 +85,7 @@ inline constexpr auto merge =
                                              const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
                                              detail::Location where = detail::here()) -> void
                                              requires ArraysOfOneType<A, B, Out>
-                                         { detail::merge_into(a, b, detail::destination(out), less, plan, where); });
+                                         { detail::merge_to(a, b, detail::destination(out), less, plan, where); });
 
 /// Merges the elements before `middle` with the rest.
 inline constexpr auto inplace_merge = detail::with_default<2, std::less<>>(
@@ -81,40 +102,37 @@ inline constexpr auto includes = detail::with_default<2, std::less<>>(
         return all_of(detail::partnered(part, whole, less), plan, where);
     });
 
-inline constexpr auto set_intersection =
-    detail::with_default<3, std::less<>>([]<ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
-                                             const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
-                                             detail::Location where = detail::here()) -> std::size_t {
-        return copy_if(a, detail::partnered(a, b, less), out, detail::Unchanged{}, plan, where);
+inline constexpr auto set_intersection_into = detail::with_default<4, std::less<>>(
+    []<AnswerArray Count, ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
+        Count&& count, const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
+        detail::Location where = detail::here()) -> detail::Answered<Count> {
+        return copy_if_into(count, a, detail::partnered(a, b, less), out, detail::Unchanged{}, plan, where);
     });
+inline constexpr auto set_intersection = detail::returning("set_intersection_into", set_intersection_into);
 
-inline constexpr auto set_difference =
-    detail::with_default<3, std::less<>>([]<ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
-                                             const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
-                                             detail::Location where = detail::here()) -> std::size_t {
-        return copy_if(a, detail::partnered(a, b, less), out, std::logical_not<>{}, plan, where);
+inline constexpr auto set_difference_into = detail::with_default<4, std::less<>>(
+    []<AnswerArray Count, ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
+        Count&& count, const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
+        detail::Location where = detail::here()) -> detail::Answered<Count> {
+        return copy_if_into(count, a, detail::partnered(a, b, less), out, std::logical_not<>{}, plan, where);
     });
+inline constexpr auto set_difference = detail::returning("set_difference_into", set_difference_into);
 
-inline constexpr auto set_union = detail::with_default<3, std::less<>>(
-    []<ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
-        const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
-        detail::Location where = detail::here()) -> std::size_t
+inline constexpr auto set_union_into = detail::with_default<4, std::less<>>(
+    []<AnswerArray Count, ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
+        Count&& count, const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
+        detail::Location where = detail::here()) -> detail::Answered<Count>
         requires ArraysOfOneType<A, B, Out>
-    {
-        return detail::merge_to_front("set_union", a, detail::without_partner(b, a, less, out.device(), plan, where),
-                                      out, less, plan, where);
-    });
+    { return detail::merge_sets<true>("set_union", count, a, b, out, less, plan, where); });
+inline constexpr auto set_union = detail::returning("set_union_into", set_union_into);
 
-inline constexpr auto set_symmetric_difference = detail::with_default<3, std::less<>>(
-    []<ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
-        const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
-        detail::Location where = detail::here()) -> std::size_t
+inline constexpr auto set_symmetric_difference_into = detail::with_default<4, std::less<>>(
+    []<AnswerArray Count, ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
+        Count&& count, const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
+        detail::Location where = detail::here()) -> detail::Answered<Count>
         requires ArraysOfOneType<A, B, Out>
-    {
-        const auto first = detail::without_partner(a, b, less, out.device(), plan, where);
-        return detail::merge_to_front("set_symmetric_difference", first,
-                                      detail::without_partner(b, a, less, out.device(), plan, where), out, less, plan,
-                                      where);
-    });
+    { return detail::merge_sets<false>("set_symmetric_difference", count, a, b, out, less, plan, where); });
+inline constexpr auto set_symmetric_difference =
+    detail::returning("set_symmetric_difference_into", set_symmetric_difference_into);
 
 }  // namespace kiln

@@ -25,7 +25,7 @@ template <ArrayLike X, class Less>
 bool permute_onward(X& x, Less less, const Plan& plan, Location where) {
     const std::size_t size = x.size();
     const auto backwards = kiln::reversed(detail::flat(x));
-    const std::size_t falling = first_neighbours(flipped(less), backwards, plan, where);
+    const std::size_t falling = first_neighbours(Returned{}, flipped(less), backwards, 0, plan, where);
     if (falling == size) {
         kiln::assign(x, backwards, plan, where);
         return false;

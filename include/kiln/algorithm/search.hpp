@@ -1,7 +1,7 @@
-// Counting and searching. A search returns an index, and the array's size if it finds nothing.
+// Counting and searching. A search's answer is an index, and the array's size if it finds nothing.
 #pragma once
 
-#include <kiln/algorithm/cores.hpp>
+#include <kiln/algorithm/answer.hpp>
 #include <kiln/algorithm/reduce.hpp>
 
 namespace kiln {
@@ -22,20 +22,40 @@ std::size_t first_true(const Flags& flags, const Plan& plan, Location where) {
     return size;
 }
 
-template <class Predicate, ArrayLike X, ArrayLike Y>
-std::size_t first_pair(Predicate predicate, const X& x, const Y& y, const Plan& plan, Location where) {
-    const std::size_t size = std::min(x.size(), y.size());
-    return first_true(kiln::map(as_test(predicate), detail::window(x, 0, size), detail::window(y, 0, size)), plan,
-                      where);
+/// A search's answer is `first` more than the index of the true flag, or `absent`, which is no less.
+struct Outcomes {
+    std::size_t absent, first = 0;
+};
+
+template <AnswerArray Place, ArrayLike Flags>
+Answered<Place> locate(Place&& place, const Flags& flags, Outcomes outcomes, const Plan& plan, Location where) {
+    expect_answer(place, outcomes.absent);
+    if constexpr (IsReturned<Place>) {
+        const std::size_t found = first_true(flags, plan, where);
+        return found == flags.size() ? outcomes.absent : outcomes.first + found;
+    } else {
+        using T = ElementOf<Place>;
+        const auto absent = static_cast<T>(outcomes.absent);
+        const auto places = kiln::iota<T>(flags.size()) + static_cast<T>(outcomes.first);
+        kiln::reduce_into(place, kiln::select(detail::window(flags, 0, flags.size()), places, absent), absent,
+                          minimum{}, plan, where);
+    }
 }
 
-/// The first neighbours for which the predicate holds.
-template <class Predicate, ArrayLike X>
-std::size_t first_neighbours(Predicate predicate, const X& x, const Plan& plan, Location where) {
+/// As far as the shorter array goes.
+template <class Predicate, ArrayLike X, ArrayLike Y>
+auto test_pairs(Predicate predicate, const X& x, const Y& y) {
+    const std::size_t size = std::min(x.size(), y.size());
+    return kiln::map(as_test(predicate), detail::window(x, 0, size), detail::window(y, 0, size));
+}
+
+/// The first neighbours for which the predicate holds: the left one, or with a `side` of 1 the right one.
+template <AnswerArray Place, class Predicate, ArrayLike X>
+Answered<Place> first_neighbours(Place&& place, Predicate predicate, const X& x, std::size_t side, const Plan& plan,
+                                 Location where) {
     const std::size_t size = x.size();
-    if (size < 2) return size;
-    const std::size_t found = first_pair(predicate, x, detail::window(x, 1, size - 1), plan, where);
-    return found == size - 1 ? size : found;
+    if (size < 2) return known_answer(place, size, plan, where);
+    return locate(place, test_pairs(predicate, x, detail::window(x, 1, size - 1)), {size, side}, plan, where);
 }
 
 /// For each place where the pattern fits, whether it stands there.
@@ -57,33 +77,43 @@ auto occurrences(const X& x, const Pattern& pattern, Equal equal) {
 
 }  // namespace detail
 
-inline constexpr auto count_if =
-    []<ArrayLike X, AlgorithmFunctor Predicate>(const X& x, Predicate predicate, const Plan& plan = {},
-                                                detail::Location where = detail::here()) -> std::size_t {
-    return static_cast<std::size_t>(kiln::sum(kiln::map(detail::as_test(predicate), x), plan, where));
+inline constexpr auto count_if_into = []<AnswerArray Count, ArrayLike X, AlgorithmFunctor Predicate>(
+                                          Count&& count, const X& x, Predicate predicate, const Plan& plan = {},
+                                          detail::Location where = detail::here()) -> detail::Answered<Count> {
+    detail::expect_answer(count, x.size());
+    const auto flags = kiln::map(detail::as_test(predicate), x);
+    if constexpr (detail::IsReturned<Count>) return static_cast<std::size_t>(kiln::sum(flags, plan, where));
+    else kiln::reduce_into(count, flags, detail::ElementOf<Count>{}, plan, where);
 };
+inline constexpr auto count_if = detail::returning("count_if_into", count_if_into);
 
-inline constexpr auto count = []<ArrayLike X, StorableType T>(const X& x, const T& value, const Plan& plan = {},
-                                                              detail::Location where = detail::here()) -> std::size_t {
-    return count_if(x, detail::equals(value), plan, where);
+inline constexpr auto count_into = []<AnswerArray Count, ArrayLike X, StorableType T>(
+                                       Count&& count, const X& x, const T& value, const Plan& plan = {},
+                                       detail::Location where = detail::here()) -> detail::Answered<Count> {
+    return count_if_into(count, x, detail::equals(value), plan, where);
 };
+inline constexpr auto count = detail::returning("count_into", count_into);
 
-inline constexpr auto find_if =
-    []<ArrayLike X, AlgorithmFunctor Predicate>(const X& x, Predicate predicate, const Plan& plan = {},
-                                                detail::Location where = detail::here()) -> std::size_t {
-    return detail::first_true(kiln::map(detail::as_test(predicate), x), plan, where);
+inline constexpr auto find_if_into = []<AnswerArray Place, ArrayLike X, AlgorithmFunctor Predicate>(
+                                         Place&& place, const X& x, Predicate predicate, const Plan& plan = {},
+                                         detail::Location where = detail::here()) -> detail::Answered<Place> {
+    return detail::locate(place, kiln::map(detail::as_test(predicate), x), {x.size()}, plan, where);
 };
+inline constexpr auto find_if = detail::returning("find_if_into", find_if_into);
 
-inline constexpr auto find_if_not =
-    []<ArrayLike X, AlgorithmFunctor Predicate>(const X& x, Predicate predicate, const Plan& plan = {},
-                                                detail::Location where = detail::here()) -> std::size_t {
-    return find_if(x, detail::negated(predicate), plan, where);
+inline constexpr auto find_if_not_into = []<AnswerArray Place, ArrayLike X, AlgorithmFunctor Predicate>(
+                                             Place&& place, const X& x, Predicate predicate, const Plan& plan = {},
+                                             detail::Location where = detail::here()) -> detail::Answered<Place> {
+    return find_if_into(place, x, detail::negated(predicate), plan, where);
 };
+inline constexpr auto find_if_not = detail::returning("find_if_not_into", find_if_not_into);
 
-inline constexpr auto find = []<ArrayLike X, StorableType T>(const X& x, const T& value, const Plan& plan = {},
-                                                             detail::Location where = detail::here()) -> std::size_t {
-    return find_if(x, detail::equals(value), plan, where);
+inline constexpr auto find_into = []<AnswerArray Place, ArrayLike X, StorableType T>(
+                                      Place&& place, const X& x, const T& value, const Plan& plan = {},
+                                      detail::Location where = detail::here()) -> detail::Answered<Place> {
+    return find_if_into(place, x, detail::equals(value), plan, where);
 };
+inline constexpr auto find = detail::returning("find_into", find_into);
 
 // Without a predicate these three take the elements as `bool`s: `all_of(x > 0)`.
 inline constexpr auto any_of = detail::with_default<1, detail::Unchanged>(
@@ -101,15 +131,18 @@ inline constexpr auto none_of = detail::with_default<1, detail::Unchanged>(
 inline constexpr auto all_of = detail::with_default<1, detail::Unchanged>(
     []<ArrayLike X, AlgorithmFunctor Predicate>(const X& x, Predicate predicate, const Plan& plan = {},
                                                 detail::Location where = detail::here()) -> bool {
-        return none_of(x, detail::negated(predicate), plan, where);
+        return find_if_not(x, predicate, plan, where) == x.size();
     });
 
-/// The shorter array's size if it is the start of the other.
-inline constexpr auto mismatch = detail::with_default<2, std::equal_to<>>(
-    []<ArrayLike X, ArrayLike Y, AlgorithmFunctor Equal>(const X& x, const Y& y, Equal are_equal, const Plan& plan = {},
-                                                         detail::Location where = detail::here()) -> std::size_t {
-        return detail::first_pair(detail::negated(are_equal), x, y, plan, where);
+inline constexpr auto mismatch_into = detail::with_default<3, std::equal_to<>>(
+    []<AnswerArray Place, ArrayLike X, ArrayLike Y, AlgorithmFunctor Equal>(
+        Place&& place, const X& x, const Y& y, Equal are_equal, const Plan& plan = {},
+        detail::Location where = detail::here()) -> detail::Answered<Place> {
+        const auto differ = detail::test_pairs(detail::negated(are_equal), x, y);
+        return detail::locate(place, differ, {differ.size()}, plan, where);
     });
+/// The shorter array's size if it is the start of the other.
+inline constexpr auto mismatch = detail::returning("mismatch_into", mismatch_into);
 
 inline constexpr auto equal = detail::with_default<2, std::equal_to<>>(
     []<ArrayLike X, ArrayLike Y, AlgorithmFunctor Equal>(const X& x, const Y& y, Equal are_equal, const Plan& plan = {},
@@ -120,67 +153,84 @@ inline constexpr auto equal = detail::with_default<2, std::equal_to<>>(
 inline constexpr auto lexicographical_compare = detail::with_default<2, std::less<>>(
     []<ArrayLike X, ArrayLike Y, AlgorithmFunctor Less>(const X& x, const Y& y, Less less, const Plan& plan = {},
                                                         detail::Location where = detail::here()) -> bool {
-        const auto differ = [less](const auto& a, const auto& b) {
-            return detail::holds(less, a, b) | detail::holds(less, b, a);
+        const auto are_equivalent = [less](const auto& a, const auto& b) {
+            return !(detail::holds(less, a, b) | detail::holds(less, b, a));
         };
-        const std::size_t first = detail::first_pair(differ, x, y, plan, where);
+        const std::size_t first = mismatch(x, y, are_equivalent, plan, where);
         if (first == std::min(x.size(), y.size())) return x.size() < y.size();
-        return detail::first_pair(less, detail::window(x, first, 1), detail::window(y, first, 1), plan, where) == 0;
+        return detail::first_true(detail::test_pairs(less, detail::window(x, first, 1), detail::window(y, first, 1)),
+                                  plan, where) == 0;
     });
 
-inline constexpr auto adjacent_find = detail::with_default<1, std::equal_to<>>(
-    []<ArrayLike X, AlgorithmFunctor Equal>(const X& x, Equal are_equal, const Plan& plan = {},
-                                            detail::Location where = detail::here()) -> std::size_t {
-        return detail::first_neighbours(are_equal, x, plan, where);
+inline constexpr auto adjacent_find_into =
+    detail::with_default<2, std::equal_to<>>([]<AnswerArray Place, ArrayLike X, AlgorithmFunctor Equal>(
+                                                 Place&& place, const X& x, Equal are_equal, const Plan& plan = {},
+                                                 detail::Location where = detail::here()) -> detail::Answered<Place> {
+        return detail::first_neighbours(place, are_equal, x, 0, plan, where);
     });
+inline constexpr auto adjacent_find = detail::returning("adjacent_find_into", adjacent_find_into);
 
+inline constexpr auto search_into = detail::with_default<3, std::equal_to<>>(
+    []<AnswerArray Place, ArrayLike X, ArrayLike Pattern, AlgorithmFunctor Equal>(
+        Place&& place, const X& x, const Pattern& pattern, Equal are_equal, const Plan& plan = {},
+        detail::Location where = detail::here()) -> detail::Answered<Place> {
+        if (pattern.size() > x.size()) return detail::known_answer(place, x.size(), plan, where);
+        return detail::locate(place, detail::occurrences(x, pattern, are_equal), {x.size()}, plan, where);
+    });
 /// Where `pattern` first stands in `x`.
-inline constexpr auto search = detail::with_default<2, std::equal_to<>>(
-    []<ArrayLike X, ArrayLike Pattern, AlgorithmFunctor Equal>(const X& x, const Pattern& pattern, Equal are_equal,
-                                                               const Plan& plan = {},
-                                                               detail::Location where = detail::here()) -> std::size_t {
-        if (pattern.size() > x.size()) return x.size();
-        const auto flags = detail::occurrences(x, pattern, are_equal);
-        const std::size_t found = detail::first_true(flags, plan, where);
-        return found == flags.size() ? x.size() : found;
-    });
+inline constexpr auto search = detail::returning("search_into", search_into);
 
+inline constexpr auto find_end_into = detail::with_default<3, std::equal_to<>>(
+    []<AnswerArray Place, ArrayLike X, ArrayLike Pattern, AlgorithmFunctor Equal>(
+        Place&& place, const X& x, const Pattern& pattern, Equal are_equal, const Plan& plan = {},
+        detail::Location where = detail::here()) -> detail::Answered<Place> {
+        const std::size_t size = x.size(), last = size - pattern.size();
+        const auto search_backwards = [&] {
+            return search_into(place, kiln::reversed(x), kiln::reversed(pattern), are_equal, plan, where);
+        };
+        if constexpr (detail::IsReturned<Place>) {
+            const std::size_t found = search_backwards();
+            return found == size ? size : last - found;
+        } else {
+            search_backwards();
+            const auto found = kiln::cast<std::uint64_t>(detail::flat(place));
+            detail::write_answer(place, kiln::select(found == size, size, last - found), plan, where);
+        }
+    });
 /// Where it last stands.
-inline constexpr auto find_end = detail::with_default<2, std::equal_to<>>(
-    []<ArrayLike X, ArrayLike Pattern, AlgorithmFunctor Equal>(const X& x, const Pattern& pattern, Equal are_equal,
-                                                               const Plan& plan = {},
-                                                               detail::Location where = detail::here()) -> std::size_t {
-        const std::size_t found = search(kiln::reversed(x), kiln::reversed(pattern), are_equal, plan, where);
-        return found == x.size() ? found : x.size() - pattern.size() - found;
-    });
+inline constexpr auto find_end = detail::returning("find_end_into", find_end_into);
 
-/// Where `length` copies of `value` first stand.
-inline constexpr auto search_n =
-    []<ArrayLike X, StorableType T>(const X& x, std::size_t length, const T& value, const Plan& plan = {},
-                                    detail::Location where = detail::here()) -> std::size_t {
-    if (length == 0 || length > x.size()) return length == 0 ? 0 : x.size();
+inline constexpr auto search_n_into = []<AnswerArray Place, ArrayLike X, std::integral Length, StorableType T>(
+                                          Place&& place, const X& x, Length copies, const T& value,
+                                          const Plan& plan = {},
+                                          detail::Location where = detail::here()) -> detail::Answered<Place> {
+    const auto length = static_cast<std::size_t>(copies);
+    if (length == 0 || length > x.size()) return detail::known_answer(place, length == 0 ? 0 : x.size(), plan, where);
     // Only the first of a run looks ahead, so the work is linear.
     const auto flags = kiln::map(detail::as_test(detail::equals(value)), detail::flat(x));
     const auto stands_here = detail::occurrences(flags, kiln::repeat(true, length), std::equal_to<>{});
     const auto starts_run = [flags, stands_here](const Index& first) {
         return (first == 0 || !detail::element_of(flags, first - 1)) && detail::element_of(stands_here, first);
     };
-    const std::size_t found = find_if(kiln::iota<std::int64_t>(stands_here.size()), starts_run, plan, where);
-    return found == stands_here.size() ? x.size() : found;
+    return detail::locate(place, kiln::map(starts_run, kiln::iota<std::int64_t>(stands_here.size())), {x.size()}, plan,
+                          where);
 };
+/// `search_n(x, length, value)`: where so many copies of the value first stand.
+inline constexpr auto search_n = detail::returning("search_n_into", search_n_into);
+
+inline constexpr auto is_sorted_until_into =
+    detail::with_default<2, std::less<>>([]<AnswerArray Place, ArrayLike X, AlgorithmFunctor Less>(
+                                             Place&& place, const X& x, Less less, const Plan& plan = {},
+                                             detail::Location where = detail::here()) -> detail::Answered<Place> {
+        return detail::first_neighbours(place, detail::flipped(detail::ordering(less)), x, 1, plan, where);
+    });
+inline constexpr auto is_sorted_until = detail::returning("is_sorted_until_into", is_sorted_until_into);
 
 inline constexpr auto is_partitioned =
     []<ArrayLike X, AlgorithmFunctor Predicate>(const X& x, Predicate predicate, const Plan& plan = {},
                                                 detail::Location where = detail::here()) -> bool {
-    return detail::first_neighbours(std::less<>{}, kiln::map(detail::as_test(predicate), x), plan, where) == x.size();
+    return adjacent_find(kiln::map(detail::as_test(predicate), x), std::less<>{}, plan, where) == x.size();
 };
-
-inline constexpr auto is_sorted_until = detail::with_default<1, std::less<>>(
-    []<ArrayLike X, AlgorithmFunctor Less>(const X& x, Less less, const Plan& plan = {},
-                                           detail::Location where = detail::here()) -> std::size_t {
-        return std::min(detail::first_neighbours(detail::flipped(detail::ordering(less)), x, plan, where) + 1,
-                        x.size());
-    });
 
 inline constexpr auto is_sorted = detail::with_default<1, std::less<>>(
     []<ArrayLike X, AlgorithmFunctor Less>(const X& x, Less less, const Plan& plan = {},

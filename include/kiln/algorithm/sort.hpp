@@ -3,6 +3,7 @@
 
 #include <kiln/algorithm/select.hpp>
 #include <kiln/array/random.hpp>
+#include <kiln/runtime/recording.hpp>
 
 namespace kiln {
 namespace detail {
@@ -82,10 +83,11 @@ inline constexpr auto top_k = detail::with_default<2, std::greater<>>(
         if (k == 0) return;
         const auto candidates = detail::scratch<detail::ElementOf<X>>(size, out.device());
         std::size_t count = 0;
-        // A sample gives a threshold that almost surely lets `k` elements through, and few more.
+        // A sample gives a threshold that almost surely lets `k` elements through, and few more. Only the host can act
+        // on their number.
         constexpr std::size_t elements_per_sample = 256, margin = 16;
         const std::size_t samples = size / elements_per_sample, rank = 2 * k / elements_per_sample + margin;
-        if (rank < samples / 2) {
+        if (rank < samples / 2 && !detail::is_recording()) {
             const auto sample = detail::scratch_copy(kiln::gather(x, kiln::uniform<std::uint64_t>(samples, 1) % size),
                                                      out.device(), plan, where);
             sort(sample, less, plan, where);

@@ -86,8 +86,12 @@ struct Cut {
 struct Strides {
     /// Throws a `LaunchError` unless the shape has `size` elements.
     static Strides contiguous(const Shape& shape, std::size_t size);
+    /// Over just the elements from the lowest to the highest that these steps reach.
+    static Strides spanning(const Shape& shape, std::span<const std::int64_t> steps);
 
     bool is_contiguous() const;
+    /// Throws a `LaunchError` if two indices may lead to one element.
+    void expect_distinct_elements() const;
     /// The axes in this order, or reversed if it is empty.
     Strides permuted(std::span<const std::size_t> axes) const;
     Strides sliced(std::span<const Cut> cuts) const;
@@ -99,17 +103,24 @@ struct Strides {
     std::array<std::int64_t, Shape::max_rank> steps{};
 };
 
-/// A distance along each axis.
-struct Shift {
+/// A number for each axis.
+struct PerAxis {
     template <std::integral... Distances>
-        requires(sizeof...(Distances) >= 1 && sizeof...(Distances) <= Shape::max_rank)
-    Shift(Distances... each) : distances{static_cast<std::int64_t>(each)...}, rank(sizeof...(Distances)) {}
+        requires(sizeof...(Distances) <= Shape::max_rank)
+    PerAxis(Distances... all) : distances{static_cast<std::int64_t>(all)...}, rank(sizeof...(Distances)) {}
 
-    /// Throws a `LaunchError` unless it has a distance for each axis.
-    void expect_fit(const Shape& shape) const;
+    std::span<const std::int64_t> each() const { return {distances.data(), rank}; }
 
     std::array<std::int64_t, Shape::max_rank> distances;
     std::size_t rank;
+};
+
+/// A distance along each axis.
+struct Shift : PerAxis {
+    using PerAxis::PerAxis;
+
+    /// Throws a `LaunchError` unless it has a distance for each axis.
+    void expect_fit(const Shape& shape) const;
 };
 
 }  // namespace detail

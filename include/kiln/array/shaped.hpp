@@ -67,6 +67,7 @@ public:
         return source_.at(Cursor(source_index(strides_, cursor)));
     }
 
+    const Source& source() const { return source_; }
     const Strides& strides() const { return strides_; }
 
     template <bool StaysWritable = IsWritable>
@@ -88,6 +89,7 @@ public:
         if (strides_.is_contiguous()) {
             write_elements<T>(fitted, destination(), plan, where);
         } else {
+            strides_.expect_distinct_elements();
             const View<Iota<std::int64_t>, false> places(Iota<std::int64_t>(strides_.source_size), strides_);
             run_scatter(call_on<Tuple<std::int64_t, T>>(kiln::zip(places, fitted), plan, where), whole());
         }
@@ -162,6 +164,14 @@ private:
 /// What `reshape`, `sliced` and `transposed` make of a buffer or a span. It keeps their memory alive.
 template <KernelElement T>
 using ShapedSpan = detail::View<detail::Elements<std::remove_const_t<T>>, !std::is_const_v<T>>;
+
+/// The caller's memory with these axes, as the other `borrow` has it. `first` is the element whose indices are all 0.
+/// The strides count elements, and may be negative.
+template <KernelElement T>
+ShapedSpan<T> borrow(T* first, const Shape& shape, const detail::PerAxis& strides, Device device = default_device()) {
+    const auto places = detail::Strides::spanning(shape, strides.each());
+    return {detail::as_expression(kiln::borrow(std::span(first - places.offset, places.source_size), device)), places};
+}
 
 /// The same elements in the same order, with these axes.
 template <ArrayLike X>

@@ -7,10 +7,13 @@ namespace detail {
 
 class RecordedWork;
 
+/// Whether this thread's commands are kept instead of being run.
+bool is_recording();
 std::shared_ptr<RecordedWork> record_work(FunctionRef<void()> calls, Location where);
 void launch_recorded(RecordedWork& work, std::size_t times, Location where);
-/// `test` writes the condition to the one element that it is given. That lies on `device`.
-std::size_t launch_recorded_while(RecordedWork& work, FunctionRef<void(const Span<bool>&)> test, Device device,
+/// `test` is given how many trips are left, as one element on `device`. It takes one off, and negates that if the
+/// condition fails.
+std::size_t launch_recorded_while(RecordedWork& work, FunctionRef<void(const Span<std::int64_t>&)> test, Device device,
                                   std::size_t most, Location where);
 
 }  // namespace detail

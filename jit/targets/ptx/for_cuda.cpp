@@ -3,6 +3,7 @@
 #include "jit/targets/opencl_abi.hpp"
 #include "jit/targets/ptx/ptx.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>
 #include <llvm/Support/Regex.h>
 
@@ -59,6 +60,33 @@ std::string with_target(std::string ptx, unsigned compute_capability) {
             return llvm::Regex("\\.version [0-9.]+\n\\.target sm_[0-9]+")
                 .sub(fmt::format(".version {}\n.target sm_{}", version, architecture), ptx);
     return ptx;
+}
+
+std::string as_link_of_chain(std::string ptx, bool overlaps) {
+    const std::size_t end_of_parameters = ptx.find(')', ptx.find(".entry "));
+    const std::string start =
+        fmt::format(R"(
+    {{
+        .reg .pred stops;
+        .reg .b64 left;
+        ld.param.u64 left, [kiln_trips_left];
+        {}
+        setp.eq.u64 stops, left, 0;
+        @stops bra kiln_start;
+        ld.relaxed.gpu.global.s64 left, [left];
+        setp.le.s64 stops, left, 0;
+        @stops ret;
+    }}
+kiln_start:)",
+                    !overlaps           ? ""
+                    : getenv("KX_LATE") ? "griddepcontrol.wait;"
+                                        : "griddepcontrol.wait; griddepcontrol.launch_dependents;");
+    ptx.insert(ptx.find('{', end_of_parameters) + 1, start);
+    ptx.insert(end_of_parameters, ", .param .u64 kiln_trips_left");
+    // The assembler would take such a load for one of a constant, and move it above the wait.
+    if (overlaps) boost::replace_all(ptx, "ld.global.nc", "ld.global");
+    // Earlier versions allow only the 4 KB of parameters that the kernel may have had already.
+    return llvm::Regex("\\.version [67]\\.[0-9]").sub(".version 8.1", ptx);
 }
 
 }  // namespace kiln::detail

@@ -103,7 +103,7 @@ struct TwoPassCompaction {
 
 }  // namespace
 
-std::size_t core::compact(const AlgorithmCall& call, const Compaction& request) {
+MemoryRange core::compact(const AlgorithmCall& call, const Compaction& request) {
     // A group cannot wait for a later one, so the neighbour that this compares with must never be written by an earlier
     // one.
     const bool compares_neighbours = request.define_equality.has_value(), has_totals = request.accumulation != nullptr;
@@ -132,7 +132,7 @@ std::size_t core::compact(const AlgorithmCall& call, const Compaction& request) 
     using Second = CompactionCall::Second;
     const Device device = fused.device();
     const TallyType tally(call.size, request.accumulation);
-    const MemoryRange count = allocate_scratch(device, 1, sizeof(std::int64_t));
+    MemoryRange count = allocate_scratch(device, 1, sizeof(std::int64_t));
     const CompactionCall common{.traced = fused.traced(),
                                 .tally_type = tally.layout,
                                 .tiling = tiling,
@@ -168,9 +168,7 @@ std::size_t core::compact(const AlgorithmCall& call, const Compaction& request) 
             .is_second = fused.parameter(0)};
         fused.launch_in_passes(shares, tiling, kernel.is_second, kernel);
     }
-    std::size_t kept = 0;
-    read(count, &kept, 1, sizeof kept);
-    return kept;
+    return count;
 }
 
 }  // namespace kiln::detail

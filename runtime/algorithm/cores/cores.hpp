@@ -32,8 +32,8 @@ void scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanKind 
 /// A scan, or else a reduction.
 void along_lines(const AlgorithmCall& call, const Accumulation& accumulation, const Lines& lines,
                  std::optional<ScanKind> scan, const Destination& out);
-/// Returns how many elements are kept, even if the outputs have no room for all.
-std::size_t compact(const AlgorithmCall& call, const Compaction& request);
+/// The scratch memory that it returns has how many elements are kept, even if the outputs have no room for all.
+MemoryRange compact(const AlgorithmCall& call, const Compaction& request);
 Binning histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out, bool clears_out);
 void segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation, FunctionRef<Routine()> define_bounds,
                       const Destination& out);

@@ -44,7 +44,9 @@ struct SegmentsKernel {
     void operator()() const {
         const Team team(tiling);
         const auto is_pass = [&](Pass which) { return pass.value == static_cast<std::int64_t>(which); };
-        if_(is_pass(Pass::find_tiles) & (global_id() <= tile_count), [&] { find_tile(global_id()); });
+        if (!teams_find_tiles)
+            if_(is_pass(Pass::find_tiles) & (global_id() <= tile_count),
+                [&] { first_segments[global_id()] = first_segment_of(global_id()); });
         if_(is_pass(Pass::join_tiles), [&] { join_tiles(global_id()); });
 
         const Index number = team.global_id(group_id());
@@ -52,7 +54,7 @@ struct SegmentsKernel {
         const Columns held = Columns::shared(static_cast<std::size_t>(tile_length) * tiling.teams(), traced.op.type());
         Tile tile;
         if_(has_tile, [&] {
-            tile = tile_at(number);
+            tile = tile_at(number, teams_find_tiles ? find_segments(team, number) : stored_segments(number));
             hold(team, tile.elements, held);
         });
         barrier();
@@ -66,21 +68,59 @@ struct SegmentsKernel {
     }
 
     // The end of segment s stands on the path after `end` elements and s other ends.
-    void find_tile(const Index& number) const {
-        Index low = select(number == tile_count, segment_count, 0), high = segment_count;
-        while_([&] { return low < high; },
-               [&] {
-                   const Index middle = (low + high) >> 1;
-                   if_(bounds_of(middle).end + middle < number * tile_length, [&] { low = middle + 1; }).else_([&] {
-                       high = middle;
-                   });
-               });
-        first_segments[number] = low;
+    Value<bool> ends_before(const Index& segment, const Index& tile) const {
+        return bounds_of(segment).end + segment < tile * tile_length;
     }
 
+    /// Where a tile's first segment may be.
+    Bounds candidates_for(const Index& tile) const {
+        return {select(tile == tile_count, segment_count, 0), select(tile == 0, 0, segment_count)};
+    }
+
+    Index first_segment_of(const Index& tile) const {
+        Bounds open = candidates_for(tile);
+        while_([&] { return open.begin < open.end; },
+               [&] {
+                   const Index middle = (open.begin + open.end) >> 1;
+                   if_(ends_before(middle, tile), [&] { open.begin = middle + 1; }).else_([&] { open.end = middle; });
+               });
+        return open.begin;
+    }
+
+    /// Half of the lanes search for each end of the tile, and each of them tries a segment at each step.
+    Bounds search_together(const Team& team, const Index& number) const {
+        const int half = static_cast<int>(tiling.width / 2);
+        const Value<int> side = team.lane / half;
+        const Index tile = number + side;
+        Bounds open = candidates_for(tile);
+        while_([&] { return team.ballot(open.begin < open.end) != 0U; },
+               [&] {
+                   const Index step = (open.end - open.begin + half) / (half + 1),
+                               tried = open.begin + (team.lane % half + 1) * step - 1;
+                   const Value<std::uint64_t> early =
+                       team.ballot((step > 0) & (tried < open.end) && ends_before(tried, tile));
+                   const Value<int> passed = popcount((early >> (side * half)) & ((std::uint64_t{1} << half) - 1));
+                   open.begin += passed * step;
+                   open.end = select(passed < half, clamp(open.begin + step - 1, open.begin, open.end), open.end);
+               });
+        return {subgroup_shuffle(open.begin, 0), subgroup_shuffle(open.begin, half)};
+    }
+
+    Bounds find_segments(const Team& team, const Index& number) const {
+        Bounds found = searches_together ? search_together(team, number)
+                                         : Bounds{first_segment_of(number), first_segment_of(number + 1)};
+        if_(team.lane == 0, [&] {
+            first_segments[number] = found.begin;
+            if_(number + 1 == tile_count, [&] { first_segments[tile_count] = found.end; });
+        });
+        return found;
+    }
+
+    Bounds stored_segments(const Index& number) const { return {first_segments[number], first_segments[number + 1]}; }
+
     // The limits matter only for offsets that are out of order. Those are reported, and must do no harm meanwhile.
-    Tile tile_at(const Index& number) const {
-        const Index first = first_segments[number], last = first_segments[number + 1];
+    Tile tile_at(const Index& number, const Bounds& segments) const {
+        const auto& [first, last] = segments;
         const Index begin = clamp(number * tile_length - first, 0, size);
         return {{first, last},
                 {begin, clamp((number + 1) * tile_length - last, begin, min(begin + tile_length, size))}};
@@ -126,7 +166,7 @@ struct SegmentsKernel {
         Index segment = 0, first_tile = number;
         Value<bool> has_last_part = false;
         if_(number < tile_count, [&] {
-            const Tile tile = tile_at(number);
+            const Tile tile = tile_at(number, stored_segments(number));
             segment = tile.segments.begin;
             if_(segment < tile.segments.end, [&] {
                 const Bounds whole = bounds_of(segment);
@@ -153,6 +193,8 @@ struct SegmentsKernel {
     const TracedCall& traced;
     Tiling tiling;
     std::int64_t tile_length;
+    /// Instead of a pass of its own.
+    bool teams_find_tiles, searches_together;
     Writer out;
     GlobalPointer<std::int64_t> first_segments;
     /// For each tile, its part of the segment that began before it, and of the one that ends after it.
@@ -168,7 +210,8 @@ void core::segmented_reduce(const AlgorithmCall& call, const Accumulation& accum
     FusedCall fused("segmented_reduce", call, {Writes::anywhere, {&out}, &accumulation, define_bounds});
     const Capabilities& device = fused.capabilities();
     const std::size_t slot_bytes = Columns::shared_size(call.type);
-    const CoreSizes sizes = with_shared_memory_for(fused.policy().segments, slot_bytes, device);
+    const Policy::Segments& policy = fused.policy().segments;
+    const CoreSizes sizes = with_shared_memory_for(policy.sizes, slot_bytes, device);
     const Tiling tiling =
         fused.tiling_for(sizes, {.bytes_per_item = slot_bytes, .run_alignment = 1, .meeting = Meeting::ballots});
     const std::size_t tile_length = run_in_shared_memory(sizes, call.plan, tiling, slot_bytes, fused.policy(), device);
@@ -179,6 +222,8 @@ void core::segmented_reduce(const AlgorithmCall& call, const Accumulation& accum
     const SegmentsKernel kernel{.traced = fused.traced(),
                                 .tiling = tiling,
                                 .tile_length = static_cast<std::int64_t>(tile_length),
+                                .teams_find_tiles = tiles <= policy.most_tiles_found_by_teams && !getenv("KX_FIND"),
+                                .searches_together = policy.searches_together && tiling.width > 1,
                                 .out = fused.writer_of(out),
                                 .first_segments =
                                     FusedCall::pointer_to<std::int64_t>(for_each_tile(layout_of<std::int64_t>)),
@@ -188,11 +233,13 @@ void core::segmented_reduce(const AlgorithmCall& call, const Accumulation& accum
                                 .segment_count = as_index(out.size()),
                                 .tile_count = as_index(tiles),
                                 .pass = fused.parameter(0)};
-    for (const Pass pass : {Pass::find_tiles, Pass::fold_tiles, Pass::join_tiles}) {
+    const auto launch = [&](Pass pass, std::size_t groups) {
         fused.set(kernel.pass, static_cast<std::size_t>(pass));
-        fused.launch(divide_up(tiles + 1, pass == Pass::fold_tiles ? tiling.teams() : tiling.group_size),
-                     tiling.group_size, kernel);
-    }
+        fused.launch(groups, tiling.group_size, kernel);
+    };
+    if (!kernel.teams_find_tiles) launch(Pass::find_tiles, divide_up(tiles + 1, tiling.group_size));
+    launch(Pass::fold_tiles, divide_up(tiles, tiling.teams()));
+    if (tiles > 1) launch(Pass::join_tiles, divide_up(tiles, tiling.group_size));
 }
 
 }  // namespace kiln::detail

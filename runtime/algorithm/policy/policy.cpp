@@ -41,7 +41,9 @@ constexpr Policy nvidia_gpu{
     .axis = {.sizes = {.group_size = 512, .bytes_per_work_item = 64, .run_bytes = 64 * kilobyte},
              .enough_teams = 8192,
              .short_chunk = 4096},
-    .segments = {.group_size = 256, .bytes_per_work_item = 16, .run_bytes = 2 * kilobyte},
+    .segments = {.sizes = {.group_size = 256, .bytes_per_work_item = 16, .run_bytes = 2 * kilobyte},
+                 .most_tiles_found_by_teams = 4096,
+                 .searches_together = true},
     .merge = {.group_size = 256, .run_bytes = 28 * kilobyte},
     .radix = {.method = Policy::Radix::Method::sort_tiles,
               .sweep = {.group_size = 256, .bytes_per_work_item = 148},
@@ -65,7 +67,8 @@ constexpr Policy portable_gpu = [] {
     policy.compaction = {.selection = {.group_size = 64, .bytes_per_work_item = 64},
                          .by_key = {.group_size = 64, .bytes_per_work_item = 128}};
     // Smaller groups are within 2%, and waste fewer lanes on short lines. A ballot allows no more.
-    policy.axis.sizes.group_size = policy.segments.group_size = 64;
+    policy.axis.sizes.group_size = policy.segments.sizes.group_size = 64;
+    policy.segments.most_tiles_found_by_teams = 0;
     return policy;
 }();
 
@@ -118,7 +121,7 @@ constexpr Policy simd_cpu{
                    .packs_in_registers = true},
     .histogram = {.sizes = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
     .axis = {.sizes = {.bytes_per_work_item = 16, .run_bytes = cached_run}},
-    .segments = {.bytes_per_work_item = 4, .run_bytes = 32 * kilobyte},
+    .segments = {.sizes = {.bytes_per_work_item = 4, .run_bytes = 32 * kilobyte}},
     .merge = {.group_size = 1, .run_bytes = 32 * kilobyte},
     .radix = {.runs = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
 };
@@ -143,7 +146,7 @@ constexpr Policy opencl_cpu{
     .histogram =
         {.sizes = {.group_size = 1, .bytes_per_work_item = 4, .run_bytes = 256 * kilobyte, .most_groups = 256}},
     .axis = {.sizes = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run}},
-    .segments = {.group_size = 1, .bytes_per_work_item = 4, .run_bytes = 32 * kilobyte},
+    .segments = {.sizes = {.group_size = 1, .bytes_per_work_item = 4, .run_bytes = 32 * kilobyte}},
     .merge = {.group_size = 1, .run_bytes = 32 * kilobyte},
     .radix = {.runs = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
 };

@@ -92,7 +92,15 @@ struct Policy {
         std::size_t enough_teams = 0, short_chunk = 0;
     } axis;
 
-    CoreSizes segments, merge;
+    struct Segments {
+        CoreSizes sizes;
+        /// With more, a first launch finds where the tiles start, which takes fewer loads in all.
+        std::size_t most_tiles_found_by_teams = SIZE_MAX;
+        /// Whether a team's lanes try many segments at once, so that it waits for fewer loads in a row.
+        bool searches_together = false;
+    } segments;
+
+    CoreSizes merge;
 
     struct Radix {
         /// A work-item deals out its run key by key. Or a group sorts tiles in shared memory: in one sweep for each

@@ -24,7 +24,7 @@ public:
         for (; times > 0 && !steps_.list.empty(); --times) steps_.submit_all();
     }
 
-    std::size_t launch_while(FunctionRef<void(const Span<bool>&)> define_test, Device device, std::size_t most,
+    std::size_t launch_while(FunctionRef<void(const Span<std::int64_t>&)> define_test, Device device, std::size_t most,
                              Location where) {
         steps_.expect_same_buffers(where);
         if (is_recording())
@@ -32,26 +32,34 @@ public:
                                           "recorded. Use launch(step, times).",
                                           describe(where)));
         const std::scoped_lock lock(mutex_);
-        if (!loop_ || device_of(loop_->condition) != device)
-            loop_ = GraphLoop{allocate(device, 1, sizeof(bool)), allocate(device, 2, sizeof(std::uint64_t))};
-        const GraphLoop& loop = *loop_;
-        auto test = std::make_unique<Steps>([&] { define_test(Storage::view<bool>(loop.condition)); }, where);
+        if (!trips_left_.memory || device_of(trips_left_) != device)
+            trips_left_ = allocate(device, 1, sizeof(std::int64_t));
+        auto test = std::make_unique<Steps>([&] { define_test(Storage::view<std::int64_t>(trips_left_)); }, where);
         if (!test_ || test->list != test_->list) {
             loop_graph_.reset();
             test_ = std::move(test);
         }
         if (most == 0) return 0;
-        if (uses_graphs() && StepGraph::device_for(*test_) == graph_device_) {
-            if (!loop_graph_)
-                loop_graph_.emplace(*graph_device_, std::array<const Steps*, 2>{&steps_, test_.get()}, &loop);
-            if (loop_graph_->exists()) return launch_loop(*loop_graph_, loop, most);
+        const bool may_loop = uses_graphs() && StepGraph::device_for(*test_) == graph_device_;
+        if (may_loop && !loop_graph_) loop_graph_.emplace(*graph_device_, steps_, *test_, trips_left_);
+        const bool loops = may_loop && loop_graph_->exists();
+
+        const auto allowed = static_cast<std::int64_t>(std::min<std::size_t>(most, INT64_MAX));
+        std::int64_t left = allowed;
+        write_snapshot(trips_left_, &left, 1, sizeof left);
+        if (loops) {
+            do {
+                loop_graph_->launch();
+                read(trips_left_, &left, 1, sizeof left);
+            } while (left > 0 && getenv("KX_HOST"));
         }
-        std::size_t trips = 0;
-        for (bool holds = true; holds && trips < most; ++trips) {
+        while (!loops && left > 0) {
             if (!uses_graphs() || launch_graphs(1) != 0) steps_.submit_all();
             test_->submit_all();
-            read(loop.condition, &holds, 1, sizeof holds);
+            read(trips_left_, &left, 1, sizeof left);
         }
+        const auto trips = static_cast<std::size_t>(allowed + left);
+        if (loops) counters.launches += trips * loop_graph_->launches_in_a_copy();
         return trips;
     }
 
@@ -71,26 +79,13 @@ private:
             std::size_t copies = std::clamp<std::size_t>(most_steps / steps_.list.size(), 1, times);
             if (!has_come_before && !graphs_.contains(copies)) copies = std::bit_floor(copies);
             if (graphs_.size() >= most_graphs && !graphs_.contains(copies)) graphs_.clear();
-            auto found = graphs_.find(copies);
-            if (found == graphs_.end())
-                found = graphs_.try_emplace(copies, *graph_device_, std::vector<const Steps*>(copies, &steps_), nullptr)
-                            .first;
-            StepGraph& graph = found->second;
+            StepGraph& graph = graphs_.try_emplace(copies, *graph_device_, steps_, copies).first->second;
             if (!graph.exists()) break;
             graph.launch();
-            counters.launches += graph.launches();
+            counters.launches += copies * graph.launches_in_a_copy();
             times -= copies;
         }
         return times;
-    }
-
-    static std::size_t launch_loop(StepGraph& graph, const GraphLoop& loop, std::size_t most) {
-        std::array<std::uint64_t, 2> trips{0, most};
-        write_snapshot(loop.trips, trips.data(), trips.size(), sizeof trips[0]);
-        graph.launch();
-        read(loop.trips, trips.data(), trips.size(), sizeof trips[0]);
-        counters.launches += trips[0] * graph.launches();
-        return trips[0];
     }
 
     const Steps steps_;
@@ -100,7 +95,7 @@ private:
     std::map<std::size_t, StepGraph> graphs_;
     std::size_t last_times_ = 0;
     /// Of the last `launch_while`.
-    std::optional<GraphLoop> loop_;
+    MemoryRange trips_left_;
     std::unique_ptr<Steps> test_;
     std::optional<StepGraph> loop_graph_;
 };
@@ -115,7 +110,7 @@ void launch_recorded(RecordedWork& work, std::size_t times, Location where) {
     work.launch(times, where);
 }
 
-std::size_t launch_recorded_while(RecordedWork& work, FunctionRef<void(const Span<bool>&)> test, Device device,
+std::size_t launch_recorded_while(RecordedWork& work, FunctionRef<void(const Span<std::int64_t>&)> test, Device device,
                                   std::size_t most, Location where) {
     Builder::expect_no_trace(where);
     return work.launch_while(test, device, most, where);

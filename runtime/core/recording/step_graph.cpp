@@ -17,6 +17,29 @@ Memory* tagged_words_of(const step::Launch& launch) {
     return place ? launch.arguments[*place].memory.get() : nullptr;
 }
 
+bool is_brief(const Step& step) {
+    // An H100 takes ten times as long over these as over an empty launch.
+    constexpr std::size_t most_bytes = std::size_t{32} << 20;
+    const auto bytes_of = boost::hana::overload(
+        [](const step::Launch& launch) {
+            std::size_t bytes = 0;
+            for (const Argument& argument : launch.arguments) bytes += argument.bytes;
+            return bytes;
+        },
+        [](const step::Copy& copy) -> std::size_t { return 2 * copy.to.bytes; },
+        [](const step::Fill& fill) -> std::size_t { return fill.to.bytes; },
+        [](const step::SortWords& sort) -> std::size_t { return sort.words.bytes; });
+    return std::visit(bytes_of, step) <= most_bytes;
+}
+
+bool are_brief(const Steps& steps) { return std::ranges::all_of(steps.list, is_brief); }
+
+bool can_be_left_out(const Steps& steps) {
+    return std::ranges::all_of(steps.list, [](const Step& step) {
+        return std::holds_alternative<step::Launch>(step) || std::holds_alternative<step::Copy>(step);
+    });
+}
+
 }  // namespace
 
 Backend* StepGraph::device_for(const Steps& steps) {
@@ -35,11 +58,24 @@ Backend* StepGraph::device_for(const Steps& steps) {
                : nullptr;
 }
 
-StepGraph::StepGraph(Backend& device, std::span<const Steps* const> parts, const GraphLoop* loop) : device_(device) {
-    for (std::size_t k = 0; k < parts.size(); ++k) {
-        if (k > 0 && parts[k] == parts[k - 1]) continue;
-        accesses_.insert(accesses_.end(), parts[k]->accesses.begin(), parts[k]->accesses.end());
-        for (const Step& step : parts[k]->list) {
+StepGraph::StepGraph(Backend& device, const Steps& steps, std::size_t copies) : device_(device), copies_(copies) {
+    make({&steps}, {.is_brief = are_brief(steps)});
+}
+
+StepGraph::StepGraph(Backend& device, const Steps& steps, const Steps& test, const MemoryRange& trips_left)
+    : device_(device) {
+    // A turn of the driver's loop costs as much as several brief steps, so it makes several trips.
+    const std::size_t steps_in_a_turn = getenv("KX_TURN") ? std::size_t(atoi(getenv("KX_TURN"))) : 64;
+    const bool is_brief = are_brief(steps) && are_brief(test);
+    if (is_brief && can_be_left_out(steps) && can_be_left_out(test))
+        copies_ = divide_up(steps_in_a_turn, steps.list.size() + test.list.size());
+    make({&steps, &test}, {.is_brief = is_brief, .trips_left = &trips_left, .stops_halfway = copies_ > 1});
+}
+
+void StepGraph::make(std::initializer_list<const Steps*> parts, const GraphKind& kind) {
+    for (const Steps* part : parts) {
+        accesses_.insert(accesses_.end(), part->accesses.begin(), part->accesses.end());
+        for (const Step& step : part->list) {
             const auto* launch = std::get_if<step::Launch>(&step);
             if (launch == nullptr) continue;
             has_checks_ |= launch->program->uses.log.has_value();
@@ -51,7 +87,6 @@ StepGraph::StepGraph(Backend& device, std::span<const Steps* const> parts, const
             epochs_.emplace_back(words, 0);
         }
     }
-    if (loop != nullptr) accesses_.push_back({loop->trips, true});
 
     with_log([&](const MemoryRange& log) {
         if (log.memory) accesses_.push_back({log, true});
@@ -63,11 +98,12 @@ StepGraph::StepGraph(Backend& device, std::span<const Steps* const> parts, const
             },
             [&](const step::SortWords& sort) { submit(command::SortWords{sort.words, sort.word_size, {}}); });
         const auto run_all = [&] {
-            for (const Steps* part : parts)
-                for (const Step& step : part->list) std::visit(run_step, step);
+            for (std::size_t copy = 0; copy < copies_; ++copy)
+                for (const Steps* part : parts)
+                    for (const Step& step : part->list) std::visit(run_step, step);
         };
         try {
-            graph_ = device.make_graph(run_all, loop);
+            graph_ = device_.make_graph(run_all, kind);
         } catch (const Unsupported&) {
             // A launch with more numbers than its parameters hold copies the rest from the host.
             graph_.reset();

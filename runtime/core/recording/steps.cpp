@@ -1,6 +1,7 @@
 #include "runtime/core/recording/steps.hpp"
 
 #include "runtime/core/borrowing.hpp"
+#include "runtime/core/loans.hpp"
 #include "runtime/core/scratch.hpp"
 
 #include <boost/hana/functional/overload.hpp>
@@ -29,8 +30,7 @@ private:
         if (is_spread(range)) throw_spread_in_recording();
         MemoryRange copy = range.borrowed();
         const auto has_it = [&](const MemoryRange& block) { return block.memory == range.memory; };
-        if (!range.memory->is_scratch || std::ranges::none_of(scratch.blocks(), has_it))
-            copy.memory = range.memory->shared_from_this();
+        if (!range.memory->is_scratch || std::ranges::none_of(scratch.blocks(), has_it)) copy.memory = keeper_of(range);
         return copy;
     }
 
@@ -80,10 +80,7 @@ private:
     void keep(const command::Map& map) const { refuse_result(map.where); }
 
     [[noreturn]] void refuse_result(Location where) const {
-        throw LaunchError(fmt::format(
-            "kiln::Recording ({}): this call needs a result on the host, and nothing runs while calls are "
-            "recorded. Leave the result in a buffer, as reduce_into(out, x, init) does, and use it as scalar(out).",
-            describe(where.file != nullptr ? where : where_)));
+        throw_result_in_recording("an assignment or reduce_into", where.file != nullptr ? where : where_);
     }
 
     std::vector<Step>& steps_;
@@ -116,6 +113,13 @@ std::vector<Graph::Access> accesses_of(const std::vector<Step>& steps) {
 
 void throw_spread_in_recording() {
     throw Unsupported("kiln::Recording: it cannot hold a call on arrays that are spread over ranks.");
+}
+
+void throw_result_in_recording(const char* form_to_use, Location where) {
+    throw LaunchError(
+        fmt::format("kiln::Recording ({}): this call needs a result on the host, and nothing runs while calls are "
+                    "recorded. Leave the result in a buffer with {}, and use it as scalar(buffer).",
+                    describe(where), form_to_use));
 }
 
 Steps::Steps(FunctionRef<void()> calls, Location where) {

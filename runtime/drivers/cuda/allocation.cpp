@@ -46,6 +46,7 @@ void CudaBackend::release(CudaMemory& memory) {
             // Both wait for the device.
             (memory.kind == Kind::pinned ? cuMemFreeHost : cuMemFree)(memory.address);
         } else if (!is_being_captured()) {
+            if (memory.is_exported) cuCtxSynchronize();
             issue(*this, {}, {}, std::array{memory.use(0, std::max<std::size_t>(memory.size, 1), true)}, Waits::no,
                   [&](Stream stream) {
                       cuMemFreeAsync(memory.address, stream);

@@ -76,6 +76,19 @@ struct LoopNode {
     std::array<std::uint64_t, 26> reserved = {};
 };
 
+struct LaunchAttribute {
+    int may_start_early = 6, padding = 0;
+    std::array<int, 16> value{1};
+};
+
+struct LaunchConfiguration {
+    std::array<unsigned, 3> groups, group;
+    unsigned shared_bytes;
+    Stream stream;
+    const LaunchAttribute* attributes = nullptr;
+    unsigned attribute_count = 0;
+};
+
 // The name that CUDA's manual has, the version in its symbol, and the parameters. All are in CUDA 11.5.
 #define KILN_CUDA_FUNCTIONS(X)                                                                                         \
     X(cuInit, "", unsigned)                                                                                            \
@@ -133,9 +146,10 @@ struct LoopNode {
     X(cuGraphExecDestroy, "", CUgraphExec_st*)                                                                         \
     X(cuGraphLaunch, "", CUgraphExec_st*, Stream)
 
-// For loops in a graph, which came with CUDA 12.4.
+// For loops and chains in a graph. All are in CUDA 12.4.
 #define KILN_CUDA_LOOP_FUNCTIONS(X)                                                                                    \
     X(cuGraphConditionalHandleCreate, "", std::uint64_t*, CUgraph_st*, Context, unsigned, unsigned)                    \
+    X(cuLaunchKernelEx, "", const LaunchConfiguration*, CUfunc_st*, void**, void**)                                    \
     X(cuGraphAddNode, "", CUgraphNode_st**, CUgraph_st*, const void*, std::size_t, LoopNode*)                          \
     X(cuStreamBeginCaptureToGraph, "", Stream, CUgraph_st*, const void*, const void*, std::size_t, int)
 

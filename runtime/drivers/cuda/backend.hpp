@@ -15,7 +15,7 @@ class CudaBackend final : public QueuedBackend {
 public:
     struct Card {
         int handle, ordinal;
-        bool has_pools, has_loops;
+        bool has_pools, has_loops, overlaps_launches;
         Target target;
     };
 
@@ -28,7 +28,7 @@ public:
     std::shared_ptr<QueueState> make_queue() override;
     Queues& queues() override;
     bool is_being_captured() override;
-    std::unique_ptr<Graph> make_graph(FunctionRef<void()> work, const GraphLoop* loop) override;
+    std::unique_ptr<Graph> make_graph(FunctionRef<void()> work, const GraphKind& kind) override;
 
     Context context();
     /// The first GPU's context may stay, since CUDA's runtime would take it anyway.

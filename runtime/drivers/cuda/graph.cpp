@@ -1,4 +1,5 @@
 // Commands as a CUDA graph, which is captured from a stream of its own.
+#include "runtime/drivers/cuda/chain.hpp"
 #include "runtime/drivers/cuda/memory.hpp"
 #include "runtime/drivers/cuda/program.hpp"
 #include "runtime/drivers/cuda/stream.hpp"
@@ -6,23 +7,18 @@
 namespace kiln::detail::cuda {
 namespace {
 
-// Counts a trip, and tells the loop whether to make another. Only PTX can reach the driver's function for that.
-constexpr const char* end_of_trip = R"(.version 8.4
+// Tells the loop whether to make another turn. Only PTX can reach the driver's function for that.
+constexpr const char* end_of_turn = R"(.version 8.4
 .target sm_70
 .address_size 64
 .extern .func cudaGraphSetConditional(.param .b64 loop, .param .b32 goes_on);
-.visible .entry end_of_trip(.param .u64 loop_handle, .param .u64 condition, .param .u64 trips) {
-    .reg .pred %holds, %goes_on;
+.visible .entry end_of_turn(.param .u64 loop_handle, .param .u64 trips_left) {
+    .reg .pred %goes_on;
     .reg .b32 %flag;
-    .reg .b64 %loop, %place, %made, %most;
-    ld.param.u64 %place, [condition];
-    ld.global.u8 %flag, [%place];
-    setp.ne.u32 %holds, %flag, 0;
-    ld.param.u64 %place, [trips];
-    ld.global.v2.u64 {%made, %most}, [%place];
-    add.u64 %made, %made, 1;
-    st.global.u64 [%place], %made;
-    setp.lt.and.u64 %goes_on, %made, %most, %holds;
+    .reg .b64 %loop, %left;
+    ld.param.u64 %left, [trips_left];
+    ld.global.s64 %left, [%left];
+    setp.gt.s64 %goes_on, %left, 0;
     selp.u32 %flag, 1, 0, %goes_on;
     ld.param.u64 %loop, [loop_handle];
     {
@@ -38,10 +34,14 @@ constexpr const char* end_of_trip = R"(.version 8.4
 
 class CudaGraph final : public Graph {
 public:
-    CudaGraph(CudaBackend& device, FunctionRef<void()> work, const GraphLoop* loop) : device_(device) {
+    CudaGraph(CudaBackend& device, FunctionRef<void()> work, const GraphKind& kind) : device_(device) {
         const ContextScope scope = device.enter();
         const auto stream = CudaStream::make(device, CudaStream::Kind::for_a_graph);
-        const GraphHandle graph = loop != nullptr ? capture_loop(*stream, work, *loop) : capture(*stream, work);
+        const Address trips_left = kind.trips_left != nullptr ? base_of(*kind.trips_left) + kind.trips_left->bits : 0;
+        Chain chain(device, copying_, kind.stops_halfway ? trips_left : 0);
+        if (kind.stops_halfway || (kind.is_brief && device.card.overlaps_launches)) stream->chain = &chain;
+        const GraphHandle graph =
+            trips_left != 0 && !getenv("KX_HOST") ? capture_loop(*stream, work, trips_left) : capture(*stream, work);
         executable_ = obtain<ExecutableHandle>(cuGraphInstantiateWithFlags, graph.get(), 0);
     }
 
@@ -75,9 +75,9 @@ private:
         return graph;
     }
 
-    GraphHandle capture_loop(CudaStream& stream, FunctionRef<void()> work, const GraphLoop& loop) {
-        module_ = load_module(end_of_trip);
-        auto* const function = obtain<CUfunc_st*>(cuModuleGetFunction, module_.get(), "end_of_trip");
+    GraphHandle capture_loop(CudaStream& stream, FunctionRef<void()> work, Address trips_left) {
+        ending_ = load_module(end_of_turn);
+        auto* const function = obtain<CUfunc_st*>(cuModuleGetFunction, ending_.get(), "end_of_turn");
         auto graph = obtain<GraphHandle>(cuGraphCreate, 0);
         constexpr unsigned goes_on = 1, at_each_launch = 1;
         LoopNode node{.condition = obtain<std::uint64_t>(cuGraphConditionalHandleCreate, graph.get(), device_.context(),
@@ -85,29 +85,27 @@ private:
                       .context = device_.context()};
         obtain<CUgraphNode_st*>(cuGraphAddNode, graph.get(), nullptr, 0, &node);
 
-        Address condition = base_of(loop.condition) + loop.condition.bits,
-                trips = base_of(loop.trips) + loop.trips.bits;
-        std::array<void*, 3> parameters{&node.condition, &condition, &trips};
-        const auto trip = [&] {
+        std::array<void*, 2> parameters{&node.condition, &trips_left};
+        const auto turn = [&] {
             work();
             cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream.handle, parameters.data(), nullptr);
         };
         cuStreamBeginCaptureToGraph(stream.handle, node.bodies[0], nullptr, nullptr, 0, relaxed_capture);
-        run_captured(stream, trip, [](CUgraph_st* /*the_nodes_own*/) {});
+        run_captured(stream, turn, [](CUgraph_st* /*the_nodes_own*/) {});
         return graph;
     }
 
     CudaBackend& device_;
-    ModuleHandle module_;
+    ModuleHandle ending_, copying_;
     ExecutableHandle executable_;
     std::vector<Use> uses_;
 };
 
 }  // namespace
 
-std::unique_ptr<Graph> CudaBackend::make_graph(FunctionRef<void()> work, const GraphLoop* loop) {
-    if (loop != nullptr && !card.has_loops) return nullptr;
-    return std::make_unique<CudaGraph>(*this, work, loop);
+std::unique_ptr<Graph> CudaBackend::make_graph(FunctionRef<void()> work, const GraphKind& kind) {
+    if (kind.trips_left != nullptr && !card.has_loops) return nullptr;
+    return std::make_unique<CudaGraph>(*this, work, kind);
 }
 
 }  // namespace kiln::detail::cuda

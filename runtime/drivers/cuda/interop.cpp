@@ -1,3 +1,5 @@
+#include "runtime/drivers/cuda/interop.hpp"
+
 #include "runtime/core/devices.hpp"
 #include "runtime/drivers/cuda/memory.hpp"
 #include "runtime/drivers/cuda/stream.hpp"
@@ -57,6 +59,20 @@ void* detail::cuda::address_of(const MemoryRange& range) {
         memory->kind != CudaMemory::Kind::adopted)
         backend.expose(memory);
     return std::bit_cast<void*>(base_of(range) + range.bits);
+}
+
+Device detail::cuda::device_numbered(int ordinal) {
+    for (Backend* each : survey_cuda().backends)
+        if (static_cast<CudaBackend&>(*each).card.ordinal == ordinal) return Device(*each);
+    throw Unsupported(fmt::format("kiln: the route cuda has no GPU {}. `kiln doctor` says why.", ordinal));
+}
+
+detail::Exported detail::cuda::export_from_gpu(const MemoryRange& range, bool writes) {
+    CudaBackend& backend = cuda_backend_of(device_of(range));
+    void* const address = address_of(range);
+    if (range.bytes != 0) issue(backend, {}, {}, std::array{use_of(range, writes)}, Waits::no, [](Stream) {});
+    static_cast<CudaMemory&>(*range.memory).is_exported = true;
+    return {{range.memory, address}, backend.card.ordinal};
 }
 
 Queue cu::adopt(Stream stream) {

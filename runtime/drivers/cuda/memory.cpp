@@ -1,5 +1,6 @@
 #include "runtime/drivers/cuda/memory.hpp"
 
+#include "runtime/drivers/cuda/chain.hpp"
 #include "runtime/drivers/cuda/stream.hpp"
 
 #include <cstring>
@@ -51,9 +52,19 @@ void CudaMemory::write_snapshot(std::size_t offset, std::size_t bytes, const voi
     write(offset, bytes, from, is_read_later ? Waits::yes : Waits::no);
 }
 
+// The program orders the reuse of its memory with its own streams, but knows nothing of kiln's.
+void CudaMemory::finish_with(std::size_t offset, std::size_t bytes) {
+    if (bytes == 0 || Drivers::is_lost()) return;
+    const bool is_programs = static_cast<CudaStream&>(*device_.queues().current()).kind == CudaStream::Kind::adopted;
+    issue(device_, {}, {}, std::array{use(offset, bytes, true)}, is_programs ? Waits::no : Waits::yes, [](Stream) {});
+}
+
 void CudaMemory::transfer_from(QueuedMemory& source, std::size_t from, std::size_t to, std::size_t bytes) {
-    transfer("copy", {source.use(from, bytes, false), use(to, bytes, true)}, Waits::no, address + to,
-             static_cast<CudaMemory&>(source).address + from, bytes);
+    const Address first = static_cast<CudaMemory&>(source).address + from;
+    if (const auto& stream = static_cast<CudaStream&>(*device_.queues().current()); stream.chain != nullptr)
+        stream.chain->copy(stream.handle, address + to, first, bytes);
+    else
+        transfer("copy", {source.use(from, bytes, false), use(to, bytes, true)}, Waits::no, address + to, first, bytes);
 }
 
 std::size_t CudaMemory::fill_start(std::size_t bytes, const void* element, std::size_t element_size) {

@@ -18,8 +18,11 @@ public:
 
     void write(std::size_t offset, std::size_t bytes, const void* from, Waits waits) override;
     void write_snapshot(std::size_t offset, std::size_t bytes, const void* from) override;
+    void finish_with(std::size_t offset, std::size_t bytes) override;
 
     const Kind kind;
+    /// Another library may have work on it, in streams that kiln does not know.
+    std::atomic<bool> is_exported;
     /// A multiple of `array_alignment`, or 0 while it has no memory.
     Address address = 0;
 

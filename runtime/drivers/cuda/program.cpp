@@ -5,6 +5,7 @@
 #include "jit/targets/ptx/for_cuda.hpp"
 #include "jit/targets/ptx/ptx.hpp"
 #include "runtime/core/floating_point.hpp"
+#include "runtime/drivers/cuda/chain.hpp"
 #include "runtime/drivers/cuda/memory.hpp"
 #include "runtime/drivers/cuda/stream.hpp"
 #include "runtime/drivers/queued/launch_parts.hpp"
@@ -20,24 +21,17 @@ public:
     CudaProgram(CudaBackend& owner, const KernelSource& source, const Code& code)
         : Program(owner, ArgumentUses::of(source.tree)), device_(owner), name_(source.name),
           types_(source.tree.arguments), group_(source.group), abi_(source, owner.card.target.convention),
-          dynamic_bytes_(dynamic_shared_bytes(source.needs)) {
+          dynamic_bytes_(dynamic_shared_bytes(source.needs)), ptx_(with_dynamic_shared_arguments(code.bytes, types_)) {
         const ContextScope scope = device_.enter();
-        const BesideCaptures beside;
-        module_ = load_module(with_dynamic_shared_arguments(code.bytes, types_));
-        function_ = obtain<CUfunc_st*>(cuModuleGetFunction, module_.get(), OpenClAbi::kernel_name);
+        plain_ = load(ptx_);
         const auto ask = [&](FunctionAttribute question) {
-            return obtain<std::size_t>(cuFuncGetAttribute, question, function_);
+            return obtain<std::size_t>(cuFuncGetAttribute, question, plain_.function);
         };
-        const std::size_t static_bytes = ask(FunctionAttribute::shared_bytes);
         limits_ = {.max_size = ask(FunctionAttribute::max_group_size),
                    .preferred_multiple = warp_size,
-                   .shared_bytes = static_bytes + dynamic_bytes_,
+                   .shared_bytes = ask(FunctionAttribute::shared_bytes) + dynamic_bytes_,
                    .private_bytes = ask(FunctionAttribute::private_bytes)};
         if (group_.is_grid()) limits_.required_size = Range(group_.size[0], group_.size[1], group_.size[2]);
-        if (dynamic_bytes_ != 0 || std::ranges::count(types_, Type::shared_pointer) != 0)
-            cuFuncSetAttribute(
-                function_, FunctionAttribute::max_dynamic_shared_bytes,
-                static_cast<int>(owner.capabilities.max_shared_bytes - round_up(static_bytes, array_alignment)));
     }
 
     CudaProgram(const CudaProgram&) = delete;
@@ -45,20 +39,21 @@ public:
 
     // Nobody tells kiln when a graph of the program's dies, so a kernel that may be in one stays loaded.
     ~CudaProgram() override {
-        if (is_in_a_foreign_graph_) std::ignore = module_.release();
-        if (!module_ || Drivers::is_lost()) return;
+        if (is_in_a_foreign_graph_) std::ignore = plain_.module.release();
+        if ((!plain_.module && !link_.module) || Drivers::is_lost()) return;
         device_.note_failure_of([&] {
             const ContextScope scope = device_.enter();
             const BesideCaptures beside;
             cuCtxSynchronize();
-            module_.reset();
+            plain_ = {};
+            link_ = {};
         });
     }
 
     WorkGroupInfo group_info() const override { return limits_; }
 
     void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
-        boost::container::small_vector<std::uint64_t, 48> parameters(abi_.pointers + abi_.words,
+        boost::container::small_vector<std::uint64_t, 48> parameters(abi_.pointers + abi_.words + 1,
                                                                      boost::container::default_init);
         boost::container::small_vector<Use, 16> ranges;
         std::uint64_t *pointer = parameters.data(), *const words = pointer + abi_.pointers,
@@ -81,11 +76,7 @@ public:
             word_buffer = {device_.allocate_copy(rest), 0, rest.size()};
             words[abi_.direct_words] = base_of(word_buffer);
         }
-        std::size_t bytes =
-            sizeof(std::uint64_t) * (abi_.pointers + abi_.direct_words + (abi_.has_word_buffer() ? 1 : 0));
-        // The driver's words for a buffer of parameters, for its size, and for the end of the list.
-        std::array<void*, 5> extra{std::bit_cast<void*>(std::uintptr_t{1}), parameters.data(),
-                                   std::bit_cast<void*>(std::uintptr_t{2}), &bytes, nullptr};
+        const std::size_t count = abi_.pointers + abi_.direct_words + (abi_.has_word_buffer() ? 1 : 0);
 
         const Extent group = group_.is_grid()
                                  ? Extent{group_.size[0], group_.size[1], group_.size[2]}
@@ -97,9 +88,18 @@ public:
                 if (stream.kind != CudaStream::Kind::for_a_graph && stream.is_captured()) is_in_a_foreign_graph_ = true;
                 const auto narrow = [](std::size_t number) { return static_cast<unsigned>(number); };
                 const auto work = [&](Stream handle) {
-                    cuLaunchKernel(function_, narrow(groups[0]), narrow(groups[1]), narrow(groups[2]), narrow(group[0]),
-                                   narrow(group[1]), narrow(group[2]), narrow(shared_bytes), handle, nullptr,
-                                   extra.data());
+                    const LaunchConfiguration shape{{narrow(groups[0]), narrow(groups[1]), narrow(groups[2])},
+                                                    {narrow(group[0]), narrow(group[1]), narrow(group[2])},
+                                                    narrow(shared_bytes),
+                                                    handle};
+                    if (stream.chain != nullptr) {
+                        parameters[count] = stream.chain->guard;
+                        stream.chain->launch(shape, link(), {parameters.data(), count + 1});
+                        return;
+                    }
+                    cuLaunchKernel(plain_.function, shape.groups[0], shape.groups[1], shape.groups[2], shape.group[0],
+                                   shape.group[1], shape.group[2], shape.shared_bytes, handle, nullptr,
+                                   PackedParameters({parameters.data(), count}).list());
                 };
                 return stream.enqueue(work, waits, marks);
             };
@@ -108,14 +108,39 @@ public:
     }
 
 private:
+    struct Loaded {
+        ModuleHandle module;
+        CUfunc_st* function = nullptr;
+    };
+
+    Loaded load(const std::string& ptx) const {
+        const BesideCaptures beside;
+        Loaded made{load_module(ptx)};
+        made.function = obtain<CUfunc_st*>(cuModuleGetFunction, made.module.get(), OpenClAbi::kernel_name);
+        if (dynamic_bytes_ == 0 && std::ranges::count(types_, Type::shared_pointer) == 0) return made;
+        const auto static_bytes =
+            obtain<std::size_t>(cuFuncGetAttribute, FunctionAttribute::shared_bytes, made.function);
+        cuFuncSetAttribute(
+            made.function, FunctionAttribute::max_dynamic_shared_bytes,
+            static_cast<int>(device_.capabilities.max_shared_bytes - round_up(static_bytes, array_alignment)));
+        return made;
+    }
+
+    CUfunc_st* link() {
+        const std::scoped_lock lock(link_mutex_);
+        if (!link_.module) link_ = load(as_link_of_chain(ptx_, device_.card.overlaps_launches));
+        return link_.function;
+    }
+
     CudaBackend& device_;
     std::string name_;
     std::vector<Type> types_;
     GroupShape group_;
     OpenClAbi abi_;
     std::size_t dynamic_bytes_;
-    ModuleHandle module_;
-    CUfunc_st* function_ = nullptr;
+    std::string ptx_;
+    Loaded plain_, link_;
+    std::mutex link_mutex_;
     WorkGroupInfo limits_;
     std::atomic<bool> is_in_a_foreign_graph_;
 };

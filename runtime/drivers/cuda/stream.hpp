@@ -4,6 +4,8 @@
 
 namespace kiln::detail::cuda {
 
+class Chain;
+
 class CudaStream final : public DriverQueue {
 public:
     enum class Kind : std::uint8_t { legacy, own, adopted, for_a_graph };
@@ -31,6 +33,8 @@ public:
 
     CUstream_st* const handle;
     const Kind kind;
+    /// What takes the launches and copies while a brief graph is captured.
+    Chain* chain = nullptr;
 
 private:
     CudaBackend& device_;

@@ -13,6 +13,7 @@
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 
+#include <climits>
 #include <fstream>
 
 namespace kiln::detail {
@@ -88,11 +89,13 @@ private:
         constexpr std::size_t two_cache_lines = 128;
         const DefaultFloatingPoint mode;
         const std::size_t bytes = code_.frame_bytes + call.shared_bytes;
-        alignas(two_cache_lines) std::array<std::byte, 2048> on_stack;  // NOLINT(*-member-init): only `bytes` are used
+        // The heap would take longer than a small launch.
+        constexpr std::size_t most_on_stack = std::size_t{48} << 10;
         std::vector<std::byte, boost::alignment::aligned_allocator<std::byte, two_cache_lines>> on_heap;
-        if (bytes > on_stack.size()) on_heap.resize(bytes);
-        else if (bytes != 0) std::fill_n(on_stack.begin(), bytes, std::byte{});
-        std::byte* const scratch = on_heap.empty() ? on_stack.data() : on_heap.data();
+        if (bytes > most_on_stack) on_heap.resize(bytes);
+        auto* const scratch =
+            on_heap.empty() ? static_cast<std::byte*>(__builtin_alloca_with_align(bytes, two_cache_lines * CHAR_BIT))
+                            : on_heap.data();
         while (begin < end) {
             const std::uint64_t row = begin / call.groups[0], x = begin % call.groups[0];
             const std::uint64_t count = std::min(end - begin, call.groups[0] - x);

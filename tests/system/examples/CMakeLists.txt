@@ -24,3 +24,8 @@ set_tests_properties(example.nbody PROPERTIES ENVIRONMENT POCL_WORK_GROUP_METHOD
 add_test(NAME example.bad_flags COMMAND ${scripts}/bad_flags.sh $<TARGET_FILE_DIR:nbody>)
 add_test(NAME example.window COMMAND xvfb-run --auto-servernum ${scripts}/window.sh $<TARGET_FILE_DIR:nbody>)
 set_tests_properties(example.window PROPERTIES TIMEOUT 300)
+if(KILN_BUILD_PYTHON_EXAMPLE)
+    find_package(Python REQUIRED COMPONENTS Interpreter)
+    add_test(NAME example.python COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/examples/python/use_it.py)
+    set_tests_properties(example.python PROPERTIES ENVIRONMENT PYTHONPATH=$<TARGET_FILE_DIR:kiln_example> LABELS no_device)
+endif()

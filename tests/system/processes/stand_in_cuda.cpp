@@ -73,7 +73,7 @@ KILN_IDLE(cuInit) KILN_IDLE(cuCtxSynchronize) KILN_IDLE(cuStreamSynchronize) KIL
 KILN_IDLE(cuStreamBeginCapture_v2) KILN_IDLE(cuEventRecord) KILN_IDLE(cuEventSynchronize) KILN_IDLE(cuEventQuery)
 KILN_IDLE(cuMemPoolSetAttribute) KILN_IDLE(cuFuncSetAttribute) KILN_IDLE(cuLaunchKernel) KILN_IDLE(cuGraphLaunch)
 KILN_IDLE(cuPointerGetAttributes) KILN_IDLE(cuStreamIsCapturing) KILN_IDLE(cuGraphConditionalHandleCreate)
-KILN_IDLE(cuDeviceGet) KILN_IDLE(cuCtxGetDevice)
+KILN_IDLE(cuDeviceGet) KILN_IDLE(cuCtxGetDevice) KILN_IDLE(cuLaunchKernelEx)
 KILN_MAKER(cuStreamCreate) KILN_MAKER(cuEventCreate) KILN_MAKER(cuMemPoolCreate) KILN_MAKER(cuModuleLoadDataEx)
 KILN_MAKER(cuGraphCreate) KILN_MAKER(cuGraphInstantiateWithFlags)
 KILN_ALLOCATOR(cuMemAlloc_v2) KILN_ALLOCATOR(cuMemAllocHost_v2) KILN_ALLOCATOR(cuMemAllocFromPoolAsync)

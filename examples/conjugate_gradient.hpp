@@ -1,0 +1,51 @@
+#pragma once
+
+#include "reference/laplacian.hpp"
+
+#include <kiln/kiln.hpp>
+
+namespace example {
+
+/// The method's numbers stay on the device, as arrays of one element, so an iteration never waits.
+class ConjugateGradients {
+public:
+    ConjugateGradients(const reference::Laplacian& matrix, kiln::Device device)
+        : offsets_(matrix.offsets, device), columns_(matrix.columns, device), entries_(matrix.entries, device),
+          x_(offsets_.size() - 1, device), r_(x_.size(), device), p_(x_.size(), device), q_(x_.size(), device),
+          norm_(1, device), next_norm_(1, device), curvature_(1, device), small_enough_(1, device) {}
+
+    /// Until the residual has shrunk by this factor. Returns the number of iterations.
+    std::size_t solve(const kiln::Buffer<float>& b, float tolerance, std::size_t most) {
+        kiln::tie(x_, r_, p_) = zip(0.0F, b, b);
+        kiln::reduce_into(norm_, b * b, 0.0F);
+        small_enough_ = tolerance * tolerance * norm_;
+        return launch_while(iteration_, norm_ > small_enough_, most);
+    }
+
+    const kiln::Buffer<float>& solution() const { return x_; }
+
+    void multiply(const kiln::Buffer<float>& vector, kiln::Buffer<float>& out) const {
+        kiln::segmented_reduce(entries_ * gather(vector, columns_), offsets_, out, 0.0F);
+    }
+
+private:
+    void iterate() {
+        using namespace kiln;
+        const auto ratio = [](const auto& above, const auto& below) {
+            return select(scalar(below) > 0, scalar(above) / scalar(below), 0.0F);
+        };
+        const auto square = [](auto value) { return value * value; };
+        multiply(p_, q_);
+        reduce_into(curvature_, p_ * q_, 0.0F);
+        const auto step = ratio(norm_, curvature_);
+        reduce_into(next_norm_, map(square, store(r_, r_ - step * q_)), 0.0F);
+        tie(x_, p_) = zip(x_ + step * p_, r_ + ratio(next_norm_, norm_) * p_);
+        norm_ = next_norm_;
+    }
+
+    kiln::Buffer<int> offsets_, columns_;
+    kiln::Buffer<float> entries_, x_, r_, p_, q_, norm_, next_norm_, curvature_, small_enough_;
+    kiln::Recording iteration_{[this] { iterate(); }};
+};
+
+}  // namespace example
