@@ -110,9 +110,12 @@ private:
             return nullptr;
         };
         const NodeId middle = outline_.first_branch_end[id];
-        emit_.either(
-            registers_.read(tree_[id].a).first, [&] { return branch(id + 1, middle); },
-            [&] { return branch(middle + 1, outline_.end[id]); });
+        Value* condition = registers_.read(tree_[id].a).first;
+        const auto first = [&] { return branch(id + 1, middle); };
+        const auto second = [&] { return branch(middle + 1, outline_.end[id]); };
+        if (mask_ != nullptr && reports_a_failed_check(id + 1, middle))
+            emit_.usually(emit_.CreateNot(condition), second, first);
+        else emit_.either(condition, first, second);
         emit_.fall_into(done);
     }
 
@@ -134,6 +137,19 @@ private:
         sequence(begin, end, done);
         emit_.fall_into(done);
         return emit_.read(mask_variable_);
+    }
+
+    /// Whether that is the first thing that these nodes do. A CPU should not have to jump over it.
+    bool reports_a_failed_check(NodeId begin, NodeId end) const {
+        const auto is_address = [&](NodeId id) { return tree_[id].op == Op::offset || tree_[id].op == Op::copy; };
+        for (NodeId id = begin; id < end && !opens_block(tree_[id].op); ++id) {
+            if (tree_[id].op != Op::atomic_compare_exchange) continue;
+            NodeId base = tree_[id].a;
+            while (is_address(base)) base = tree_[base].a;
+            return tree_[base].op == Op::argument &&
+                   static_cast<ArgumentRole>(tree_[base].a) == ArgumentRole::log_for_checks;
+        }
+        return false;
     }
 
     /// Short arithmetic is harmless under an empty mask, and a mispredicted jump around it would cost more.

@@ -32,6 +32,9 @@ const std::vector<std::function<void(Arrays&)>> calls{
     [](Arrays& a) { a.y = gather(a.x, a.y % unsigned(a.x.size())) + gather(a.bins, a.x % 16U); },
     [](Arrays& a) { a.x.slice(1, a.x.size() - 1) = a.x.slice(0, a.x.size() - 1); },
     [](Arrays& a) { a.y = a.x; },
+    [](Arrays& a) { copy_if_into(a.total, a.x, a.y, [](auto value) { return value % 3U == 0U; }); },
+    [](Arrays& a) { max_element_into(a.total, a.y); },
+    [](Arrays& a) { segmented_reduce(a.x, iota<std::size_t>(17) * (a.x.size() / 16), a.bins, 1U); },
     [](Arrays& a) { a.x.slice(1, 2).write(std::vector{7U, 9U}); },
     [](Arrays& a) {
         Buffer<std::uint64_t> made_inside(a.x.size(), (std::uint64_t{1} << 32) + 5, a.x.device());
@@ -102,6 +105,34 @@ TEST_CASE("launch_while stops at just the step where its condition fails") {
         CHECK(x.get(999) == 17);
         CHECK_ERROR(LaunchError, "sizes differ", launch_while(step, x > 0, 5));
         CHECK_ERROR(LaunchError, "cannot be recorded", Recording{[&] { launch_while(step, scalar(total) > 0, 5); }});
+    });
+}
+
+TEST_CASE("no copy, fill or launch follows the step where the condition fails") {
+    on_each_device([](Device device) {
+        // The three copies have three alignments.
+        Buffer<std::uint8_t> bytes(cast<std::uint8_t>(iota<int>(1000)), device), spare(1000, device);
+        Buffer<int> steps(1, device);
+        const auto move_down = [&](std::size_t by) {
+            spare.slice(0, 960) = bytes.slice(by, 960);
+            bytes.slice(0, 960) = spare.slice(0, 960);
+        };
+        const auto one_step = [&] {
+            move_down(1);
+            move_down(4);
+            steps += 1;
+        };
+        const Recording plain{one_step}, filling{[&] {
+            one_step();
+            steps += Buffer<int>(1, device);
+        }};
+        int made = 0;
+        for (const int more : {1, 2, 13, 14, 31})
+            for (const Recording& step : {plain, filling}) {
+                made += more;
+                CHECK(launch_while(step, steps < made, SIZE_MAX) == more);
+                CHECK(bytes.get(3) == static_cast<std::uint8_t>(3 + 5 * made));
+            }
     });
 }
 

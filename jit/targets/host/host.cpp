@@ -111,6 +111,7 @@ const HostCpu& host_cpu() {
 }
 
 unsigned lanes_for(const KernelSource& kernel, unsigned lanes) {
+    if (kernel.group.work_items() == 1 && !uses_subgroups(kernel.tree)) return 1;
     const bool is_wide = kernel.group.is_grid() ? kernel.needs.wide_subgroups : gains_from_wide_subgroups(kernel.tree);
     return is_wide ? 2 * lanes : lanes;
 }

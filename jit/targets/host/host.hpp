@@ -33,7 +33,7 @@ const HostCpu& host_cpu();
 /// The lanes that the kernel runs with, on a device that has these.
 unsigned lanes_for(const KernelSource& kernel, unsigned lanes);
 
-/// `lanes` is a power of two, from 4 to 32.
+/// `lanes` is 1, or a power of two from 4 to 32.
 Code compile_for_host(KernelSource kernel, unsigned lanes);
 HostKernel load_on_host(const Code& code);
 

@@ -107,7 +107,8 @@ Value* emit_vector_math(Emitter& emit, Op op, Math math, llvm::ArrayRef<Value*> 
         return (op == Op::exp ? exp_in_line : log_in_line)({&emit, operands.front()}).value;
     }
     const bool is_uniform = !operands.front()->getType()->isVectorTy();
-    const unsigned one_register = std::min(emit.lanes(), host_cpu().lanes / (is_float(operands.front()) ? 1 : 2));
+    const unsigned widest = host_cpu().lanes / (is_float(operands.front()) ? 1 : 2);
+    const unsigned one_register = emit.lanes() == 1 ? widest : std::min(emit.lanes(), widest);
     Values vectors;
     for (Value* operand : operands)
         vectors.push_back(is_uniform ? emit.CreateVectorSplat(one_register, operand) : operand);

@@ -118,6 +118,12 @@ bool FusedCall::is_light() const {
     return trace_.builder().captures.empty() && functor_nodes_ <= most_nodes;
 }
 
+bool FusedCall::has_long_arithmetic() const {
+    // A gather and a segment's bounds have 240 with their checks.
+    constexpr std::size_t most_nodes = 400;
+    return functor_nodes_ > most_nodes || std::ranges::any_of(trace_.builder().tree.nodes, is_library_math, &Node::op);
+}
+
 bool FusedCall::functors_read(const Destination& array) const {
     for (const Argument& captured :
          std::span(trace_.builder().arguments).first(trace_.builder().user_code.end_of_arguments))

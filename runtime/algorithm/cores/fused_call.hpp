@@ -68,6 +68,8 @@ public:
 
     /// Whether the functors are short, and access no memory of their own.
     bool is_light() const;
+    /// Whether a CPU would miss its lanes, however scattered the accesses.
+    bool has_long_arithmetic() const;
     /// Whether a functor has captured some of these elements.
     bool functors_read(const Destination& array) const;
     /// Whether an output lies over an input, which then was not copied.

@@ -10,16 +10,17 @@ enum class Pass : std::uint8_t { find_tiles, fold_tiles, join_tiles };
 
 /// Each lane's own range, combined. A lane takes a short one alone, and the team takes the long ones in turn.
 Total fold_ranges(const Team& team, const Reader& reader, const Combiner& op, const Index& begin, const Index& end) {
-    const int longest_alone = 2 * static_cast<int>(team.tiling.width);
-    const Value<bool> is_long = team.tiling.width > 1 ? end - begin > longest_alone : Value<bool>(false);
-    if (team.tiling.width == 1 && op.needs_blocks()) return team.fold(reader, op, begin, end);
+    const bool is_team = team.tiling.width > 1;
+    const std::int64_t longest_alone = is_team ? 2 * std::int64_t{team.tiling.width} : longest_chain;
+    const Value<bool> is_long = is_team || op.needs_blocks() ? end - begin > longest_alone : Value<bool>(false);
     Total total(op);
     if_((begin < end) & !is_long, [&] {
         total.append(reader(std::array{begin}, 1).front());
         for (const Index index : range(begin + 1, end))
             total.value = op(total.value, reader(std::array{index}, 1).front());
     });
-    if (team.tiling.width == 1) return total;
+    if (!is_team && op.needs_blocks()) if_(is_long, [&] { total = team.fold(reader, op, begin, end); });
+    if (!is_team) return total;
     Value<std::uint64_t> waiting = team.ballot(is_long);
     while_([&] { return waiting != 0U; },
            [&] {
@@ -51,10 +52,14 @@ struct SegmentsKernel {
 
         const Index number = team.global_id(group_id());
         const Value<bool> has_tile = is_pass(Pass::fold_tiles) & (number < tile_count);
+        if (tiling.width == 1) {
+            if_(has_tile, [&] { fold_alone(number, tile_at(number, segments_of(team, number))); });
+            return;
+        }
         const Columns held = Columns::shared(static_cast<std::size_t>(tile_length) * tiling.teams(), traced.op.type());
         Tile tile;
         if_(has_tile, [&] {
-            tile = tile_at(number, teams_find_tiles ? find_segments(team, number) : stored_segments(number));
+            tile = tile_at(number, segments_of(team, number));
             hold(team, tile.elements, held);
         });
         barrier();
@@ -106,7 +111,8 @@ struct SegmentsKernel {
         return {subgroup_shuffle(open.begin, 0), subgroup_shuffle(open.begin, half)};
     }
 
-    Bounds find_segments(const Team& team, const Index& number) const {
+    Bounds segments_of(const Team& team, const Index& number) const {
+        if (!teams_find_tiles) return stored_segments(number);
         Bounds found = searches_together ? search_together(team, number)
                                          : Bounds{first_segment_of(number), first_segment_of(number + 1)};
         if_(team.lane == 0, [&] {
@@ -152,13 +158,46 @@ struct SegmentsKernel {
                            };
                            const Total part =
                                fold_ranges(rows, held.reader(), traced.op, slot(whole.begin), slot(whole.end));
-                           if_(lanes.id < lanes.count, [&] {
-                               if_(segment == tile.segments.end, [&] { open_ends.store(number, part.value); })
-                                   .else_if((segment == tile.segments.begin) & (whole.begin < tile.elements.begin),
-                                            [&] { open_starts.store(number, part.value); })
-                                   .else_([&] { finish(segment, part); });
-                           });
+                           if_(lanes.id < lanes.count, [&] { keep(number, tile, segment, whole, part); });
                        });
+    }
+
+    /// A work-item that is alone reads each element just when it needs it.
+    void fold_alone(const Index& number, const Tile& tile) const {
+        const Team alone(tiling.with_one_row());
+        Index segment = tile.segments.begin;
+        while_([&] { return segment < min(tile.segments.end + 1, segment_count); },
+               [&] {
+                   const Bounds whole = bounds_of(segment);
+                   const Index end = clamp(whole.end, tile.elements.begin, tile.elements.end);
+                   keep(number, tile, segment, whole,
+                        fold_ranges(alone, traced.reader(), traced.op, max(whole.begin, tile.elements.begin), end));
+                   segment = finish_short_segments(tile, segment + 1, end);
+               });
+    }
+
+    /// Returns the first that is long, or does not end in the tile.
+    Index finish_short_segments(const Tile& tile, Index segment, Index begin) const {
+        while_([&] { return segment < tile.segments.end; },
+               [&] {
+                   const Index end = bounds_of(segment).end;
+                   if_(!is_below(end - begin, longest_chain), [] { break_(); });
+                   AnyValue total = traced.initial().value;
+                   for (const Index index : range(begin, end))
+                       total = traced.op(total, traced.reader()(std::array{index}, 1).front());
+                   out.write(segment, total);
+                   begin = end;
+                   ++segment;
+               });
+        return segment;
+    }
+
+    void keep(const Index& number, const Tile& tile, const Index& segment, const Bounds& whole,
+              const Total& part) const {
+        if_(segment == tile.segments.end, [&] { open_ends.store(number, part.value); })
+            .else_if((segment == tile.segments.begin) & (whole.begin < tile.elements.begin),
+                     [&] { open_starts.store(number, part.value); })
+            .else_([&] { finish(segment, part); });
     }
 
     /// Finishes the segment that began before this tile and ends in it, if there is one.
@@ -211,7 +250,8 @@ void core::segmented_reduce(const AlgorithmCall& call, const Accumulation& accum
     const Capabilities& device = fused.capabilities();
     const std::size_t slot_bytes = Columns::shared_size(call.type);
     const Policy::Segments& policy = fused.policy().segments;
-    const CoreSizes sizes = with_shared_memory_for(policy.sizes, slot_bytes, device);
+    const bool are_short = call.size / out.size() < policy.short_length && !fused.has_long_arithmetic();
+    const CoreSizes sizes = with_shared_memory_for(are_short ? policy.when_short : policy.sizes, slot_bytes, device);
     const Tiling tiling =
         fused.tiling_for(sizes, {.bytes_per_item = slot_bytes, .run_alignment = 1, .meeting = Meeting::ballots});
     const std::size_t tile_length = run_in_shared_memory(sizes, call.plan, tiling, slot_bytes, fused.policy(), device);

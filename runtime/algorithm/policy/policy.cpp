@@ -121,7 +121,11 @@ constexpr Policy simd_cpu{
                    .packs_in_registers = true},
     .histogram = {.sizes = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
     .axis = {.sizes = {.bytes_per_work_item = 16, .run_bytes = cached_run}},
-    .segments = {.sizes = {.bytes_per_work_item = 4, .run_bytes = 32 * kilobyte}},
+    // On Zen 5 one lane alone multiplies sparse rows of 2, 5 and 16 entries 2.1, 1.7 and 1.5 times as fast. Random
+    // lengths with those means give 0.6, 0.85 and 1.1.
+    .segments = {.sizes = {.bytes_per_work_item = 4, .run_bytes = 32 * kilobyte},
+                 .when_short = {.group_size = 1, .bytes_per_work_item = 4, .run_bytes = 32 * kilobyte},
+                 .short_length = 32},
     .merge = {.group_size = 1, .run_bytes = 32 * kilobyte},
     .radix = {.runs = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
 };

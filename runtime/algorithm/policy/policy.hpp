@@ -94,6 +94,9 @@ struct Policy {
 
     struct Segments {
         CoreSizes sizes;
+        /// For short functors, and segments that have fewer elements than `short_length` on average.
+        CoreSizes when_short = {};
+        std::size_t short_length = 0;
         /// With more, a first launch finds where the tiles start, which takes fewer loads in all.
         std::size_t most_tiles_found_by_teams = SIZE_MAX;
         /// Whether a team's lanes try many segments at once, so that it waits for fewer loads in a row.
