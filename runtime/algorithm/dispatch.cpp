@@ -194,8 +194,10 @@ Binning run_histogram(const AlgorithmCall& call, const Accumulation& accumulatio
 
 void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation,
                           FunctionRef<Routine()> define_bounds, const Destination& out) {
-    if (out.size() != 0)
-        with_groups_that_fit(call.plan, [&] { core::segmented_reduce(call, accumulation, define_bounds, out); });
+    if (out.size() == 0) return;
+    with_effects_once(call, [&](const AlgorithmCall& elements) {
+        core::segmented_reduce(elements, accumulation, define_bounds, out);
+    });
 }
 
 void run_merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routine()> define_less,

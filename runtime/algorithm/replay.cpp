@@ -129,6 +129,7 @@ Replay::Replay(const char* kind, const AlgorithmCall& call, const Destination* o
     if (!describe_operands(out)) return;
     key_.kind = kind;
     key_.size = call.size;
+    key_.is_recorded = is_recording();
     key_.group_size = call.plan.group_size;
     key_.items_per_work_item = call.plan.items_per_work_item;
     key_.options = call.plan.options;

@@ -31,6 +31,7 @@ public:
         const Layout* output;
         std::size_t size, group_size, items_per_work_item;
         Options options;
+        bool is_recorded;
         /// For each operand: the first that equals it, and above that its alignment.
         std::array<std::uint8_t, most_operands> traits;
 

@@ -69,9 +69,9 @@ void launch_with_epoch(const command::Launch& launch, std::span<const Argument> 
         words->fill(words->epochs.bytes, &zero, sizeof zero);
         epoch = 0;
     }
-    ++epoch;
+    // Launches without an epoch may so pass something on in the words.
     BorrowedArguments with_epoch(arguments);
-    if (uses.epoch) with_epoch[*uses.epoch].bits = epoch;
+    if (uses.epoch) with_epoch[*uses.epoch].bits = ++epoch;
     launch_with_log(launch, {with_epoch.data(), with_epoch.size()});
     words->epochs.current = epoch;
 }

@@ -165,7 +165,25 @@ TEST_CASE("segmented_reduce takes empty and very uneven segments") {
         check({0, 0, 0}, size, {});
     }
     check(tabulate(41, [](std::int64_t s) { return static_cast<int>(s) * 255; }), std::size_t{40} * 255, {});
+    // Short segments, and then the same with a long one, in turns.
+    for (const int longest : {5, 25, 24, 900, 5}) {
+        const Ints offsets =
+            tabulate(3001, [&](std::int64_t s) { return static_cast<int>(3 + 5 * s + (s > 2000 ? longest - 5 : 0)); });
+        check(offsets, 16'000, {});
+    }
     for (const Plan& plan : odd_plans) check(uneven_offsets(7001, ++seed), 7001, plan);
+}
+
+TEST_CASE("segmented_reduce computes each element once if that shows, outside its segments too") {
+    on_each_device([](Device device) {
+        const Buffer<int> offsets({1, 2, 3, 4, 5, 38}, device);
+        Buffer<int> visits(40, device), copy(40, device), totals(5, device);
+        const auto visit = [&](const Index& i) { return atomic_add(visits[i], 1) + 1; };
+        segmented_reduce(map(visit, iota<int>(40)), offsets, totals, 0);
+        segmented_reduce(store(copy, visits + 1), offsets, totals, 0);
+        CHECK_SAME(copy.to_vector(), Ints(40, 2));
+        CHECK_SAME(totals.to_vector(), {2, 2, 2, 2, 66});
+    });
 }
 
 TEST_CASE("a sparse matrix times a vector is a fused segmented_reduce, and bad offsets are reported") {

@@ -120,7 +120,7 @@ TEST_CASE("a card gets the newest target that it runs, and CUDA's driver gets ar
         CHECK(raised.find(".target sm_" + std::to_string(target)) != std::string::npos);
         detail::Dump("cuda").write(".ptx", raised);
         const std::string link = detail::as_link_of_chain(raised, card >= 90);
-        CHECK((link.find("griddepcontrol.wait") < link.find("ld.relaxed")) == (card >= 90));
+        CHECK((link.find("griddepcontrol.wait") < link.find("@late")) == (card >= 90));
         detail::Dump("link").write(".ptx", link);
     }
 }

@@ -64,24 +64,27 @@ std::string with_target(std::string ptx, unsigned compute_capability) {
 
 std::string as_link_of_chain(std::string ptx, bool overlaps) {
     const std::size_t end_of_parameters = ptx.find(')', ptx.find(".entry "));
-    const std::string start =
-        fmt::format(R"(
+    constexpr const char* start = R"(
     {{
-        .reg .pred stops;
-        .reg .b64 left;
-        ld.param.u64 left, [kiln_trips_left];
+        .reg .pred early, late, stops;
+        .reg .b64 place, mark, left;
+        ld.param.u64 place, [kiln_trips_left];
+        and.b64 mark, place, 1;
+        sub.u64 place, place, mark;
+        setp.ne.u64 late, mark, 0;
+        setp.ne.and.u64 early, place, 0, !late;
+        mov.u64 left, 1;
+        @early ld.relaxed.gpu.global.s64 left, [place];
         {}
-        setp.eq.u64 stops, left, 0;
-        @stops bra kiln_start;
-        ld.relaxed.gpu.global.s64 left, [left];
+        @late ld.relaxed.gpu.global.s64 left, [place];
         setp.le.s64 stops, left, 0;
         @stops ret;
-    }}
-kiln_start:)",
-                    !overlaps           ? ""
-                    : getenv("KX_LATE") ? "griddepcontrol.wait;"
-                                        : "griddepcontrol.wait; griddepcontrol.launch_dependents;");
-    ptx.insert(ptx.find('{', end_of_parameters) + 1, start);
+    }})";
+    // In this order, a kernel that has started knows that all but the one before it have ended.
+    constexpr const char* wait = "griddepcontrol.wait; griddepcontrol.launch_dependents;";
+    ptx.insert(ptx.find('{', end_of_parameters) + 1, fmt::format(start, !overlaps           ? ""
+                                                                        : getenv("KX_LATE") ? "griddepcontrol.wait;"
+                                                                                            : wait));
     ptx.insert(end_of_parameters, ", .param .u64 kiln_trips_left");
     // The assembler would take such a load for one of a constant, and move it above the wait.
     if (overlaps) boost::replace_all(ptx, "ld.global.nc", "ld.global");

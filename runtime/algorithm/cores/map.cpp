@@ -62,9 +62,10 @@ void launch_map(FusedCall& fused, std::size_t size, const MapKernel& kernel) {
 void core::map(const char* kind, const AlgorithmCall& call, const Destination* out) {
     FusedCall fused(kind, call, {Writes::in_step, {out}});
     const Policy::Map& policy = fused.policy().map;
+    const bool is_light = fused.is_light() && (call.size > policy.largest_recorded_in_general || !is_recording());
     // Without an output it is the functor that accesses memory, and there neighbouring lanes should be neighbours.
     const Tiling tiling =
-        fused.widened(fused.tiling_for(out != nullptr && fused.is_light() ? policy.light : policy.general,
+        fused.widened(fused.tiling_for(out != nullptr && is_light ? policy.light : policy.general,
                                        {.run_alignment = out != nullptr ? 0U : 1U, .meeting = Meeting::never}));
     launch_map(fused, call.size,
                {.traced = fused.traced(),

@@ -1,12 +1,13 @@
-// As in Merrill and Garland's merge-based product, the elements and the segments' ends are merged into one path. Each
-// team takes an equal tile of it, so neither a long segment nor many empty ones unbalance the work.
+// Each team folds a tile of the segments' path, and a last pass joins the segments that cross tiles.
 #include "runtime/algorithm/cores/cores.hpp"
 #include "runtime/algorithm/cores/fused_call.hpp"
+#include "runtime/algorithm/cores/segment_path.hpp"
+#include "runtime/algorithm/group/tagged_words.hpp"
 
 namespace kiln::detail {
 namespace {
 
-enum class Pass : std::uint8_t { find_tiles, fold_tiles, join_tiles };
+enum class Pass : std::uint8_t { try_without_tiles, find_tiles, fold_tiles, join_tiles };
 
 /// Each lane's own range, combined. A lane takes a short one alone, and the team takes the long ones in turn.
 Total fold_ranges(const Team& team, const Reader& reader, const Combiner& op, const Index& begin, const Index& end) {
@@ -33,107 +34,73 @@ Total fold_ranges(const Team& team, const Reader& reader, const Combiner& op, co
 }
 
 struct SegmentsKernel {
-    struct Bounds {
-        Index begin, end;
-    };
+    using Bounds = SegmentPath::Bounds;
+    using Tile = SegmentPath::Tile;
 
-    /// The segments that end in a tile, and its elements.
-    struct Tile {
-        Bounds segments, elements;
+    /// A first pass gives each segment a work-item. The others end at once, unless it has met a long one.
+    struct Attempt {
+        std::int64_t longest;
+        /// Its counter is 1 from the first pass to the last if so.
+        Ticket has_failed;
+        /// The same, for the last pass to read while it clears that.
+        GlobalPointer<std::uint32_t> copy;
     };
 
     void operator()() const {
         const Team team(tiling);
-        const auto is_pass = [&](Pass which) { return pass.value == static_cast<std::int64_t>(which); };
-        if (!teams_find_tiles)
-            if_(is_pass(Pass::find_tiles) & (global_id() <= tile_count),
-                [&] { first_segments[global_id()] = first_segment_of(global_id()); });
+        if (!attempt) {
+            use_tiles(team);
+            return;
+        }
+        if_(is_pass(Pass::try_without_tiles), [&] { try_without_tiles(global_id()); }).else_([&] {
+            if_(needs_tiles(), [&] { use_tiles(team); });
+        });
+    }
+
+    Value<bool> is_pass(Pass which) const { return pass.value == static_cast<std::int64_t>(which); }
+
+    void try_without_tiles(const Index& segment) const {
+        if_(segment < path.segment_count, [&] {
+            const Bounds whole = path.bounds_of(segment);
+            if_(whole.end - whole.begin > attempt->longest, [&] {
+                atomic_store(*attempt->has_failed.counter, 1);
+            }).else_([&] { finish_short(segment, whole); });
+        });
+    }
+
+    Value<bool> needs_tiles() const {
+        const Value<bool> is_last = is_pass(Pass::join_tiles);
+        const Value<std::uint32_t> has_failed = *select(is_last, attempt->copy, attempt->has_failed.counter);
+        if_(global_id() == 0,
+            [&] { *select(is_last, attempt->has_failed.counter, attempt->copy) = select(is_last, 0U, has_failed); });
+        return has_failed != 0U;
+    }
+
+    void use_tiles(const Team& team) const {
+        if (path.search == SegmentPath::Search::earlier_launch)
+            if_(is_pass(Pass::find_tiles) & (global_id() <= path.tile_count),
+                [&] { path.store_start_of(global_id()); });
         if_(is_pass(Pass::join_tiles), [&] { join_tiles(global_id()); });
 
         const Index number = team.global_id(group_id());
-        const Value<bool> has_tile = is_pass(Pass::fold_tiles) & (number < tile_count);
-        if (tiling.width == 1) {
-            if_(has_tile, [&] { fold_alone(number, tile_at(number, segments_of(team, number))); });
+        const Value<bool> has_tile = is_pass(Pass::fold_tiles) & (number < path.tile_count);
+        if (!holds_tiles) {
+            if_(has_tile, [&] { fold_alone(number, path.find_tile(team, number)); });
             return;
         }
-        const Columns held = Columns::shared(static_cast<std::size_t>(tile_length) * tiling.teams(), traced.op.type());
+        const Columns held =
+            Columns::shared(static_cast<std::size_t>(path.tile_length) * tiling.teams(), traced.op.type());
         Tile tile;
         if_(has_tile, [&] {
-            tile = tile_at(number, segments_of(team, number));
+            tile = path.find_tile(team, number);
             hold(team, tile.elements, held);
         });
         barrier();
         if_(has_tile, [&] { fold_tile(team, number, tile, held); });
     }
 
-    Bounds bounds_of(const Index& segment) const {
-        const AnyValue both =
-            AnyValue::result_of(traced.helper, operands_of(segment), layout_of<std::array<std::int64_t, 2>>);
-        return {both.as<std::int64_t>(0), both.as<std::int64_t>(1)};
-    }
-
-    // The end of segment s stands on the path after `end` elements and s other ends.
-    Value<bool> ends_before(const Index& segment, const Index& tile) const {
-        return bounds_of(segment).end + segment < tile * tile_length;
-    }
-
-    /// Where a tile's first segment may be.
-    Bounds candidates_for(const Index& tile) const {
-        return {select(tile == tile_count, segment_count, 0), select(tile == 0, 0, segment_count)};
-    }
-
-    Index first_segment_of(const Index& tile) const {
-        Bounds open = candidates_for(tile);
-        while_([&] { return open.begin < open.end; },
-               [&] {
-                   const Index middle = (open.begin + open.end) >> 1;
-                   if_(ends_before(middle, tile), [&] { open.begin = middle + 1; }).else_([&] { open.end = middle; });
-               });
-        return open.begin;
-    }
-
-    /// Half of the lanes search for each end of the tile, and each of them tries a segment at each step.
-    Bounds search_together(const Team& team, const Index& number) const {
-        const int half = static_cast<int>(tiling.width / 2);
-        const Value<int> side = team.lane / half;
-        const Index tile = number + side;
-        Bounds open = candidates_for(tile);
-        while_([&] { return team.ballot(open.begin < open.end) != 0U; },
-               [&] {
-                   const Index step = (open.end - open.begin + half) / (half + 1),
-                               tried = open.begin + (team.lane % half + 1) * step - 1;
-                   const Value<std::uint64_t> early =
-                       team.ballot((step > 0) & (tried < open.end) && ends_before(tried, tile));
-                   const Value<int> passed = popcount((early >> (side * half)) & ((std::uint64_t{1} << half) - 1));
-                   open.begin += passed * step;
-                   open.end = select(passed < half, clamp(open.begin + step - 1, open.begin, open.end), open.end);
-               });
-        return {subgroup_shuffle(open.begin, 0), subgroup_shuffle(open.begin, half)};
-    }
-
-    Bounds segments_of(const Team& team, const Index& number) const {
-        if (!teams_find_tiles) return stored_segments(number);
-        Bounds found = searches_together ? search_together(team, number)
-                                         : Bounds{first_segment_of(number), first_segment_of(number + 1)};
-        if_(team.lane == 0, [&] {
-            first_segments[number] = found.begin;
-            if_(number + 1 == tile_count, [&] { first_segments[tile_count] = found.end; });
-        });
-        return found;
-    }
-
-    Bounds stored_segments(const Index& number) const { return {first_segments[number], first_segments[number + 1]}; }
-
-    // The limits matter only for offsets that are out of order. Those are reported, and must do no harm meanwhile.
-    Tile tile_at(const Index& number, const Bounds& segments) const {
-        const auto& [first, last] = segments;
-        const Index begin = clamp(number * tile_length - first, 0, size);
-        return {{first, last},
-                {begin, clamp((number + 1) * tile_length - last, begin, min(begin + tile_length, size))}};
-    }
-
     void hold(const Team& team, const Bounds& elements, const Columns& held) const {
-        const Index shift = team.id * tile_length - elements.begin;
+        const Index shift = team.id * path.tile_length - elements.begin;
         const auto take = [&](std::span<const Index> places) {
             const Items items = traced.reader()(places, 1);
             for (std::size_t k = 0; k < items.size(); ++k) held.store(places[k] + shift, items[k]);
@@ -146,13 +113,13 @@ struct SegmentsKernel {
     }
 
     void fold_tile(const Team& team, const Index& number, const Tile& tile, const Columns& held) const {
-        const Index shift = team.id * tile_length - tile.elements.begin;
+        const Index shift = team.id * path.tile_length - tile.elements.begin;
         const Team rows(tiling.with_one_row());
-        team.walk_rows(tile.segments.begin, min(tile.segments.end + 1, segment_count),
+        team.walk_rows(tile.segments.begin, min(tile.segments.end + 1, path.segment_count),
                        [&](const Index& first, const Lanes& lanes) {
                            const Index segment = first + lanes.id;
                            Bounds whole;
-                           if_(lanes.id < lanes.count, [&] { whole = bounds_of(segment); });
+                           if_(lanes.id < lanes.count, [&] { whole = path.bounds_of(segment); });
                            const auto slot = [&](const Index& index) {
                                return clamp(index, tile.elements.begin, tile.elements.end) + shift;
                            };
@@ -166,9 +133,9 @@ struct SegmentsKernel {
     void fold_alone(const Index& number, const Tile& tile) const {
         const Team alone(tiling.with_one_row());
         Index segment = tile.segments.begin;
-        while_([&] { return segment < min(tile.segments.end + 1, segment_count); },
+        while_([&] { return segment < min(tile.segments.end + 1, path.segment_count); },
                [&] {
-                   const Bounds whole = bounds_of(segment);
+                   const Bounds whole = path.bounds_of(segment);
                    const Index end = clamp(whole.end, tile.elements.begin, tile.elements.end);
                    keep(number, tile, segment, whole,
                         fold_ranges(alone, traced.reader(), traced.op, max(whole.begin, tile.elements.begin), end));
@@ -180,12 +147,9 @@ struct SegmentsKernel {
     Index finish_short_segments(const Tile& tile, Index segment, Index begin) const {
         while_([&] { return segment < tile.segments.end; },
                [&] {
-                   const Index end = bounds_of(segment).end;
+                   const Index end = path.bounds_of(segment).end;
                    if_(!is_below(end - begin, longest_chain), [] { break_(); });
-                   AnyValue total = traced.initial().value;
-                   for (const Index index : range(begin, end))
-                       total = traced.op(total, traced.reader()(std::array{index}, 1).front());
-                   out.write(segment, total);
+                   finish_short(segment, {begin, end});
                    begin = end;
                    ++segment;
                });
@@ -204,12 +168,13 @@ struct SegmentsKernel {
     void join_tiles(const Index& number) const {
         Index segment = 0, first_tile = number;
         Value<bool> has_last_part = false;
-        if_(number < tile_count, [&] {
-            const Tile tile = tile_at(number, stored_segments(number));
+        if_(number < path.tile_count, [&] {
+            const Tile tile = path.stored_tile(number);
             segment = tile.segments.begin;
             if_(segment < tile.segments.end, [&] {
-                const Bounds whole = bounds_of(segment);
-                if_(whole.begin < tile.elements.begin, [&] { first_tile = (whole.begin + segment) / tile_length; });
+                const Bounds whole = path.bounds_of(segment);
+                if_(whole.begin < tile.elements.begin,
+                    [&] { first_tile = (whole.begin + segment) / path.tile_length; });
                 has_last_part = whole.end > tile.elements.begin;
             });
         });
@@ -229,16 +194,21 @@ struct SegmentsKernel {
         out.write(segment, total.value);
     }
 
+    void finish_short(const Index& segment, const Bounds& elements) const {
+        AnyValue total = traced.initial().value;
+        for (const Index index : range(elements.begin, elements.end))
+            total = traced.op(total, traced.reader()(std::array{index}, 1).front());
+        out.write(segment, total);
+    }
+
     const TracedCall& traced;
     Tiling tiling;
-    std::int64_t tile_length;
-    /// Instead of a pass of its own.
-    bool teams_find_tiles, searches_together;
+    const SegmentPath& path;
+    bool holds_tiles;
+    std::optional<Attempt> attempt;
     Writer out;
-    GlobalPointer<std::int64_t> first_segments;
     /// For each tile, its part of the segment that began before it, and of the one that ends after it.
     Columns open_starts, open_ends;
-    Index size, segment_count, tile_count;
     LaunchParameter pass;
 };
 
@@ -248,38 +218,56 @@ void core::segmented_reduce(const AlgorithmCall& call, const Accumulation& accum
                             FunctionRef<Routine()> define_bounds, const Destination& out) {
     FusedCall fused("segmented_reduce", call, {Writes::anywhere, {&out}, &accumulation, define_bounds});
     const Capabilities& device = fused.capabilities();
-    const std::size_t slot_bytes = Columns::shared_size(call.type);
+    const std::size_t slot_bytes = Columns::shared_size(call.type), mean_length = call.size / out.size();
     const Policy::Segments& policy = fused.policy().segments;
-    const bool are_short = call.size / out.size() < policy.short_length && !fused.has_long_arithmetic();
-    const CoreSizes sizes = with_shared_memory_for(are_short ? policy.when_short : policy.sizes, slot_bytes, device);
+    // Only a tile that is held has each element computed just once, those outside all segments too.
+    const bool may_skip = fused.traced().stored.empty();
+    const bool are_short = mean_length < policy.short_length && may_skip && !fused.has_long_arithmetic();
+    const CoreSizes sizes =
+        with_shared_memory_for(are_short ? policy.when_short.value_or(policy.sizes) : policy.sizes, slot_bytes, device);
     const Tiling tiling =
         fused.tiling_for(sizes, {.bytes_per_item = slot_bytes, .run_alignment = 1, .meeting = Meeting::ballots});
     const std::size_t tile_length = run_in_shared_memory(sizes, call.plan, tiling, slot_bytes, fused.policy(), device);
     const std::size_t tiles = divide_up(call.size + out.size(), tile_length);
     fused.set_run_length(tiling.with_one_row(), tile_length, RunLength::grows_with_input);
 
+    const bool has_few_tiles = tiles <= policy.few_tiles, holds_tiles = tiling.width > 1 || !may_skip,
+               attempts = are_short && has_few_tiles && !policy.when_short && !getenv("KX_NOTRY");
+    if (attempts || !holds_tiles) fused.rereads_elements();
+    using enum SegmentPath::Search;
     const auto for_each_tile = [&](const Layout& type) { return allocate_scratch(out.device(), tiles + 1, type.size); };
+    const SegmentPath path{.bounds = fused.traced().helper,
+                           .search = !has_few_tiles                                 ? earlier_launch
+                                     : policy.searches_together && tiling.width > 1 ? whole_team
+                                                                                    : each_lane,
+                           .tile_length = static_cast<std::int64_t>(tile_length),
+                           .first_segments =
+                               FusedCall::pointer_to<std::int64_t>(for_each_tile(layout_of<std::int64_t>)),
+                           .size = as_index(call.size),
+                           .segment_count = as_index(out.size()),
+                           .tile_count = as_index(tiles)};
+    const auto make_attempt = [&] {
+        return SegmentsKernel::Attempt{
+            2 * static_cast<std::int64_t>(policy.short_length), Ticket::in(Ticket::allocate(out.device())),
+            FusedCall::pointer_to<std::uint32_t>(allocate_scratch(out.device(), 1, sizeof(std::uint32_t)))};
+    };
     const SegmentsKernel kernel{.traced = fused.traced(),
                                 .tiling = tiling,
-                                .tile_length = static_cast<std::int64_t>(tile_length),
-                                .teams_find_tiles = tiles <= policy.most_tiles_found_by_teams && !getenv("KX_FIND"),
-                                .searches_together = policy.searches_together && tiling.width > 1,
+                                .path = path,
+                                .holds_tiles = holds_tiles,
+                                .attempt = attempts ? std::optional(make_attempt()) : std::nullopt,
                                 .out = fused.writer_of(out),
-                                .first_segments =
-                                    FusedCall::pointer_to<std::int64_t>(for_each_tile(layout_of<std::int64_t>)),
                                 .open_starts = FusedCall::pointer_to(for_each_tile(call.type), call.type),
                                 .open_ends = FusedCall::pointer_to(for_each_tile(call.type), call.type),
-                                .size = as_index(call.size),
-                                .segment_count = as_index(out.size()),
-                                .tile_count = as_index(tiles),
                                 .pass = fused.parameter(0)};
     const auto launch = [&](Pass pass, std::size_t groups) {
         fused.set(kernel.pass, static_cast<std::size_t>(pass));
         fused.launch(groups, tiling.group_size, kernel);
     };
-    if (!kernel.teams_find_tiles) launch(Pass::find_tiles, divide_up(tiles + 1, tiling.group_size));
+    if (attempts) launch(Pass::try_without_tiles, divide_up(out.size(), tiling.group_size));
+    if (!has_few_tiles) launch(Pass::find_tiles, divide_up(tiles + 1, tiling.group_size));
     launch(Pass::fold_tiles, divide_up(tiles, tiling.teams()));
-    if (tiles > 1) launch(Pass::join_tiles, divide_up(tiles, tiling.group_size));
+    if (tiles > 1 || attempts) launch(Pass::join_tiles, divide_up(tiles, tiling.group_size));
 }
 
 }  // namespace kiln::detail

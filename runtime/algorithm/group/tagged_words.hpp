@@ -15,7 +15,7 @@ struct Ticket {
     /// and touches no memory.
     Index take(const Team& team, Order order = Order::relaxed, const Value<bool>& is_needed = true) const;
 
-    /// It is 0 between launches.
+    /// It is 0 between calls.
     GlobalPointer<std::uint32_t> counter;
 };
 

@@ -17,7 +17,8 @@ constexpr Policy nvidia_gpu{
     .teams = Policy::Teams::subgroups_or_emulated,
     .passes = {.most_groups = 512},
     .map = {.light = {.group_size = 1024, .bytes_per_work_item = 16},
-            .general = {.group_size = 128, .bytes_per_work_item = 16}},
+            .general = {.group_size = 128, .bytes_per_work_item = 16},
+            .largest_recorded_in_general = 1 << 20},
     // A group takes long to end, so it should have a long share. But the last groups should be short beside the whole.
     .reduce = {.one_total = {.group_size = 512, .bytes_per_work_item = 64, .most_groups = 8192},
                .several_totals = {.group_size = 256, .bytes_per_work_item = 256, .most_groups = 8192},
@@ -42,7 +43,8 @@ constexpr Policy nvidia_gpu{
              .enough_teams = 8192,
              .short_chunk = 4096},
     .segments = {.sizes = {.group_size = 256, .bytes_per_work_item = 16, .run_bytes = 2 * kilobyte},
-                 .most_tiles_found_by_teams = 4096,
+                 .short_length = 12,
+                 .few_tiles = 4096,
                  .searches_together = true},
     .merge = {.group_size = 256, .run_bytes = 28 * kilobyte},
     .radix = {.method = Policy::Radix::Method::sort_tiles,
@@ -68,7 +70,7 @@ constexpr Policy portable_gpu = [] {
                          .by_key = {.group_size = 64, .bytes_per_work_item = 128}};
     // Smaller groups are within 2%, and waste fewer lanes on short lines. A ballot allows no more.
     policy.axis.sizes.group_size = policy.segments.sizes.group_size = 64;
-    policy.segments.most_tiles_found_by_teams = 0;
+    policy.segments.few_tiles = 0;
     return policy;
 }();
 
@@ -124,8 +126,8 @@ constexpr Policy simd_cpu{
     // On Zen 5 one lane alone multiplies sparse rows of 2, 5 and 16 entries 2.1, 1.7 and 1.5 times as fast. Random
     // lengths with those means give 0.6, 0.85 and 1.1.
     .segments = {.sizes = {.bytes_per_work_item = 4, .run_bytes = 32 * kilobyte},
-                 .when_short = {.group_size = 1, .bytes_per_work_item = 4, .run_bytes = 32 * kilobyte},
-                 .short_length = 32},
+                 .short_length = 32,
+                 .when_short = CoreSizes{.group_size = 1, .bytes_per_work_item = 4, .run_bytes = 32 * kilobyte}},
     .merge = {.group_size = 1, .run_bytes = 32 * kilobyte},
     .radix = {.runs = {.run_bytes = 256 * kilobyte, .most_groups = 256}},
 };

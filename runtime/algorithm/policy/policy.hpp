@@ -51,6 +51,9 @@ struct Policy {
         CoreSizes general;
         /// Whether a subgroup is two registers wide, where the functors gain from that.
         bool widens_subgroups = false;
+        /// A recorded map of up to so many elements takes the general sizes, whose groups start sooner. Outside a graph
+        /// that would not repay a second compilation.
+        std::size_t largest_recorded_in_general = 0;
     } map;
 
     struct Reduce {
@@ -94,11 +97,12 @@ struct Policy {
 
     struct Segments {
         CoreSizes sizes;
-        /// For short functors, and segments that have fewer elements than `short_length` on average.
-        CoreSizes when_short = {};
+        /// With short functors, segments that have fewer elements on average are taken by one work-item each.
         std::size_t short_length = 0;
-        /// With more, a first launch finds where the tiles start, which takes fewer loads in all.
-        std::size_t most_tiles_found_by_teams = SIZE_MAX;
+        /// For those. Without it, and with few tiles, a first launch tries to do without tiles.
+        std::optional<CoreSizes> when_short = {};
+        /// Up to so many, each team finds where its own starts. A launch for that takes fewer loads in all.
+        std::size_t few_tiles = SIZE_MAX;
         /// Whether a team's lanes try many segments at once, so that it waits for fewer loads in a row.
         bool searches_together = false;
     } segments;

@@ -9,17 +9,16 @@ class Chain {
 public:
     /// `copying` is empty, and must outlive the graph. `trips_left` may be 0.
     Chain(const CudaBackend& device, ModuleHandle& copying, Address trips_left)
-        : guard(trips_left), overlaps_(device.card.overlaps_launches), copying_(copying) {}
+        : trips_left_(trips_left), overlaps_(device.card.overlaps_launches), copying_(copying) {}
 
-    /// `parameters` end with `guard`.
-    void launch(LaunchConfiguration configuration, CUfunc_st* link, std::span<std::uint64_t> parameters) const;
+    /// `parameters` end with room for the one that a link has gained.
+    void launch(LaunchConfiguration configuration, CUfunc_st* link, std::span<std::uint64_t> parameters);
     /// The driver's own copy could neither start early nor be left out.
     void copy(Stream stream, Address to, Address from, std::size_t bytes);
 
-    const Address guard;
-
 private:
-    bool overlaps_;
+    Address trips_left_;
+    bool overlaps_, follows_the_test_ = true;
     ModuleHandle& copying_;
 };
 

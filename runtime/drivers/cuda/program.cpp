@@ -93,7 +93,6 @@ public:
                                                     narrow(shared_bytes),
                                                     handle};
                     if (stream.chain != nullptr) {
-                        parameters[count] = stream.chain->guard;
                         stream.chain->launch(shape, link(), {parameters.data(), count + 1});
                         return;
                     }
