@@ -82,9 +82,7 @@ std::string as_link_of_chain(std::string ptx, bool overlaps) {
     }})";
     // In this order, a kernel that has started knows that all but the one before it have ended.
     constexpr const char* wait = "griddepcontrol.wait; griddepcontrol.launch_dependents;";
-    ptx.insert(ptx.find('{', end_of_parameters) + 1, fmt::format(start, !overlaps           ? ""
-                                                                        : getenv("KX_LATE") ? "griddepcontrol.wait;"
-                                                                                            : wait));
+    ptx.insert(ptx.find('{', end_of_parameters) + 1, fmt::format(start, overlaps ? wait : ""));
     ptx.insert(end_of_parameters, ", .param .u64 kiln_trips_left");
     // The assembler would take such a load for one of a constant, and move it above the wait.
     if (overlaps) boost::replace_all(ptx, "ld.global.nc", "ld.global");

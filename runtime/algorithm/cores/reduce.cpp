@@ -70,8 +70,7 @@ MemoryRange core::reduce(const AlgorithmCall& call, const Accumulation& accumula
     fused.set_run_length(tiling, runs.length, RunLength::grows_with_input);
 
     const Device device = fused.device();
-    const bool has_partials = runs.groups > 1,
-               is_one_launch = fused.capabilities().groups_can_cooperate && !getenv("KX_TWO");
+    const bool has_partials = runs.groups > 1, is_one_launch = fused.capabilities().groups_can_cooperate;
     const std::size_t partial_count = has_partials ? runs.groups : 0;
     MemoryRange result = out == nullptr ? allocate_scratch(device, 1, call.type.size) : MemoryRange();
     const ReduceKernel kernel{

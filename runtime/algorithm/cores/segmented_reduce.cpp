@@ -232,7 +232,7 @@ void core::segmented_reduce(const AlgorithmCall& call, const Accumulation& accum
     fused.set_run_length(tiling.with_one_row(), tile_length, RunLength::grows_with_input);
 
     const bool has_few_tiles = tiles <= policy.few_tiles, holds_tiles = tiling.width > 1 || !may_skip,
-               attempts = are_short && has_few_tiles && !policy.when_short && !getenv("KX_NOTRY");
+               attempts = are_short && has_few_tiles && !policy.when_short;
     if (attempts || !holds_tiles) fused.rereads_elements();
     using enum SegmentPath::Search;
     const auto for_each_tile = [&](const Layout& type) { return allocate_scratch(out.device(), tiles + 1, type.size); };

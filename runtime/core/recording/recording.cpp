@@ -48,10 +48,8 @@ public:
         std::int64_t left = allowed;
         write_snapshot(trips_left_, &left, 1, sizeof left);
         if (loops) {
-            do {
-                loop_graph_->launch();
-                read(trips_left_, &left, 1, sizeof left);
-            } while (left > 0 && getenv("KX_HOST"));
+            loop_graph_->launch();
+            read(trips_left_, &left, 1, sizeof left);
         }
         while (!loops && left > 0) {
             if (!uses_graphs() || launch_graphs(1) != 0) steps_.submit_all();

@@ -46,7 +46,7 @@ void add_device(int ordinal, int version, Survey& survey, std::vector<std::uniqu
                           .ordinal = ordinal,
                           .has_pools = ask(DeviceAttribute::has_pools) != 0,
                           .has_loops = version >= 12'040,
-                          .overlaps_launches = version >= 12'040 && architecture >= 90 && !getenv("KX_SERIAL"),
+                          .overlaps_launches = version >= 12'040 && architecture >= 90,
                           .target = ptx_target(architecture)}));
 }
 

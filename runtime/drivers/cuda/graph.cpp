@@ -40,8 +40,7 @@ public:
         const Address trips_left = kind.trips_left != nullptr ? base_of(*kind.trips_left) + kind.trips_left->bits : 0;
         Chain chain(device, copying_, kind.stops_halfway ? trips_left : 0);
         if (kind.stops_halfway || (kind.is_brief && device.card.overlaps_launches)) stream->chain = &chain;
-        const GraphHandle graph =
-            trips_left != 0 && !getenv("KX_HOST") ? capture_loop(*stream, work, trips_left) : capture(*stream, work);
+        const GraphHandle graph = trips_left != 0 ? capture_loop(*stream, work, trips_left) : capture(*stream, work);
         executable_ = obtain<ExecutableHandle>(cuGraphInstantiateWithFlags, graph.get(), 0);
     }
 
