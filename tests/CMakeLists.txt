@@ -18,6 +18,10 @@ if(runtime/interop.cpp IN_LIST suite_sources)
     find_package(CLBlast REQUIRED)
     target_link_libraries(kiln_tests PRIVATE clblast)
 endif()
+if(array/everyday.cpp IN_LIST suite_sources)
+    find_path(KILN_EIGEN Eigen/Core PATH_SUFFIXES eigen3 REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+    target_include_directories(kiln_tests SYSTEM PRIVATE ${KILN_EIGEN})
+endif()
 add_custom_command(
     OUTPUT add_to_first.spv
     COMMAND spirv-as --target-env spv1.0 ${CMAKE_CURRENT_SOURCE_DIR}/runtime/add_to_first.spvasm -o add_to_first.spv
@@ -110,6 +114,7 @@ function(add_script_cases prefix)
 endfunction()
 
 add_subdirectory(system/processes)
+add_subdirectory(system/numpy)
 if(KILN_BUILD_MPI AND KILN_BUILD_EXAMPLES)
     add_subdirectory(mpi)
 endif()

@@ -103,6 +103,7 @@ DLManagedTensor* to_dlpack(X&& x, detail::Location where = detail::here()) {
     using namespace detail;
     using T = ElementOf<X>;
     const auto view = as_view(x, where);
+    if (view.strides().inner) throw_without_strides(view.shape());
     auto made = std::make_unique<ExportedTensor>(
         ExportedTensor{export_memory(view.source().memory_range(), WritableArray<X>), view.strides()});
     auto& [memory, strides, lengths, managed] = *made;

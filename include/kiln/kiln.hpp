@@ -13,10 +13,15 @@
 #include <kiln/algorithm/search.hpp>
 #include <kiln/algorithm/select.hpp>
 #include <kiln/algorithm/sort.hpp>
+#include <kiln/algorithm/statistics.hpp>
 #include <kiln/algorithm/transform.hpp>
 #include <kiln/algorithm/tridiagonal.hpp>
 #include <kiln/algorithm/tune.hpp>
+#include <kiln/array/along_axis.hpp>
+#include <kiln/array/creation.hpp>
+#include <kiln/array/npy.hpp>
 #include <kiln/array/operators.hpp>
+#include <kiln/array/printing.hpp>
 #include <kiln/array/random.hpp>
 #include <kiln/array/shaped.hpp>
 #include <kiln/array/views.hpp>

@@ -3,10 +3,13 @@
 #include "runtime/algorithm/cores/cores.hpp"
 #include "runtime/algorithm/cores/stored_call.hpp"
 #include "runtime/algorithm/replay.hpp"
+#include "runtime/algorithm/scattered_output.hpp"
 #include "runtime/algorithm/spreader.hpp"
+#include "runtime/array/line_totals.hpp"
 #include "runtime/core/command.hpp"
 #include "runtime/core/launches/launch.hpp"
 
+#include <kiln/algorithm/keep_axis.hpp>
 #include <kiln/algorithm/tridiagonal.hpp>
 #include <kiln/lang/debug.hpp>
 
@@ -28,12 +31,20 @@ Result spread(Result (Spreader::*offer)(Parameters...), std::type_identity_t<Par
     return result;
 }
 
-/// Calls the core, and again with smaller groups if the driver refuses its kernel's.
+/// Calls the core, and again once it has the totals that its expression needs, or with smaller groups if the driver
+/// refuses its kernel's.
 template <std::invocable Core>
-auto with_groups_that_fit(const Plan& plan, const Core& core) {
+auto until_it_fits(const Plan& plan, const Core& core) {
+    const ComputedTotals computed;
     for (std::size_t last_limit = SIZE_MAX;;) {
         try {
             return core();
+        } catch (const NeedsTotals& need) {
+            const LineTotals& totals = *need.totals;
+            const Device device = plan.queue ? plan.queue->device() : need.device ? *need.device : current_device();
+            const MemoryRange elements = allocate_scratch(device, totals.lines.count(), totals.type.size);
+            run_line_totals(totals, {elements, totals.type}, plan);
+            ComputedTotals::keep(need, elements);
         } catch (const GroupRefused& refusal) {
             if (plan.group_size != 0 || refusal.largest_group == 0 || refusal.largest_group >= last_limit) throw;
             last_limit = std::bit_floor(refusal.largest_group);
@@ -46,35 +57,62 @@ auto with_groups_that_fit(const Plan& plan, const Core& core) {
 template <std::invocable<const AlgorithmCall&> Core>
 auto with_effects_once(const AlgorithmCall& call, const Core& core) {
     try {
-        return with_groups_that_fit(call.plan, [&] { return core(call); });
+        return until_it_fits(call.plan, [&] { return core(call); });
     } catch (const ElementsHaveEffects& found) {
         const Destination stored(allocate_scratch(found.device, call.size, call.type.size), call.type);
         run_map(call, &stored);
         const StoredCall on_stored(stored, call.signature, call.plan, call.where);
-        return with_groups_that_fit(call.plan, [&] { return core(on_stored); });
+        return until_it_fits(call.plan, [&] { return core(on_stored); });
     }
 }
 
 MemoryRange reduce_on_its_device(const AlgorithmCall& call, const Accumulation& accumulation, const Destination* out,
                                  const Replay& replay) {
-    return with_groups_that_fit(call.plan,
-                                [&] { return replay.learn([&] { return core::reduce(call, accumulation, out); }); });
+    return until_it_fits(call.plan,
+                         [&] { return replay.learn([&] { return core::reduce(call, accumulation, out); }); });
 }
 
 std::optional<std::size_t> count_without_core(const AlgorithmCall& call, const Compaction& request) {
-    return call.size == 0 ? 0 : spread(&Spreader::compact, call, request);
+    if (call.size == 0) return 0;
+    return request.kept.is_scattered() || (request.second != nullptr && request.second->is_scattered())
+               ? std::nullopt
+               : spread(&Spreader::compact, call, request);
+}
+
+using Kept = ScatteredOutput::Needs;
+
+/// Makes the call again, with a contiguous output.
+template <std::invocable<const Destination&> Run>
+auto through_scratch(const Destination& out, Kept needs, const Plan& plan, Location where, const Run& run) {
+    const ScatteredOutput scattered(out, needs, plan, where);
+    if constexpr (std::is_void_v<std::invoke_result_t<Run, const Destination&>>) {
+        run(scattered.contiguous());
+        scattered.write_back();
+    } else {
+        auto result = run(scattered.contiguous());
+        scattered.write_back();
+        return result;
+    }
 }
 
 Span<const std::int64_t> compact_on_its_device(const AlgorithmCall& call, const Compaction& request) {
+    const auto into = [&](const Destination& kept, const Destination* second) {
+        return compact_on_its_device(call, {request.kind, kept, second, request.define_equality, request.accumulation});
+    };
+    if (request.kept.is_scattered())
+        return through_scratch(request.kept, Kept::its_elements, call.plan, call.where,
+                               [&](const Destination& dense) { return into(dense, request.second); });
+    if (request.second != nullptr && request.second->is_scattered())
+        return through_scratch(*request.second, Kept::its_elements, call.plan, call.where,
+                               [&](const Destination& dense) { return into(request.kept, &dense); });
     return Storage::view<const std::int64_t>(
         with_effects_once(call, [&](const AlgorithmCall& elements) { return core::compact(elements, request); }));
 }
 
-Lines lines_of(const Shape& shape, Axis axis) {
-    Lines lines{.length = shape[axis.index]};
-    for (std::size_t other = 0; other < shape.rank(); ++other)
-        if (other != axis.index) (other < axis.index ? lines.outer : lines.inner) *= shape[other];
-    return lines;
+bool can_be_one_launch(const AlgorithmCall& call) {
+    const Lines& lines = call.totals->lines;
+    return lines.length > 1 && (call.size == lines.count() || call.size == lines.count() * lines.length) &&
+           ComputedTotals::find(*call.totals) == nullptr;
 }
 
 // The passes never write both at once, so nothing else would notice in time.
@@ -105,9 +143,14 @@ void run_map(const AlgorithmCall& call, const Destination* out) {
     const char* const kind = out != nullptr ? "array assignment" : "for_each";
     if (out != nullptr) out->expect_size(kind, call.size);
     if (call.size == 0) return;
+    if (out != nullptr && out->is_scattered())
+        return through_scratch(*out, Kept::nothing, call.plan, call.where,
+                               [&](const Destination& dense) { run_map(call, &dense); });
     const Replay replay(kind, call, out);
     if (replay.launch() || spread(&Spreader::map, call, out)) return;
-    with_groups_that_fit(call.plan, [&] {
+    until_it_fits(call.plan, [&] {
+        if (call.totals != nullptr && out != nullptr && can_be_one_launch(call))
+            return core::map_lines(kind, call, *out);
         replay.learn([&] {
             core::map(kind, call, out);
             return MemoryRange();
@@ -116,7 +159,10 @@ void run_map(const AlgorithmCall& call, const Destination* out) {
 }
 
 void run_scatter(const AlgorithmCall& call, const Destination& out) {
-    if (call.size != 0) with_groups_that_fit(call.plan, [&] { core::scatter(call, out); });
+    if (out.is_scattered())
+        return through_scratch(out, Kept::its_elements, call.plan, call.where,
+                               [&](const Destination& dense) { return run_scatter(call, dense); });
+    if (call.size != 0) until_it_fits(call.plan, [&] { core::scatter(call, out); });
 }
 
 void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, void* result) {
@@ -131,6 +177,9 @@ void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, voi
 
 void run_reduce_into(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out) {
     if (out.size() != 1) throw_size_mismatch("reduce_into", 1, out.size());
+    if (out.is_scattered())
+        return through_scratch(out, Kept::nothing, call.plan, call.where,
+                               [&](const Destination& dense) { return run_reduce_into(call, accumulation, dense); });
     const Replay replay("reduce", call, &out, &accumulation);
     if (replay.launch() || spread(&Spreader::reduce_into, call, accumulation, out)) return;
     reduce_on_its_device(call, accumulation, &out, replay);
@@ -138,22 +187,38 @@ void run_reduce_into(const AlgorithmCall& call, const Accumulation& accumulation
 
 void run_scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanKind kind, const Destination& out) {
     out.expect_size("scan", call.size);
+    if (out.is_scattered())
+        return through_scratch(out, Kept::nothing, call.plan, call.where,
+                               [&](const Destination& dense) { return run_scan(call, accumulation, kind, dense); });
     if (call.size == 0 || spread(&Spreader::scan, call, accumulation, kind, out)) return;
     with_effects_once(call, [&](const AlgorithmCall& elements) { core::scan(elements, accumulation, kind, out); });
 }
 
 void run_axis_reduce(const AlgorithmCall& call, const Accumulation& accumulation, const Shape& shape, Axis axis,
                      const Destination& out) {
-    const Lines lines = lines_of(shape, axis);
+    const Lines lines = Lines::of(shape, axis.in(shape));
     out.expect_size("reduce along an axis", lines.outer * lines.inner);
-    if (out.size() != 0)
-        with_groups_that_fit(call.plan, [&] { core::along_lines(call, accumulation, lines, {}, out); });
+    if (out.is_scattered())
+        return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
+            return run_axis_reduce(call, accumulation, shape, axis, dense);
+        });
+    if (out.size() != 0) until_it_fits(call.plan, [&] { core::along_lines(call, accumulation, lines, {}, out); });
+}
+
+void run_line_totals(const LineTotals& totals, const Destination& out, const Plan& plan) {
+    totals.with_call(plan, [&](const AlgorithmCall& terms, const Accumulation& accumulation) {
+        run_axis_reduce(terms, accumulation, totals.shape, Axis{totals.axis}, out);
+    });
 }
 
 void run_axis_scan(const AlgorithmCall& call, const Accumulation& accumulation, const Shape& shape, Axis axis,
                    ScanKind kind, const Destination& out) {
-    const Lines lines = lines_of(shape, axis);
+    const Lines lines = Lines::of(shape, axis.in(shape));
     out.expect_size("scan along an axis", call.size);
+    if (out.is_scattered())
+        return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
+            return run_axis_scan(call, accumulation, shape, axis, kind, dense);
+        });
     if (call.size == 0) return;
     with_effects_once(
         call, [&](const AlgorithmCall& elements) { core::along_lines(elements, accumulation, lines, kind, out); });
@@ -188,12 +253,20 @@ Span<const std::int64_t> start_compaction(const AlgorithmCall& call, const Compa
 
 Binning run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out,
                       bool clears_out) {
+    if (out.is_scattered())
+        return through_scratch(out, Kept::its_elements, call.plan, call.where, [&](const Destination& dense) {
+            return run_histogram(call, accumulation, dense, clears_out);
+        });
     if (out.size() == 0 || (clears_out && spread(&Spreader::count_bins, call, accumulation, out))) return Binning::done;
-    return with_groups_that_fit(call.plan, [&] { return core::histogram(call, accumulation, out, clears_out); });
+    return until_it_fits(call.plan, [&] { return core::histogram(call, accumulation, out, clears_out); });
 }
 
 void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation,
                           FunctionRef<Routine()> define_bounds, const Destination& out) {
+    if (out.is_scattered())
+        return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
+            return run_segmented_reduce(call, accumulation, define_bounds, dense);
+        });
     if (out.size() == 0) return;
     with_effects_once(call, [&](const AlgorithmCall& elements) {
         core::segmented_reduce(elements, accumulation, define_bounds, out);
@@ -203,6 +276,10 @@ void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumul
 void run_merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routine()> define_less,
                const Destination& out) {
     out.expect_size("merge", call.size);
+    if (out.is_scattered())
+        return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
+            return run_merge(call, first_size, define_less, dense);
+        });
     if (call.size == 0) return;
     with_effects_once(call,
                       [&](const AlgorithmCall& elements) { core::merge(elements, first_size, define_less, out); });
@@ -210,25 +287,46 @@ void run_merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Ro
 
 void run_sort(const Sorting& sorting) {
     Builder::expect_no_trace(sorting.where);
+    const auto sort_these = [&](const Destination& keys, const Destination* values) {
+        run_sort({sorting.signature, keys, values, sorting.define_less, sorting.bits, sorting.is_stable, sorting.plan,
+                  sorting.where});
+    };
+    if (sorting.keys.is_scattered())
+        return through_scratch(sorting.keys, Kept::its_elements, sorting.plan, sorting.where,
+                               [&](const Destination& dense) { return sort_these(dense, sorting.values); });
+    if (sorting.values != nullptr && sorting.values->is_scattered())
+        return through_scratch(*sorting.values, Kept::its_elements, sorting.plan, sorting.where,
+                               [&](const Destination& dense) { return sort_these(sorting.keys, &dense); });
     if (sorting.values != nullptr) expect_fitting_payloads(sorting);
     if (sorting.keys.size() < 2 || spread(&Spreader::sort, sorting)) return;
-    with_groups_that_fit(sorting.plan, [&] { core::sort(sorting); });
+    until_it_fits(sorting.plan, [&] { core::sort(sorting); });
 }
 
 // The last three take no sizes from a plan.
 
 void run_transpose(const AlgorithmCall& call, const Shape& shape, const Destination& out) {
-    with_groups_that_fit({}, [&] { core::transpose(call, shape, out); });
+    if (out.is_scattered())
+        return through_scratch(out, Kept::nothing, call.plan, call.where,
+                               [&](const Destination& dense) { return run_transpose(call, shape, dense); });
+    until_it_fits({.queue = call.plan.queue}, [&] { core::transpose(call, shape, out); });
 }
 
 template <std::floating_point T>
 void run_matmul(const Product<T>& product) {
-    if (product.out.size() != 0) with_groups_that_fit({}, [&] { core::matmul(product); });
+    if (product.out.is_scattered())
+        return through_scratch(product.out, Kept::nothing, product.plan, product.where, [&](const Destination& dense) {
+            return run_matmul<T>({product.a, product.b, product.finish, dense, product.plan, product.where});
+        });
+    if (product.out.size() != 0) until_it_fits({.queue = product.plan.queue}, [&] { core::matmul(product); });
 }
 
 template <std::floating_point T>
 void run_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destination& out) {
-    if (call.size != 0) with_groups_that_fit({}, [&] { core::solve_tridiagonal<T>(call, length, out); });
+    if (out.is_scattered())
+        return through_scratch(out, Kept::nothing, call.plan, call.where,
+                               [&](const Destination& dense) { return run_tridiagonal<T>(call, length, dense); });
+    if (call.size != 0)
+        until_it_fits({.queue = call.plan.queue}, [&] { core::solve_tridiagonal<T>(call, length, out); });
 }
 
 template void run_matmul(const Product<float>&);

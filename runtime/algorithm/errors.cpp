@@ -4,6 +4,7 @@
 
 #include <kiln/algorithm/by_key.hpp>
 #include <kiln/algorithm/matrix.hpp>
+#include <kiln/algorithm/statistics.hpp>
 #include <kiln/tree/error.hpp>
 
 #include <fmt/core.h>
@@ -12,6 +13,12 @@ namespace kiln::detail {
 
 void expect_no_recording(const char* form_to_use, Location where) {
     if (is_recording()) throw_result_in_recording(form_to_use, where);
+}
+
+void expect_elements(const char* kind, std::size_t count, Location where) {
+    if (count == 0)
+        throw LaunchError(fmt::format("kiln::{} ({}): there are no elements. Use reduce, with a first value.", kind,
+                                      describe(where)));
 }
 
 void expect_within(const char* kind, std::size_t index, std::size_t size) {

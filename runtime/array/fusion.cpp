@@ -22,16 +22,33 @@ Destination::Destination(const Layout& element, std::initializer_list<Destinatio
     }
 }
 
+Destination::Destination(const MemoryRange& elements, const Layout& element, const Strides& strides)
+    : Destination(elements, element) {
+    if (strides.is_contiguous()) {
+        *this = slice(static_cast<std::size_t>(strides.offset), strides.shape.size());
+        return;
+    }
+    strides.expect_distinct_elements();
+    columns.front().view = std::make_shared<Column::Scattered>(Column::Scattered{strides, 0, strides.shape.size()});
+}
+
 Destination Destination::slice(std::size_t offset, std::size_t count) const {
     Destination part = *this;
-    for (Column& column : part.columns)
-        column.elements = detail::slice(column.elements, offset, count, column.type->size);
+    for (Column& column : part.columns) {
+        if (!column.view) {
+            column.elements = detail::slice(column.elements, offset, count, column.type->size);
+            continue;
+        }
+        const auto& [strides, first, whole] = *column.view;
+        const std::size_t checked = detail::slice({nullptr, first, whole}, offset, count, 1).bits;
+        column.view = std::make_shared<Column::Scattered>(Column::Scattered{strides, checked, count});
+    }
     return part;
 }
 
 Destination Destination::scratch() const {
     Destination other = *this;
-    for (Column& column : other.columns) column.elements = allocate_scratch(device(), size(), column.type->size);
+    for (Column& column : other.columns) column = {allocate_scratch(device(), size(), column.type->size), column.type};
     return other;
 }
 
@@ -62,6 +79,7 @@ void Cursor::store(const Destination& out, std::span<const Operand> leaves) cons
     if (streams_ == nullptr || stores_ == Stores::refused || out.size() != streams_->whole_size)
         record::refuse("store() needs each of its elements to be read once and in its own place, which a gather, a "
                        "view, a broadcast or a search does not do. Assign the array first.");
+    if (out.is_scattered()) record::refuse("store() needs an output without gaps. Assign to the view instead.");
     if (stores_ == Stores::skipped) return;
     for (const Column& column : out.slice(distance_, streams_->size).columns) {
         const auto own = leaves.first(column.type->leaves.size());

@@ -101,18 +101,32 @@ Value<I> shifted_coordinate(const Value<I>& own, std::int64_t distance, std::int
     return rule == Boundary::wrap ? wrapped : min(wrapped, whole - 1 - wrapped);
 }
 
+Index through_inner(const Strides& strides, const Index& index) {
+    if (strides.inner) return source_index(*strides.inner, Cursor(index));
+    return index;
+}
+
 }  // namespace
 
 std::span<const Operand> Cursor::coordinates(const Shape& shape) const {
     if (!known_ || known_->shape != shape) {
         known_ = with_index_type(shape.size(), [&]<class I>(I) {
             Coordinates found{shape};
-            Operand rest = Access::operand(cast<I>(index_));
-            for (std::size_t axis = shape.rank(); axis-- > 1;) {
-                const std::size_t length = shape.size() == 0 ? 1 : shape[axis];
-                std::tie(rest, found.along[axis]) = row_and_column(as<I>(rest), length);
+            const auto take_apart = [&](Operand flat, std::size_t first, std::size_t end) {
+                if (first == end) return;
+                for (std::size_t axis = end; --axis > first;)
+                    std::tie(flat, found.along[axis]) =
+                        row_and_column(as<I>(flat), shape.size() == 0 ? 1 : shape[axis]);
+                found.along[first] = flat;
+            };
+            if (const std::optional<std::size_t> axis = fused_axis_in(shape)) {
+                const auto& [outer, along, inner] = streams_->fused->place;
+                take_apart(outer, 0, *axis);
+                found.along[*axis] = along;
+                take_apart(inner, *axis + 1, shape.rank());
+            } else {
+                take_apart(Access::operand(cast<I>(index_)), 0, shape.rank());
             }
-            found.along[0] = rest;
             return found;
         });
     }
@@ -121,11 +135,13 @@ std::span<const Operand> Cursor::coordinates(const Shape& shape) const {
 
 Index source_index(const Strides& strides, const Cursor& cursor) {
     const auto coordinates = cursor.coordinates(strides.shape);
-    return with_index_type(std::max(strides.source_size, strides.shape.size()), [&]<class I>(I) -> Index {
-        const Value<I> index = stepped<I>(strides, coordinates);
-        if (coordinates.size() > 1 && strides.steps[coordinates.size() - 1] == 1) return likely_consecutive(index);
-        return index;
-    });
+    return through_inner(strides,
+                         with_index_type(std::max(strides.source_size, strides.shape.size()), [&]<class I>(I) -> Index {
+                             const Value<I> index = stepped<I>(strides, coordinates);
+                             if (coordinates.size() > 1 && strides.steps[coordinates.size() - 1] == 1)
+                                 return likely_consecutive(index);
+                             return index;
+                         }));
 }
 
 Index source_index(const Strides& strides, std::span<const Operand> coordinates, Location where) {
@@ -134,7 +150,17 @@ Index source_index(const Strides& strides, std::span<const Operand> coordinates,
                                    to_string(strides.shape), coordinates.size())
                            .c_str(),
                        where);
-    return stepped<std::int64_t>(strides, coordinates);
+    return through_inner(strides, stepped<std::int64_t>(strides, coordinates));
+}
+
+PlaceOnLine place_on_line(const Lines& lines, const Cursor& cursor) {
+    const auto parts = cursor.coordinates({lines.outer, lines.length, lines.inner});
+    return {as<std::int64_t>(parts[0]), as<std::int64_t>(parts[1]), as<std::int64_t>(parts[2])};
+}
+
+Index index_on_line(const Lines& lines, const PlaceOnLine& place, const Index& along) {
+    const Index row = place.outer * as_index(lines.length) + along;
+    return likely_consecutive(lines.inner == 1 ? row : Index(row * as_index(lines.inner) + place.inner));
 }
 
 Index shifted_index(const Shape& shape, const Shift& shift, Boundary rule, const Cursor& cursor,

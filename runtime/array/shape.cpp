@@ -18,14 +18,23 @@ std::size_t Shape::operator[](std::size_t axis) const {
 // Empty axes count as 1, so that no stride overflows either.
 void Shape::append(std::size_t length) {
     constexpr std::size_t most = std::size_t{1} << 62;
-    std::size_t room = most;
-    for (std::size_t axis = 0; axis < rank_; ++axis) room /= std::max(lengths_[axis], std::size_t{1});
-    if (rank_ == max_rank || length > room)
+    std::size_t product = std::max(length, std::size_t{1});
+    bool overflows = false;
+    for (std::size_t axis = 0; axis < rank_; ++axis)
+        overflows |= __builtin_mul_overflow(product, std::max(lengths_[axis], std::size_t{1}), &product);
+    if (rank_ == max_rank || overflows || product > most)
         throw LaunchError(
             fmt::format("kiln: a shape has at most {} axes and 2^62 elements; {} cannot take an axis of {}.", max_rank,
                         to_string(*this), length));
     lengths_[rank_++] = length;
     size_ *= length;
+}
+
+std::size_t Axis::in(const Shape& shape) const {
+    const auto rank = static_cast<std::int64_t>(shape.rank());
+    if (number >= rank || number < -rank)
+        throw LaunchError(fmt::format("kiln: an array of shape {} has no axis {}.", to_string(shape), number));
+    return static_cast<std::size_t>(number < 0 ? number + rank : number);
 }
 
 std::string to_string(const Shape& shape) {
@@ -41,6 +50,14 @@ std::size_t distance_of(std::int64_t step) {
     return step < 0 ? 0 - static_cast<std::size_t>(step) : static_cast<std::size_t>(step);
 }
 
+std::size_t place_of(std::int64_t index, std::size_t axis, const Shape& shape) {
+    if (index >= 0) return static_cast<std::size_t>(index);
+    if (distance_of(index) > shape[axis])
+        throw LaunchError(fmt::format("kiln::sliced: the index {} would leave axis {} of the shape {}.", index, axis,
+                                      to_string(shape)));
+    return shape[axis] - distance_of(index);
+}
+
 /// How many elements lie from the offset to the axis's end, in the direction of the step.
 std::size_t room_for(std::size_t offset, std::ptrdiff_t step, std::size_t length) {
     if (offset >= length) return 0;
@@ -52,6 +69,7 @@ std::size_t room_for(std::size_t offset, std::ptrdiff_t step, std::size_t length
 
 Shape broadcast(const Shape& a, const Shape& b) {
     if (a.rank() < b.rank()) return broadcast(b, a);
+    if (b.rank() == 0 || a == b) return a;
     const std::size_t missing = a.rank() - b.rank();
     Shape common;
     for (std::size_t axis = 0; axis < a.rank(); ++axis) {
@@ -64,12 +82,35 @@ Shape broadcast(const Shape& a, const Shape& b) {
     return common;
 }
 
-Shape without_axis(const Shape& shape, Axis axis) {
-    static_cast<void>(shape[axis.index]);
-    Shape rest;
+Shape with_axis_replaced(const Shape& shape, std::size_t axis, const Shape& others) {
+    Shape result;
+    for (std::size_t own = 0; own < shape.rank(); ++own) {
+        if (own != axis) result.append(shape[own]);
+        for (std::size_t other = 0; own == axis && other < others.rank(); ++other) result.append(others[other]);
+    }
+    return result;
+}
+
+Lines Lines::of(const Shape& shape, std::size_t axis) {
+    Lines lines{.length = shape[axis]};
     for (std::size_t other = 0; other < shape.rank(); ++other)
-        if (other != axis.index) rest.append(shape[other]);
-    return rest;
+        if (other != axis) (other < axis ? lines.outer : lines.inner) *= shape[other];
+    return lines;
+}
+
+void NewShape::append(std::int64_t length) {
+    if (length == -1 && open_axis_) throw LaunchError("kiln::reshape: only one length may be -1.");
+    if (length == -1) open_axis_ = known_.rank();
+    known_.append(length == -1 ? 1 : to_size(length));
+}
+
+Shape NewShape::with_size(std::size_t size) const {
+    if (!open_axis_) return known_;
+    if (known_.size() == 0 || size % known_.size() != 0)
+        throw LaunchError(
+            fmt::format("kiln::reshape: no one length in the place of -1 gives {} elements, since the others give {}.",
+                        size, known_.size()));
+    return with_axis_replaced(known_, *open_axis_, size / known_.size());
 }
 
 Strides Strides::contiguous(const Shape& shape, std::size_t size) {
@@ -103,6 +144,7 @@ Strides Strides::spanning(const Shape& shape, std::span<const std::int64_t> step
 }
 
 void Strides::expect_distinct_elements() const {
+    if (inner) inner->expect_distinct_elements();
     for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
         std::size_t reach_of_finer_axes = 0;
         for (std::size_t other = 0; other < shape.rank(); ++other)
@@ -116,10 +158,18 @@ void Strides::expect_distinct_elements() const {
 }
 
 bool Strides::is_contiguous() const {
-    const Strides dense = contiguous(shape, shape.size());
-    for (std::size_t axis = 0; axis < shape.rank(); ++axis)
-        if (shape[axis] > 1 && steps[axis] != dense.steps[axis]) return shape.size() == 0;
-    return true;
+    std::size_t dense = 1;
+    for (std::size_t axis = shape.rank(); axis-- > 0; dense *= shape[axis])
+        if (shape[axis] > 1 && steps[axis] != static_cast<std::int64_t>(dense)) return shape.size() == 0;
+    return !inner;
+}
+
+Strides Strides::reshaped(const Shape& other) const {
+    Strides result = contiguous(other, shape.size());
+    if (other == shape) return *this;
+    if (is_contiguous()) result.source_size = source_size, result.offset = offset;
+    else result.inner = std::make_shared<Strides>(*this);
+    return result;
 }
 
 Strides Strides::permuted(std::span<const std::size_t> axes) const {
@@ -129,7 +179,7 @@ Strides Strides::permuted(std::span<const std::size_t> axes) const {
     if (!std::ranges::is_permutation(axes, backwards))
         throw LaunchError(fmt::format("kiln::transposed: {{{}}} does not name each axis of the shape {} once.",
                                       fmt::join(axes, ", "), to_string(shape)));
-    Strides result{{}, source_size, offset};
+    Strides result{{}, source_size, offset, {}, inner};
     for (const std::size_t axis : axes) {
         result.steps[result.shape.rank()] = steps[axis];
         result.shape.append(shape[axis]);
@@ -138,10 +188,11 @@ Strides Strides::permuted(std::span<const std::size_t> axes) const {
 }
 
 Strides Strides::sliced(std::span<const Cut> cuts) const {
-    Strides result{{}, source_size, offset};
+    static const Cut whole_axis{Slice{}};
+    Strides result{{}, source_size, offset, {}, inner};
     for (std::size_t axis = 0; axis < std::max(shape.rank(), cuts.size()); ++axis) {
-        const Cut cut = axis < cuts.size() ? cuts[axis] : Slice{};
-        const Slice& slice = cut.slice;
+        const Cut& cut = axis < cuts.size() ? cuts[axis] : whole_axis;
+        const Slice slice = cut.index ? Slice{place_of(*cut.index, axis, shape), 1} : cut.slice;
         if (slice.step == 0) throw LaunchError("kiln::sliced: a step cannot be 0.");
         const std::size_t first = slice.offset.value_or(slice.step < 0 && shape[axis] != 0 ? shape[axis] - 1 : 0);
         const std::size_t room = room_for(first, slice.step, shape[axis]), count = slice.count.value_or(room);
@@ -151,11 +202,11 @@ Strides Strides::sliced(std::span<const Cut> cuts) const {
                             "the shape {}.",
                             count, first, slice.step, axis, to_string(shape)));
         result.offset += static_cast<std::int64_t>(first) * steps[axis];
-        if (cut.drops_axis) continue;
+        if (cut.index) continue;
         result.steps[result.shape.rank()] = steps[axis] * (count > 1 ? slice.step : 1);
         result.shape.append(count);
     }
-    if (result.shape.size() == 0) result.offset = 0;
+    if (result.shape.size() == 0) result.offset = 0, result.inner = nullptr;
     return result;
 }
 
@@ -163,15 +214,15 @@ Strides Strides::broadcast_to(const Shape& larger) const {
     if (broadcast(shape, larger) != larger)
         throw LaunchError(
             fmt::format("kiln: the shape {} does not broadcast to {}.", to_string(shape), to_string(larger)));
-    Strides result{larger, source_size, offset};
+    Strides result{larger, source_size, offset, {}, inner};
     for (std::size_t axis = 0; axis < shape.rank(); ++axis)
         result.steps[axis + larger.rank() - shape.rank()] = shape[axis] == 1 ? 0 : steps[axis];
     return result;
 }
 
-void throw_scattered_output(const Shape& shape) {
-    throw LaunchError(fmt::format("kiln: this view of shape {} has gaps or another order than its buffer. It can be "
-                                  "assigned to, but an algorithm's output must be contiguous.",
+void throw_without_strides(const Shape& shape) {
+    throw LaunchError(fmt::format("kiln: this view of shape {} was reshaped from one with gaps, and has no strides. "
+                                  "Copy it with eval_shaped first.",
                                   to_string(shape)));
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/cache/stored_kernel.hpp"
 
+#include "runtime/core/files.hpp"
 #include <kiln/tree/error.hpp>
 
 #include <fmt/format.h>
@@ -7,7 +8,6 @@
 #include <xxhash.h>
 
 #include <fstream>
-#include <random>
 
 namespace kiln::detail {
 namespace {
@@ -131,17 +131,8 @@ std::string read_file(const std::filesystem::path& path) {
 
 void replace_file(const std::filesystem::path& path, std::string_view bytes) {
     if (bytes.size() > largest_file) throw Error("it would be larger than the limit of 1 GB");
-    std::random_device random;
-    const std::filesystem::path partial = fmt::format("{}.{:08x}{:08x}.partial", path.string(), random(), random());
-    std::ofstream file(partial, std::ios::binary);
-    file << bytes;
-    file.close();
-    std::error_code error(file ? 0 : errno, std::generic_category());
-    if (file) std::filesystem::rename(partial, path, error);
-    if (file && !error) return;
-    std::error_code ignored;
-    std::filesystem::remove(partial, ignored);
-    throw Error(error.message());
+    if (const std::error_code error = replace_file(path, [&](std::ostream& file) { file << bytes; }))
+        throw Error(error.message());
 }
 
 }  // namespace kiln::detail

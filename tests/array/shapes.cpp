@@ -224,7 +224,10 @@ TEST_CASE("shapes that do not fit are a LaunchError") {
     CHECK_ERROR(LaunchError, "a step cannot be 0", sliced(m, Slice{.step = 0}));
     CHECK_ERROR(LaunchError, "does not name each axis", transposed(m, {1, 1}));
     CHECK_ERROR(LaunchError, "a distance for each axis", shifted(m, 1, Boundary::wrap));
-    CHECK_ERROR(LaunchError, "must be contiguous", sort(transposed(m)));
+    CHECK_ERROR(LaunchError, "only one length may be -1", reshape(x, {-1, -1}));
+    CHECK_ERROR(LaunchError, "no one length in the place of -1", reshape(x, {-1, 4}));
+    CHECK_ERROR(LaunchError, "has no axis -3", sum(m, Axis{-3}));
+    CHECK_ERROR(LaunchError, "index -3 would leave axis 0", sliced(m, -3));
 }
 
 }  // namespace

@@ -14,8 +14,8 @@ concept InitialValue = detail::DataOrTuple<T> || requires(const T& init) {
 
 /// A functor that combines or transforms elements.
 template <class F>
-concept AlgorithmFunctor =
-    KernelFunctor<F> && !std::same_as<F, Plan> && !ArrayLike<F> && !std::same_as<F, Axis> && !StorableType<F>;
+concept AlgorithmFunctor = KernelFunctor<F> && !std::same_as<F, Plan> && !ArrayLike<F> && !std::same_as<F, Axis> &&
+                           !std::same_as<F, KeepAxis> && !StorableType<F>;
 
 namespace detail {
 

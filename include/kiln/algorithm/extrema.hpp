@@ -92,9 +92,9 @@ constexpr auto extreme_elements_along_axis() {
                                             Location where = here()) -> ShapedSpan<std::int64_t> {
         auto out = one_for_each_line<std::int64_t>(x, axis, plan);
         const Shape shape = as_expression(x).shape();
-        Strides along{shape, shape[axis.index]};
-        along.steps[axis.index] = 1;
-        const View<Iota<std::int64_t>, false> places(Iota<std::int64_t>(shape[axis.index]), along);
+        Strides along{shape, shape[axis.in(shape)]};
+        along.steps[axis.in(shape)] = 1;
+        const View<Iota<std::int64_t>, false> places(Iota<std::int64_t>(shape[axis.in(shape)]), along);
         const auto op = extreme_of<IsLargest>(less);
         const auto how = accumulation<Tuple<ElementOf<X>, std::int64_t>, std::int64_t, IndexOfRanked>(no_initial, op);
         run_axis_reduce(how.call(kiln::map(Ranked{}, x, places), plan, where), how, shape, axis, destination(out));

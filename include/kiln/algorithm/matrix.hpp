@@ -49,13 +49,17 @@ inline constexpr auto transpose = []<ArrayLike X, WritableArray Out>(const X& ma
     else run_transpose(call_on<ElementOf<Out>>(window(matrix, 0, shape.size()), plan, where), shape, result);
 };
 
-/// The matrix product. `out` gets `f(total)`, or `f(total, row, column)`.
-inline constexpr auto matmul =
+namespace detail {
+
+template <ArrayLike A, ArrayLike B>
+using ProductElement = ResultOf<std::multiplies<>, ElementOf<A>, ElementOf<B>>;
+
+inline constexpr auto multiply_into =
     detail::with_default<3, detail::Unchanged>([]<ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor F>(
                                                    const A& a, const B& b, Out&& out, F f, const Plan& plan = {},
                                                    detail::Location where = detail::here()) -> void {
         using namespace detail;
-        using T = SumOf<ResultOf<std::multiplies<>, ElementOf<A>, ElementOf<B>>>;
+        using T = SumOf<ProductElement<A, B>>;
         static_assert(std::floating_point<T>, "kiln: matmul multiplies floating-point numbers; write cast<float>(a)");
         const auto finish = [&](const Value<T>& total, const Index& row, const Index& column) {
             const auto leaves = [](const auto& result) {
@@ -75,6 +79,22 @@ inline constexpr auto matmul =
                        destination_for("matmul", out, shape_of_product(left, right)),
                        plan,
                        where});
+    });
+
+}  // namespace detail
+
+/// The matrix product. `matmul(a, b, out[, f])` gives `out` each `f(total)`, or `f(total, row, column)`. `matmul(a, b)`
+/// returns a new array.
+inline constexpr auto matmul = detail::overloads(
+    detail::multiply_into,
+    []<ArrayLike A, ArrayLike B>(const A& a, const B& b, const Plan& plan = {},
+                                 detail::Location where = detail::here()) -> ShapedSpan<detail::ProductElement<A, B>> {
+        using namespace detail;
+        const Shape shape = shape_of_product(as_expression(a).shape(), as_expression(b).shape());
+        auto out =
+            kiln::reshape(Buffer<ProductElement<A, B>>(shape.size(), uninitialized, device_for(plan, a, b)), shape);
+        multiply_into(a, b, out, plan, where);
+        return out;
     });
 
 }  // namespace kiln

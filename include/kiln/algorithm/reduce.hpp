@@ -1,7 +1,7 @@
 // Reductions. `init` is used once and sets the result's type; `op` must be associative, and order is kept.
 #pragma once
 
-#include <kiln/algorithm/accumulation.hpp>
+#include <kiln/algorithm/keep_axis.hpp>
 
 namespace kiln {
 namespace detail {
@@ -65,6 +65,11 @@ struct Reduce {
         return (*this)(x, axis, init, std::plus<>{}, plan, where);
     }
 
+    template <ArrayLike X, InitialValue Init, AlgorithmFunctor Op = std::plus<>>
+    auto operator()(const X& x, KeepAxis axis, Init init, Op op = {}, Location where = here()) const {
+        return detail::reduced<AccumulatorOf<Init>>(x, axis, init, op, where);
+    }
+
     template <ArrayLike X>
     auto operator()(const X& x, const Plan& plan = {}, Location where = here()) const {
         return (*this)(x, ElementOf<X>{}, plan, where);
@@ -118,7 +123,8 @@ using ProductOf = decltype(zero_of_product<A, B>());
 
 }  // namespace detail
 
-/// `reduce(x)`, `reduce(x, init)`, `reduce(x, init, op)`. With an `Axis` after `x`, the result is a new `ShapedSpan`.
+/// `reduce(x)`, `reduce(x, init)`, `reduce(x, init, op)`. With an `Axis` after `x`, the result is a new `ShapedSpan`,
+/// and with a `KeepAxis` an expression.
 inline constexpr detail::Reduce reduce;
 /// `reduce_into(out, x, init, op)` leaves the result in the one element of `out`, and does not wait.
 inline constexpr detail::ReduceInto reduce_into;
@@ -136,6 +142,11 @@ auto sum(const X& x, const Plan& plan = {}, detail::Location where = detail::her
 template <ArrayLike X>
 auto sum(const X& x, Axis axis, const Plan& plan = {}, detail::Location where = detail::here()) {
     return reduce(x, axis, detail::SumOf<detail::ElementOf<X>>{}, plan, where);
+}
+
+template <ArrayLike X>
+auto sum(const X& x, KeepAxis axis, detail::Location where = detail::here()) {
+    return reduce(x, axis, detail::SumOf<detail::ElementOf<X>>{}, std::plus<>{}, where);
 }
 
 /// Integers are multiplied, too, in 64 bits.

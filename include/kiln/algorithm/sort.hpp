@@ -27,6 +27,40 @@ void sort_stored(const Keys& keys, const Destination* values, const Less& less, 
               [&] { return define_functor<bool, T, T>(ordering(less)); }, key_bits<T, Less>(), is_stable, plan, where});
 }
 
+inline constexpr std::size_t longest_sorted_selection = std::size_t{1} << 14;
+
+/// As Floyd and Rivest do: a sample gives two pivots, between which the element almost surely lies with few others.
+template <StorableType T, class Less>
+void select_nth(const Span<T>& x, std::size_t n, const Less& less, const Plan& plan, Location where) {
+    constexpr std::size_t samples = 4096, most_rounds = 12;
+    const auto before = ordering(less);
+    const auto sample = scratch<T>(samples, x.device());
+    std::size_t first = 0, size = x.size(), margin = 96;
+    for (std::uint64_t round = 0; size > longest_sorted_selection && round < most_rounds; ++round) {
+        const Span<T> part = x.slice(first, size);
+        kiln::assign(sample, kiln::gather(part, kiln::uniform<std::uint64_t>(samples, round) % size), plan, where);
+        sort_stored(sample, nullptr, less, false, plan, where);
+        const std::size_t rank = (n - first) * samples / size, low = rank - std::min(rank, margin),
+                          high = std::min(rank + margin, samples - 1);
+        const std::size_t early = stable_partition(
+            part, [&](const auto& value) { return before(value, sample[as_index(low)]); }, plan, where);
+        if (n - first < early) {
+            size = early;
+            continue;
+        }
+        const std::size_t between = stable_partition(
+            part.slice(early, size - early), [&](const auto& value) { return !before(sample[as_index(high)], value); },
+            plan, where);
+        const bool is_between = n - first < early + between;
+        if (is_between && low == high) return;
+        // Where many are equivalent, one pivot alone tells them from the rest.
+        if (is_between && between > size / 2) margin = 0;
+        first += is_between ? early : early + between;
+        size = is_between ? between : size - early - between;
+    }
+    sort_stored(x.slice(first, size), nullptr, less, false, plan, where);
+}
+
 template <bool IsStable>
 constexpr auto sort_of_keys() {
     return with_default<1, std::less<>>([]<WritableArray X, AlgorithmFunctor Less>(
@@ -71,7 +105,18 @@ inline constexpr auto nth_element = detail::with_default<2, std::less<>>(
         X&& x, Place index, Less less, const Plan& plan = {}, detail::Location where = detail::here()) -> void {
         const std::size_t n = detail::to_size(index);
         detail::expect_within("nth_element", n, x.size());
-        if (n < x.size()) sort(x, less, plan, where);
+        if (n == x.size()) return;
+        // Only the host can act on how many elements lie before a pivot.
+        if (x.size() <= detail::longest_sorted_selection || detail::is_recording() ||
+            detail::is_spread(detail::destination(x).columns.front().elements)) {
+            sort(x, less, plan, where);
+        } else if constexpr (BufferOrSpan<X>) {
+            detail::select_nth(x.slice(0, x.size()), n, less, plan, where);
+        } else {
+            const auto elements = detail::scratch_copy(x, x.device(), plan, where);
+            detail::select_nth(elements, n, less, plan, where);
+            detail::write_part(x, 0, elements, plan, where);
+        }
     });
 
 /// The first `out.size()` elements of `x` in this order, which is largest first by default.

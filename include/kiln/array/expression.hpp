@@ -58,6 +58,7 @@ public:
     CallOn(X x, std::size_t count, const Plan& layout, Location line)
         : AlgorithmCall{type_signature<T, X, Others...>(), count, layout_of<T>, *this, layout, line},
           x_(std::forward<X>(x)) {
+        totals = x_.own_totals();
         if constexpr (is_all_built_in) {
             x_.list_operands(operands_.data());
             operands = operands_;
@@ -107,6 +108,18 @@ public:
         return home ? *home : current_device();
     }
 
+    /// Computes the elements, and waits for them.
+    std::vector<T> to_vector(Location where = here()) const {
+        const auto elements = Storage::view<T>(allocate_scratch(device(), size(), sizeof(T)));
+        write_elements<T>(self(), detail::destination(elements), {}, where);
+        return elements.to_vector(where);
+    }
+
+    /// The first reduction that it reads for the element that it is asked for, or for that one's line.
+    const LineTotals* own_totals() const { return nullptr; }
+    /// True only if the two surely have the same elements.
+    bool repeats(const Derived& /*other*/) const { return false; }
+
     template <StorableType Out>
     void write_to(const Span<Out>& out) const {
         write_elements<Out>(self(), detail::destination(out), {}, {});
@@ -130,6 +143,7 @@ public:
         *next = elements_.borrowed();
         return next + 1;
     }
+    bool repeats(const Elements& other) const { return elements_ == other.elements_; }
     const MemoryRange& memory_range() const { return elements_; }
     friend void swap(Elements& a, Elements& b) noexcept { swap_views(a.elements_, b.elements_); }
     Extent extent() const { return elements_.bytes / sizeof(T); }
@@ -152,6 +166,10 @@ public:
     Argument* list_operands(Argument* next) const {
         next->bits = to_bits(value_);
         return next + 1;
+    }
+    bool repeats(const Repeated& other) const {
+        if constexpr (ScalarType<T>) return to_bits(value_) == to_bits(other.value_) && count_ == other.count_;
+        else return false;
     }
     Extent extent() const { return count_; }
     std::optional<Device> home() const { return {}; }

@@ -11,8 +11,18 @@ namespace kiln::detail {
 
 /// A buffer of an expression's or of an output.
 struct Column {
+    /// So many elements of a view that has gaps or another order, from its `first` on.
+    struct Scattered {
+        Strides strides;
+        std::size_t first, count;
+    };
+
+    std::size_t size() const { return view ? view->count : elements.bytes / type->size; }
+
     MemoryRange elements;
     const Layout* type;
+    /// A core never meets one: dispatch gives it scratch memory instead.
+    std::shared_ptr<const Scattered> view = {};
 };
 
 /// Where elements are written. Each column takes as many of their leaves as its own type has.
@@ -20,10 +30,15 @@ struct Destination {
     Destination(const MemoryRange& elements, const Layout& element) : type(&element) {
         columns.push_back({elements, &element});
     }
+    /// A view of those.
+    Destination(const MemoryRange& elements, const Layout& element, const Strides& strides);
     /// Throws a `LaunchError` unless the parts have one size.
     Destination(const Layout& element, std::initializer_list<Destination> parts);
 
-    std::size_t size() const { return columns.front().elements.bytes / columns.front().type->size; }
+    std::size_t size() const { return columns.front().size(); }
+    bool is_scattered() const {
+        return std::ranges::any_of(columns, [](const Column& each) { return each.view != nullptr; });
+    }
     Device device() const { return device_of(columns.front().elements); }
     Destination slice(std::size_t offset, std::size_t count) const;
     /// As many elements, spread in the same way, from the device's pool.
@@ -34,6 +49,41 @@ struct Destination {
     std::vector<Column> columns;
 };
 
+class Accumulation;
+struct AlgorithmCall;
+
+/// A reduction along an axis that stands inside an expression.
+class LineTotals : public std::enable_shared_from_this<LineTotals> {
+public:
+    LineTotals(const Shape& whole, Axis along, const Layout& result, std::optional<Device> device,
+               TypeSignature own_type, Location line)
+        : shape(whole), axis(along.in(whole)), lines(Lines::of(whole, axis)), type(result), home(device),
+          signature(own_type), where(line) {}
+    LineTotals(const LineTotals&) = delete;
+    LineTotals& operator=(const LineTotals&) = delete;
+    virtual ~LineTotals() = default;
+
+    virtual void with_call(const Plan& plan,
+                           FunctionRef<void(const AlgorithmCall&, const Accumulation&)> use) const = 0;
+    /// True only if the two surely give the same totals.
+    bool repeats(const LineTotals& other) const {
+        return this == &other || (signature == other.signature && axis == other.axis && has_operands_of(other));
+    }
+
+    /// Of what is reduced.
+    const Shape shape;
+    const std::size_t axis;
+    const Lines lines;
+    const Layout& type;
+    const std::optional<Device> home;
+    TypeAnchor* const signature;
+    const Location where;
+
+private:
+    /// `other` is of the same type.
+    virtual bool has_operands_of(const LineTotals& other) const = 0;
+};
+
 /// The buffers whose own element an expression reads or stores. The algorithm moves those itself, once and in packs.
 struct Streams {
     struct Stream : Column {
@@ -41,10 +91,26 @@ struct Streams {
         std::vector<Operand> registers;
     };
 
+    /// In a kernel that reduces lines and then goes over them again, their totals are parameters too.
+    struct Fused {
+        struct Total {
+            std::shared_ptr<const LineTotals> totals;
+            std::vector<Operand> registers;
+            std::size_t streams_before;
+        };
+
+        Lines lines;
+        /// Otherwise its function has the parameters `place`: the element's o, j and i.
+        bool has_one_element_for_each_line;
+        std::array<Operand, 3> place = {};
+        std::vector<Total> totals = {};
+    };
+
     std::size_t size;
     /// Of the call that this is one rank's part of.
     std::size_t whole_size = size;
     std::vector<Stream> read, stored;
+    Fused* fused = nullptr;
 };
 
 /// The element that an expression is asked for.
@@ -68,10 +134,14 @@ public:
         return same;
     }
 
+    /// The element with this index, of an array that these strides broadcast.
+    Cursor broadcast(const Index& index, const Strides& strides) const;
+
     const Index& index() const { return index_; }
     /// Only of the algorithm's own element.
     Streams& streams() const { return *streams_; }
     void read(const MemoryRange& elements, const Layout& type, std::span<Operand> out) const;
+    void read(const LineTotals& totals, std::span<Operand> out) const;
     void store(const Destination& out, std::span<const Operand> leaves) const;
     /// Ends the expression's function.
     void yield(std::span<const Operand> leaves) const;
@@ -85,8 +155,13 @@ private:
         std::array<Operand, Shape::max_rank> along;
     };
 
+    /// The axis of this shape that the kernel's own lines lie along.
+    std::optional<std::size_t> fused_axis_in(const Shape& shape) const;
+
     const Index& index_;
     Streams* streams_ = nullptr;
+    /// Of a cursor whose index is that of the algorithm's own element's line.
+    Streams* line_of_ = nullptr;
     std::size_t distance_ = 0;
     Stores stores_ = Stores::made;
     mutable std::optional<Coordinates> known_;
@@ -98,6 +173,13 @@ Index source_index(const Strides& strides, std::span<const Operand> coordinates,
 /// Clears `is_inside`, if there is one, where the boundary's rule applies.
 Index shifted_index(const Shape& shape, const Shift& shift, Boundary rule, const Cursor& cursor,
                     Value<bool>* is_inside);
+
+struct PlaceOnLine {
+    Index outer, along, inner;
+};
+PlaceOnLine place_on_line(const Lines& lines, const Cursor& cursor);
+/// In an array whose lines have another length.
+Index index_on_line(const Lines& lines, const PlaceOnLine& place, const Index& along);
 
 /// Throws a `LaunchError` beyond 2^62, so that no sum of two lengths overflows.
 std::size_t checked_length(std::size_t length);
@@ -114,6 +196,8 @@ struct AlgorithmCall {
     Location where;
     /// The buffers and numbers of a built-in expression. Empty for any other.
     std::span<const Argument> operands = {};
+    /// The first reduction that the expression has for its own element.
+    const LineTotals* totals = nullptr;
 };
 
 /// Without an output, the elements are computed only for what they do on the way.

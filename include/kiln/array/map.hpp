@@ -19,7 +19,8 @@ template <ArrayExpression X>
 auto broadcast_at(const X& x, const Shape& shape, const Cursor& cursor) {
     const Extent extent = x.extent();
     if (!extent || *extent == shape.size()) return x.at(cursor);
-    return x.at(Cursor(source_index(Strides::contiguous(x.shape(), *extent).broadcast_to(shape), cursor)));
+    const Strides strides = Strides::contiguous(x.shape(), *extent).broadcast_to(shape);
+    return x.at(cursor.broadcast(source_index(strides, cursor), strides));
 }
 
 template <class F, ArrayExpression... Operands>
@@ -36,6 +37,22 @@ public:
     Argument* list_operands(Argument* next) const {
         boost::hana::unpack(operands_, [&](const Operands&... each) { ((next = each.list_operands(next)), ...); });
         return next;
+    }
+
+    const LineTotals* own_totals() const {
+        const LineTotals* first = nullptr;
+        if constexpr (is_shaped)
+            boost::hana::unpack(operands_,
+                                [&](const Operands&... each) { ((first = first ? first : each.own_totals()), ...); });
+        return first;
+    }
+
+    bool repeats(const Mapped& other) const {
+        const auto repeats_each = [&](const Operands&... own) {
+            return boost::hana::unpack(other.operands_,
+                                       [&](const Operands&... theirs) { return (own.repeats(theirs) && ...); });
+        };
+        return is_built_in<F> && boost::hana::unpack(operands_, repeats_each);
     }
 
     Extent extent() const {

@@ -11,14 +11,18 @@ namespace detail {
 template <RandomNumber T, std::integral Count>
 auto random_bits(Count count, std::uint64_t seed, std::uint64_t stream, std::uint64_t offset) {
     using Wide = Value<std::uint64_t>;
-    const auto draw = [](const Wide& index, const Wide& key, const Wide& number, const Wide& skipped) {
+    static constexpr std::uint64_t words = sizeof(T) / 4;
+    // The phase is compiled in. A compiler so sees which of a work-item's neighbouring draws have one block, and
+    // computes that once.
+    const auto draw = [phase = offset * words % 4](const Wide& index, const Wide& key, const Wide& number,
+                                                   const Wide& skipped) {
         const ConstantLiterals constants;
-        const Wide word = (index + skipped) * (sizeof(T) / 4);
-        const Value<uint4> block = philox<Wide>(key, number, word >> 2);
+        const Wide word = index * words + phase;
+        const Value<uint4> block = philox<Wide>(key, number, ((word >> 2) + skipped) & (UINT64_MAX >> 2));
         if constexpr (sizeof(T) == 4) return block[word & 3U];
         else return Wide(block[(word & 2U) + 1U]) << 32 | block[word & 2U];
     };
-    return kiln::map(draw, kiln::iota<std::uint64_t>(count), seed, stream, offset);
+    return kiln::map(draw, kiln::iota<std::uint64_t>(count), seed, stream, offset * words / 4);
 }
 
 }  // namespace detail

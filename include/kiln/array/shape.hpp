@@ -2,11 +2,23 @@
 
 #include <kiln/runtime/geometry.hpp>
 
+#include <algorithm>
 #include <array>
+#include <memory>
 #include <optional>
 #include <string>
 
 namespace kiln {
+namespace detail {
+
+/// What is too large must not pass for negative.
+template <std::integral T>
+constexpr std::int64_t saturated(T number) {
+    if constexpr (std::is_signed_v<T>) return number;
+    else return static_cast<std::int64_t>(std::min<std::uint64_t>(number, INT64_MAX));
+}
+
+}  // namespace detail
 
 /// The length of each axis of an array. Elements lie in row-major order: the last axis is the fastest.
 class Shape {
@@ -48,12 +60,23 @@ struct Slice {
     std::ptrdiff_t step = 1;
 };
 
-/// The axis that an algorithm works along.
+/// The axis that an algorithm works along. A negative one counts from the end.
 struct Axis {
     template <std::integral T>
-    explicit Axis(T number) : index(detail::to_size(number)) {}
+    explicit Axis(T which) : number(detail::saturated(which)) {}
 
-    std::size_t index;
+    /// Throws a `LaunchError` if the shape lacks it.
+    std::size_t in(const Shape& shape) const;
+
+    std::int64_t number;
+};
+
+/// The axis of a reduction that is lazy, and keeps it with length 1.
+struct KeepAxis {
+    template <std::integral T>
+    explicit KeepAxis(T which) : axis(which) {}
+
+    Axis axis;
 };
 
 /// What lies beyond the edge of `a b c`.
@@ -67,18 +90,31 @@ namespace detail {
 
 /// As in NumPy: axes are matched from the last, and one of length 1 stretches.
 Shape broadcast(const Shape& a, const Shape& b);
-Shape without_axis(const Shape& shape, Axis axis);
-[[noreturn]] void throw_scattered_output(const Shape& shape);
+/// With the axes of `others` in the place of this one.
+Shape with_axis_replaced(const Shape& shape, std::size_t axis, const Shape& others);
+inline Shape without_axis(const Shape& shape, Axis axis) { return with_axis_replaced(shape, axis.in(shape), {}); }
 
-/// What `sliced` does to one axis. An index takes the axis away.
+[[noreturn]] void throw_without_strides(const Shape& shape);
+
+/// Element j of line (o, i) has the index `(o * length + j) * inner + i`.
+struct Lines {
+    static Lines of(const Shape& shape, std::size_t axis);
+
+    std::size_t count() const { return outer * inner; }
+    friend bool operator==(const Lines&, const Lines&) = default;
+
+    std::size_t outer = 1, length = 1, inner = 1;
+};
+
+/// What `sliced` does to one axis. An index takes the axis away, and counts from the end if it is negative.
 struct Cut {
     Cut(const Slice& part, Location line = here()) : slice(part), where(line) {}
 
     template <std::integral T>
-    Cut(T index, Location line = here()) : slice{to_size(index), 1}, drops_axis(true), where(line) {}
+    Cut(T place, Location line = here()) : index(saturated(place)), where(line) {}
 
     Slice slice;
-    bool drops_axis = false;
+    std::optional<std::int64_t> index;
     Location where;
 };
 
@@ -96,11 +132,15 @@ struct Strides {
     Strides permuted(std::span<const std::size_t> axes) const;
     Strides sliced(std::span<const Cut> cuts) const;
     Strides broadcast_to(const Shape& larger) const;
+    Strides reshaped(const Shape& other) const;
+    friend bool operator==(const Strides&, const Strides&) = default;
 
     Shape shape;
     std::size_t source_size = 0;
     std::int64_t offset = 0;
     std::array<std::int64_t, Shape::max_rank> steps{};
+    /// Where no steps could lead into the source, they lead into this view of it.
+    std::shared_ptr<const Strides> inner = {};
 };
 
 /// A number for each axis.
@@ -113,6 +153,27 @@ struct PerAxis {
 
     std::array<std::int64_t, Shape::max_rank> distances;
     std::size_t rank;
+};
+
+/// A shape, or lengths of which one may be -1.
+class NewShape {
+public:
+    NewShape(const Shape& whole) : known_(whole) {}
+
+    template <std::integral... Lengths>
+        requires(sizeof...(Lengths) <= Shape::max_rank)
+    NewShape(Lengths... lengths) {
+        (append(saturated(lengths)), ...);
+    }
+
+    /// The open length is the one that gives this size.
+    Shape with_size(std::size_t size) const;
+
+private:
+    void append(std::int64_t length);
+
+    Shape known_;
+    std::optional<std::size_t> open_axis_;
 };
 
 /// A distance along each axis.

@@ -67,6 +67,8 @@ public:
         return source_.at(Cursor(source_index(strides_, cursor)));
     }
 
+    const LineTotals* own_totals() const { return strides_.is_contiguous() ? source_.own_totals() : nullptr; }
+    bool repeats(const View& other) const { return strides_ == other.strides_ && source_.repeats(other.source_); }
     const Source& source() const { return source_; }
     const Strides& strides() const { return strides_; }
 
@@ -75,10 +77,7 @@ public:
         return View<Source, StaysWritable>(source_, strides);
     }
 
-    Destination destination() const {
-        if (!strides_.is_contiguous()) throw_scattered_output(strides_.shape);
-        return whole().slice(static_cast<std::size_t>(strides_.offset), strides_.shape.size());
-    }
+    Destination destination() const { return {source_.memory_range(), layout_of<T>, strides_}; }
 
     template <ArrayExpression X>
     void write_from(const X& x, const Plan& plan, Location where) const {
@@ -173,13 +172,11 @@ ShapedSpan<T> borrow(T* first, const Shape& shape, const detail::PerAxis& stride
     return {detail::as_expression(kiln::borrow(std::span(first - places.offset, places.source_size), device)), places};
 }
 
-/// The same elements in the same order, with these axes.
+/// The same elements in the same order, with these axes. One length may be -1, and is then what the others leave.
 template <ArrayLike X>
-auto reshape(X&& x, const Shape& shape, [[maybe_unused]] detail::Location where = detail::here()) {
-    using namespace detail;
-    const Strides strides = Strides::contiguous(shape, x.size());
-    if constexpr (is_view<std::remove_cvref_t<X>>) return View<AsExpression<X>, false>(x, strides);
-    else return as_view(x, where).with(strides);
+auto reshape(X&& x, const detail::NewShape& shape, detail::Location where = detail::here()) {
+    const auto view = detail::as_view(x, where);
+    return view.with(view.strides().reshaped(shape.with_size(view.size())));
 }
 
 /// A part of each axis, from the first on: a `Slice`, or an index, which takes the axis away.

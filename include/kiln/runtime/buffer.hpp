@@ -102,6 +102,9 @@ public:
     void read(std::span<T> to, detail::Location where = detail::here()) const { span_.read(to, where); }
     void write(std::span<const T> from, detail::Location where = detail::here()) { span_.write(from, where); }
     T get(std::size_t index, detail::Location where = detail::here()) const { return span_.get(index, where); }
+    void set(std::size_t index, const T& element, detail::Location where = detail::here()) {
+        span_.set(index, element, where);
+    }
     std::vector<T> to_vector(detail::Location where = detail::here()) const { return span_.to_vector(where); }
 
     // Inside a kernel. The buffer becomes a hidden argument.

@@ -132,6 +132,10 @@ public:
         return element;
     }
 
+    void set(std::size_t index, const value_type& element, detail::Location where = detail::here()) const {
+        slice(index, 1, where).write({&element, 1}, where);
+    }
+
     std::vector<value_type> to_vector(detail::Location where = detail::here()) const {
         std::vector<std::conditional_t<std::same_as<value_type, bool>, unsigned char, value_type>> elements(size());
         detail::read(range_, elements.data(), elements.size(), sizeof(T), detail::Waits::yes, where);

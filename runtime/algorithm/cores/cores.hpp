@@ -17,14 +17,11 @@ public:
     Device device;
 };
 
-/// Element j of line (o, i) has the index `(o * length + j) * inner + i`.
-struct Lines {
-    std::size_t outer = 1, length = 1, inner = 1;
-};
-
 namespace core {
 
 void map(const char* kind, const AlgorithmCall& call, const Destination* out);
+/// For a call that has `totals`. It throws `NeedsTotals` where one launch would not do.
+void map_lines(const char* kind, const AlgorithmCall& call, const Destination& out);
 void scatter(const AlgorithmCall& call, const Destination& out);
 /// Without an output, the total is in the scratch memory that it returns.
 MemoryRange reduce(const AlgorithmCall& call, const Accumulation& accumulation, const Destination* out);

@@ -4,6 +4,7 @@
 #include "jit/tree/needs.hpp"
 #include "jit/tree/operators.hpp"
 #include "runtime/algorithm/cores/cores.hpp"
+#include "runtime/array/line_totals.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -32,7 +33,12 @@ auto written_columns(const Streams& streams, const CallParts& parts) {
 
 FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const CallParts& parts)
     : kind_(kind), call_(call), parts_(parts), queue_(call.plan.queue), trace_(call.where), traced_{call.type} {
-    trace_user_code(trace_, call.signature, [&] { functors_ = trace_functors(); });
+    try {
+        trace_user_code(trace_, call.signature, [&] { functors_ = trace_functors(); });
+    } catch (NeedsTotals& need) {
+        if (!need.device && parts.outputs.front() != nullptr) need.device = parts.outputs.front()->device();
+        throw;
+    }
     traced_.element = functors_.element;
     traced_.helper = functors_.helper;
     traced_.initial_value = functors_.initial;
@@ -57,10 +63,12 @@ FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const CallPart
 
 FusedCall::Functors FusedCall::trace_functors() const {
     Functors made{{checked_length(call_.size)}};
-    made.element = record::define([&] {
+    const auto element = [&] {
         const auto index = from_operands<Index>(function_parameters<Index>().data());
         call_.element(Cursor(index, made.streams));
-    });
+    };
+    if (parts_.has_stages) made.stages = trace_stages(call_, made.streams);
+    else made.element = record::define(element);
     made.element_arguments = Builder::current().arguments.size();
     if (const Accumulation* accumulation = parts_.accumulation) {
         made.op = accumulation->define_operator();
@@ -166,13 +174,7 @@ std::size_t FusedCall::most_groups_in_passes(const Tiling& tiling, std::size_t t
                      most_groups_within_budget(tiling.teams() * total_bytes)});
 }
 
-Tiling FusedCall::tiling_for(const CoreSizes& sizes, const TilingNeeds& needs) {
-    const Plan& plan = call_.plan;
-    if (plan.group_size != 0) check_group(plan.group_size, *backend_, kind_, call_.where);
-    if (plan.items_per_work_item > most_items_per_work_item)
-        throw LaunchError(fmt::format("kiln: {} ({}): the plan asks for {} items per work-item; the limit is {}.",
-                                      kind_, describe(call_.where), plan.items_per_work_item,
-                                      most_items_per_work_item));
+unsigned FusedCall::widest_pack(const TilingNeeds& needs) const {
     auto pack = static_cast<unsigned>(std::gcd(needs.run_alignment, pack_bytes));
     const auto narrow_for = [&](const Column& column) {
         const std::size_t size = column.type->size;
@@ -183,14 +185,29 @@ Tiling FusedCall::tiling_for(const CoreSizes& sizes, const TilingNeeds& needs) {
     std::ranges::for_each(functors_.streams.read, narrow_for);
     for (const Column* column : written_columns(functors_.streams, needs.writes_packs ? parts_ : CallParts{}))
         narrow_for(*column);
+    return pack;
+}
 
+std::size_t FusedCall::most_items(std::size_t bytes) const {
+    constexpr std::size_t register_bytes = 4, most_inlined_nodes = 24'576;
+    const std::size_t nodes = std::min(most_inlined_nodes, policy().packs.most_nodes);
+    return std::min(bytes / std::max({input_size(), widest_element(), register_bytes}), nodes / functor_nodes_);
+}
+
+Tiling FusedCall::tiling_for(const CoreSizes& sizes, const TilingNeeds& needs) {
+    const Plan& plan = call_.plan;
+    if (plan.group_size != 0) check_group(plan.group_size, *backend_, kind_, call_.where);
+    if (plan.items_per_work_item > most_items_per_work_item)
+        throw LaunchError(fmt::format("kiln: {} ({}): the plan asks for {} items per work-item; the limit is {}.",
+                                      kind_, describe(call_.where), plan.items_per_work_item,
+                                      most_items_per_work_item));
     const std::size_t bytes =
         needs.bytes_per_item != 0 ? needs.bytes_per_item : std::max(input_size(), widest_element());
     const CoreSizes fitted =
         parts_.accumulation != nullptr ? with_room_for_totals(sizes, traced_.op.type().size, capabilities()) : sizes;
     traced_.loads_ahead = needs.loads_ahead;
     return choose_tiling(fitted, plan, policy(), capabilities(),
-                         {bytes, functor_nodes_, pack, needs.meeting, call_.type.size});
+                         {bytes, functor_nodes_, widest_pack(needs), needs.meeting, call_.type.size});
 }
 
 Tiling FusedCall::widened(Tiling tiling) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/algorithm/cores/kernel_key.hpp"
+#include "runtime/algorithm/cores/stages.hpp"
 #include "runtime/algorithm/cores/traced_call.hpp"
 #include "runtime/core/launches/launch.hpp"
 
@@ -29,6 +30,8 @@ struct CallParts {
     std::optional<FunctionRef<Routine()>> define_helper = {};
     /// For passes that must agree on their tiles.
     const Capabilities* capabilities = nullptr;
+    /// The expression is traced as its `stages()`.
+    bool has_stages = false;
 };
 
 /// What a core asks of its tiling, beyond its sizes.
@@ -53,6 +56,7 @@ public:
     const Capabilities& capabilities() const { return *capabilities_; }
     const Policy& policy() const { return policy_for(device()); }
     const TracedCall& traced() const { return traced_; }
+    const std::vector<Stage>& stages() const { return functors_.stages; }
 
     /// Whether groups may wait for each other. Their order of meeting differs from run to run.
     bool groups_cooperate() const { return capabilities().groups_can_cooperate && !call_.plan.deterministic; }
@@ -75,6 +79,10 @@ public:
     /// Whether an output lies over an input, which then was not copied.
     bool is_in_place() const;
 
+    /// That the arrays' types and alignment allow.
+    unsigned widest_pack(const TilingNeeds& needs) const;
+    /// That a work-item can hold in so many bytes, with functors inlined for each.
+    std::size_t most_items(std::size_t bytes) const;
     Tiling tiling_for(const CoreSizes& sizes, const TilingNeeds& needs = {});
     /// For a core whose lanes never meet: the same with a CPU's subgroup of two registers, if the functors gain from
     /// one.
@@ -127,6 +135,7 @@ private:
         std::optional<Routine> initial = {}, conversion = {};
         /// The arguments up to the end of the element's function.
         std::size_t element_arguments = 0;
+        std::vector<Stage> stages = {};
     };
 
     Functors trace_functors() const;

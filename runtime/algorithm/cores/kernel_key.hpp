@@ -85,11 +85,15 @@ private:
         if (member) add(*member);
     }
 
-    void add(const std::vector<AnyPointer>& arrays) { add_each(arrays); }
+    template <class T>
+    void add(const std::vector<T>& members) {
+        add_each(std::span(members));
+    }
 
-    void add_each(std::span<const AnyPointer> arrays) {
-        add(arrays.size());
-        for (const AnyPointer& array : arrays) add(array);
+    template <class T>
+    void add_each(std::span<const T> members) {
+        add(members.size());
+        for (const T& each : members) add(each);
     }
 
     static constexpr std::size_t usual_words = 128;

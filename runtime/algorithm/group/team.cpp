@@ -5,13 +5,6 @@
 namespace kiln::detail {
 namespace {
 
-// In pairs, which keeps the order, shortens the chain of dependent operations and bounds a floating sum's error.
-AnyValue combine_all(std::span<const AnyValue> values, const Combiner& op) {
-    if (values.size() == 1) return values.front();
-    const AnyValue left = combine_all(values.first(values.size() / 2), op);
-    return op(left, combine_all(values.subspan(values.size() / 2), op));
-}
-
 // A CPU's driver can combine a whole register of columns at once.
 std::size_t column_count(const Tiling& tiling) {
     constexpr unsigned widest_register = 16;
@@ -50,6 +43,12 @@ Value<int> lane_id_in(const Tiling& tiling) {
 }
 
 }  // namespace
+
+AnyValue combine_all(std::span<const AnyValue> values, const Combiner& op) {
+    if (values.size() == 1) return values.front();
+    const AnyValue left = combine_all(values.first(values.size() / 2), op);
+    return op(left, combine_all(values.subspan(values.size() / 2), op));
+}
 
 void Total::append(const AnyValue& right) {
     if_(exists, [&] { value = op_(value, right); }).else_([&] { value = right; });

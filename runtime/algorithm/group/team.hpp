@@ -8,6 +8,9 @@ namespace kiln::detail {
 
 using Items = std::vector<AnyValue>;
 
+/// In pairs, which keeps the order, shortens the chain of dependent operations and bounds a floating sum's error.
+AnyValue combine_all(std::span<const AnyValue> values, const Combiner& op);
+
 /// The combination of no or more consecutive elements. An operator need have no identity, so emptiness is kept apart.
 class Total {
 public:

@@ -19,6 +19,7 @@ constexpr Policy nvidia_gpu{
     .map = {.light = {.group_size = 1024, .bytes_per_work_item = 16},
             .general = {.group_size = 128, .bytes_per_work_item = 16},
             .largest_recorded_in_general = 1 << 20},
+    .map_lines = {.usual_group = 128, .largest_group = 1024, .bytes_per_work_item = 128},
     // A group takes long to end, so it should have a long share. But the last groups should be short beside the whole.
     .reduce = {.one_total = {.group_size = 512, .bytes_per_work_item = 64, .most_groups = 8192},
                .several_totals = {.group_size = 256, .bytes_per_work_item = 256, .most_groups = 8192},
@@ -63,7 +64,7 @@ constexpr Policy portable_gpu = [] {
     // A scan takes 0.85 ms with 4,096 groups of 64 and 128 bytes, and within 2% of that with up to 256 work-items.
     policy.passes = {.most_groups = 4096};
     policy.scan.in_passes = {.group_size = 64, .bytes_per_work_item = 128};
-    policy.map.light.group_size = 256;
+    policy.map.light.group_size = policy.map_lines.largest_group = 256;
     // Groups of 128, or half as many, cost 1 to 2%.
     policy.reduce.one_total =
         policy.reduce.several_totals = {.group_size = 256, .bytes_per_work_item = 64, .most_groups = 4096};
@@ -115,6 +116,8 @@ constexpr Policy simd_cpu{
     // It would not stay in the caches anyway.
     .streaming_bytes = 32 * megabyte,
     .map = {.light = {}, .general = {}, .widens_subgroups = true},
+    // A long strided line would leave the cache before its next stage.
+    .map_lines = {.takes_whole_subgroups = true, .longest_strided = 512},
     .reduce = {.one_total = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536},
                .several_totals = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536}},
     .scan = {.light = {.bytes_per_work_item = 16, .run_bytes = cached_run},
@@ -142,6 +145,7 @@ constexpr Policy opencl_cpu{
     .teams = Policy::Teams::single_work_items,
     .shared_memory_per_run_byte = 2,
     .map = {.light = {.group_size = 256}, .general = {.group_size = 256}},
+    .map_lines = {.usual_group = 1, .largest_group = 1, .shares_lines = false, .longest_strided = 512},
     .reduce =
         {.one_total = {.group_size = 1, .bytes_per_work_item = 128, .run_bytes = cached_run, .most_groups = 65536},
          .several_totals =

@@ -56,6 +56,20 @@ struct Policy {
         std::size_t largest_recorded_in_general = 0;
     } map;
 
+    /// A map with reductions along an axis in it.
+    struct MapLines {
+        unsigned usual_group = CoreSizes::one_subgroup, largest_group = CoreSizes::one_subgroup;
+        /// The most that it holds.
+        unsigned bytes_per_work_item = 32;
+        /// Whether several work-items may have one line, and whether those are then a whole subgroup.
+        bool shares_lines = true, takes_whole_subgroups = false;
+        /// The fewest lines that a group takes where they lie side by side.
+        unsigned lines_side_by_side = 16;
+        /// Longer ones take a launch for each stage: those that lie side by side, and a group's where most cores would
+        /// idle.
+        std::size_t longest_strided = unlimited, longest_on_few_cores = 1 << 16;
+    } map_lines = {};
+
     struct Reduce {
         CoreSizes one_total;
         /// Such as a minimum and a sum, side by side.

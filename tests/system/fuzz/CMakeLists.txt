@@ -1,5 +1,5 @@
 # libFuzzer is guided by the readers' own files. In the tests each fuzzer makes a short, seeded run.
-foreach(reader core/device cache/disk_cache cache/stored_kernel cache/bundle)
+foreach(reader core/device cache/disk_cache cache/stored_kernel cache/bundle array/npy_header)
     set_source_files_properties(${PROJECT_SOURCE_DIR}/runtime/${reader}.cpp TARGET_DIRECTORY kiln
                                 PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link SKIP_PRECOMPILE_HEADERS ON)
 endforeach()

@@ -1,5 +1,6 @@
 // KILN_FUZZ names the reader. Whatever the bytes, it must give an answer or a kiln::Error.
 #include "jit/environment.hpp"
+#include "runtime/array/npy_header.hpp"
 #include "runtime/cache/disk_cache.hpp"
 
 #include <kiln/runtime/bundle.hpp>
@@ -7,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <sstream>
 
 namespace {
 
@@ -35,6 +37,18 @@ void read_cache_entry(const std::string& bytes) {
     for (const StoredKernel& kernel : cache.read("key")) static_cast<void>(kernel.binding.accepts(literals));
 }
 
+void read_npy_header(const std::string& bytes) {
+    std::istringstream file(bytes);
+    NpyHeader header;
+    try {
+        header = NpyHeader::read(file);
+    } catch (const Error&) {
+        return;
+    }
+    std::istringstream again(header.encoded());
+    if (NpyHeader::read(again).encoded() != again.str()) std::abort();
+}
+
 void read_selector(const std::string& bytes) try {
     if (std::ranges::count(devices(), find_device(bytes)) != 1) std::abort();
 } catch (const Unsupported& error) {
@@ -46,6 +60,9 @@ void read_selector(const std::string& bytes) try {
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     const std::string_view reader = variable("KILN_FUZZ");
-    (reader == "bundle" ? read_bundle : reader == "selector" ? read_selector : read_cache_entry)({data, data + size});
+    (reader == "bundle"     ? read_bundle
+     : reader == "npy"      ? read_npy_header
+     : reader == "selector" ? read_selector
+                            : read_cache_entry)({data, data + size});
     return 0;
 }

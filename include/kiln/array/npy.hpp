@@ -1,0 +1,51 @@
+// NumPy's files.
+#pragma once
+
+#include <kiln/array/shaped.hpp>
+
+#include <filesystem>
+
+namespace kiln {
+
+/// A number, `bool`, `half` or `bfloat16`.
+template <class T>
+concept NpyElement = ScalarType<T> || std::same_as<T, half> || std::same_as<T, bfloat16>;
+
+namespace detail {
+
+template <NpyElement T>
+constexpr Type number_type() {
+    if constexpr (ScalarType<T>) return type_of<T>;
+    else return std::same_as<T, half> ? Type::f16 : Type::bf16;
+}
+
+struct LoadedArray {
+    MemoryRange elements;
+    Strides strides;
+};
+
+LoadedArray read_npy(const std::filesystem::path& path, Type wanted, Device device);
+void write_npy(const std::filesystem::path& path, const MemoryRange& elements, Type type, const Shape& shape);
+
+}  // namespace detail
+
+/// In the shape that NumPy shows. The file's type must be `T`, or one whose every value `T` has.
+template <NpyElement T>
+ShapedSpan<T> load_npy(const std::filesystem::path& path, Device device = default_device()) {
+    auto [elements, strides] = detail::read_npy(path, detail::number_type<T>(), device);
+    return {detail::Elements<T>(std::move(elements)), strides};
+}
+
+/// If it fails, an old file stays whole. NumPy has no `bfloat16`, so that is saved as `float`.
+template <ArrayLike X>
+    requires NpyElement<detail::ElementOf<X>>
+void save_npy(const std::filesystem::path& path, const X& x) {
+    using namespace detail;
+    using T = std::conditional_t<std::same_as<ElementOf<X>, bfloat16>, float, ElementOf<X>>;
+    const auto elements = as_expression(x);
+    if constexpr (BufferOrSpan<X> && std::same_as<T, ElementOf<X>>)
+        write_npy(path, Storage::of(x), number_type<T>(), elements.shape());
+    else write_npy(path, Storage::of(Buffer<T>(elements)), number_type<T>(), elements.shape());
+}
+
+}  // namespace kiln

@@ -1,0 +1,33 @@
+// An expression with reductions along one axis, as a function for the terms of each and one for the result.
+#pragma once
+
+#include "jit/lang/any_value.hpp"
+
+#include <kiln/array/fusion.hpp>
+
+namespace kiln::detail {
+
+struct Stage {
+    /// One of the streams that all stages share, or the total of an earlier stage.
+    struct Input {
+        bool is_total;
+        std::size_t number;
+    };
+
+    /// Its parameters are the index, its `place` unless it has one element for each line, and the inputs.
+    Routine element = {};
+    const Layout* type = nullptr;
+    std::vector<Input> inputs = {};
+
+    // Of all but the last.
+    Combiner op = {};
+    bool operator_rounds = false;
+    std::optional<Routine> initial = {}, conversion = {};
+    const Layout* total_type = nullptr;
+};
+
+/// Each stands after those whose totals it needs, and the call's own is the last. `streams` gets all that they read.
+/// Throws `NeedsTotals` for what cannot be a stage.
+std::vector<Stage> trace_stages(const AlgorithmCall& call, Streams& streams);
+
+}  // namespace kiln::detail

@@ -1,0 +1,6 @@
+find_package(Python REQUIRED COMPONENTS Interpreter)
+add_executable(copy_npy copy_npy.cpp)
+target_link_libraries(copy_npy PRIVATE kiln::kiln)
+target_compile_options(copy_npy PRIVATE -O0)
+add_test(NAME numpy_files COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/files.py $<TARGET_FILE:copy_npy>)
+set_tests_properties(numpy_files PROPERTIES LABELS no_device)
