@@ -5,6 +5,10 @@ pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 add_executable(first_call starting/first_call.cpp)
 target_link_libraries(first_call PRIVATE kiln::kiln)
 
+add_executable(kiln_array_times arrays/times.cpp)
+target_link_libraries(kiln_array_times PRIVATE kiln::kiln fmt::fmt)
+target_compile_options(kiln_array_times PRIVATE -O1)
+
 add_executable(kiln_bench main.cpp answers.cpp race.cpp growth.cpp opencl.cpp solvers.cpp starting/races.cpp
                           cpu/streams.cpp cpu/algorithms.cpp cpu/classics.cpp cpu/solver.cpp cpu/standard.cpp)
 add_dependencies(kiln_bench first_call)

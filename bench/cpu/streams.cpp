@@ -145,7 +145,26 @@ std::vector<Race> small_races() {
         race_of("map, by a Kernel", [=] { launch(Range{few}, kept, z, x, y); })};
 }
 
-const Entry entry{{"cpu/streams", stream_races}, {"cpu/small", small_races}};
+std::vector<Race> view_races() {
+    constexpr std::size_t side = 16, few = side * side;
+    static const Span<float> x = data().x.lent.slice(0, few), y = data().y.lent.slice(0, few),
+                             z = data().z.lent.slice(0, few);
+    static const auto a = reshape(x, {side, side}), b = reshape(y, {side, side}), c = reshape(z, {side, side});
+    const auto is_sum = data().checked([] { return is_axpy(few); });
+    const Runner flat{"kiln, on flat arrays", [] { z = axpy_factor * x + y; }, is_sum};
+    const auto smooth = [] {
+        const auto beside = [](int down, int right) { return shifted(a, {down, right}, Boundary::clamp); };
+        c = beside(-1, 0) + beside(1, 0) + beside(0, -1) + beside(0, 1) - 4 * a;
+    };
+    const auto is_smooth = data().checked([] {
+        const std::span in = data().x.plain;
+        return is_near(data().z.plain[side], in[0] + in[2 * side] + in[side + 1] - 3 * in[side], 1e-6);
+    });
+    return {{"CPU, 16 x 16: map of views", 0.5, 1000, {"kiln", [] { c = axpy_factor * a + b; }, is_sum}, {flat}},
+            {"CPU, 16 x 16: stencil of five points", 0.25, 1000, {"kiln", smooth, is_smooth}, {flat}}};
+}
+
+const Entry entry{{"cpu/streams", stream_races}, {"cpu/small", small_races}, {"cpu/views", view_races}};
 
 }  // namespace
 }  // namespace bench::cpu

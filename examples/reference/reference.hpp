@@ -21,6 +21,15 @@ std::pair<Doubles, Doubles> kmeans(const Floats& x, const Floats& y, std::size_t
 /// Of three channels.
 std::vector<std::uint8_t> equalized(const std::vector<std::uint8_t>& bytes, std::size_t width, std::size_t height);
 
+/// Two inputs, a layer of rectifiers whose biases start at 0, and a softmax. Point i is of class `i % classes`.
+struct Network {
+    /// Before each step of gradient descent.
+    Doubles losses(std::size_t steps, double rate) const;
+
+    Floats points, first_weights, second_weights;
+    std::size_t classes;
+};
+
 struct AsianCall {
     float spot, strike, rate, volatility, years;
     std::size_t dates;

@@ -32,6 +32,7 @@
 #include <kiln/lang/function.hpp>
 #include <kiln/lang/group.hpp>
 #include <kiln/lang/math.hpp>
+#include <kiln/lang/std_math.hpp>
 #include <kiln/lang/vec_math.hpp>
 #include <kiln/runtime/bundle.hpp>
 #include <kiln/runtime/kernel.hpp>

@@ -109,6 +109,10 @@ Span<const std::int64_t> compact_on_its_device(const AlgorithmCall& call, const 
         with_effects_once(call, [&](const AlgorithmCall& elements) { return core::compact(elements, request); }));
 }
 
+void expect_size(const char* kind, const Destination& out, std::size_t size, const AlgorithmCall& call) {
+    at_line(call.where, [&] { out.expect_size(kind, size); });
+}
+
 bool can_be_one_launch(const AlgorithmCall& call) {
     const Lines& lines = call.totals->lines;
     return lines.length > 1 && (call.size == lines.count() || call.size == lines.count() * lines.length) &&
@@ -162,7 +166,15 @@ void run_scatter(const AlgorithmCall& call, const Destination& out) {
     if (out.is_scattered())
         return through_scratch(out, Kept::its_elements, call.plan, call.where,
                                [&](const Destination& dense) { return run_scatter(call, dense); });
-    if (call.size != 0) until_it_fits(call.plan, [&] { core::scatter(call, out); });
+    if (call.size == 0) return;
+    const Replay replay("scatter", call, &out);
+    if (replay.launch()) return;
+    until_it_fits(call.plan, [&] {
+        replay.learn([&] {
+            core::scatter(call, out);
+            return MemoryRange();
+        });
+    });
 }
 
 void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, void* result) {
@@ -186,7 +198,7 @@ void run_reduce_into(const AlgorithmCall& call, const Accumulation& accumulation
 }
 
 void run_scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanKind kind, const Destination& out) {
-    out.expect_size("scan", call.size);
+    expect_size("scan", out, call.size, call);
     if (out.is_scattered())
         return through_scratch(out, Kept::nothing, call.plan, call.where,
                                [&](const Destination& dense) { return run_scan(call, accumulation, kind, dense); });
@@ -197,7 +209,7 @@ void run_scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanK
 void run_axis_reduce(const AlgorithmCall& call, const Accumulation& accumulation, const Shape& shape, Axis axis,
                      const Destination& out) {
     const Lines lines = Lines::of(shape, axis.in(shape));
-    out.expect_size("reduce along an axis", lines.outer * lines.inner);
+    expect_size("reduce along an axis", out, lines.outer * lines.inner, call);
     if (out.is_scattered())
         return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
             return run_axis_reduce(call, accumulation, shape, axis, dense);
@@ -214,7 +226,7 @@ void run_line_totals(const LineTotals& totals, const Destination& out, const Pla
 void run_axis_scan(const AlgorithmCall& call, const Accumulation& accumulation, const Shape& shape, Axis axis,
                    ScanKind kind, const Destination& out) {
     const Lines lines = Lines::of(shape, axis.in(shape));
-    out.expect_size("scan along an axis", call.size);
+    expect_size("scan along an axis", out, call.size, call);
     if (out.is_scattered())
         return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
             return run_axis_scan(call, accumulation, shape, axis, kind, dense);
@@ -275,7 +287,7 @@ void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumul
 
 void run_merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routine()> define_less,
                const Destination& out) {
-    out.expect_size("merge", call.size);
+    expect_size("merge", out, call.size, call);
     if (out.is_scattered())
         return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
             return run_merge(call, first_size, define_less, dense);

@@ -37,13 +37,13 @@ void throw_narrow_index(const char* kind, std::size_t largest) {
 }
 
 void throw_wrong_output(const char* kind, const Shape& result, const Shape& output) {
-    throw LaunchError(fmt::format("kiln: {}: the result has the shape {}, and the output {}.", kind, to_string(result),
-                                  to_string(output)));
+    throw SizeError(fmt::format("kiln: {}: the result has the shape {}, and the output {}.", kind, to_string(result),
+                                to_string(output)));
 }
 
 void expect_matrix(const char* kind, const Shape& shape) {
     if (shape.rank() != 2)
-        throw LaunchError(fmt::format(
+        throw SizeError(fmt::format(
             "kiln: {}: an array of shape {} is no matrix. Give it two axes with reshape(x, {{rows, columns}}).", kind,
             to_string(shape)));
 }
@@ -52,8 +52,8 @@ Shape shape_of_product(const Shape& a, const Shape& b) {
     expect_matrix("matmul", a);
     expect_matrix("matmul", b);
     if (a[1] != b[0])
-        throw LaunchError(fmt::format("kiln: matmul: the shapes {} and {} do not fit: {} columns against {} rows.",
-                                      to_string(a), to_string(b), a[1], b[0]));
+        throw SizeError(fmt::format("kiln: matmul: the shapes {} and {} do not fit: {} columns against {} rows.",
+                                    to_string(a), to_string(b), a[1], b[0]));
     return {a[0], b[1]};
 }
 

@@ -13,9 +13,13 @@ namespace {
 struct Record {
     struct FromOperand {
         std::size_t argument, operand;
+        /// Of a buffer's part.
+        std::uint64_t offset;
     };
 
     Replay::Key key{};
+    std::vector<std::int64_t> view_numbers;
+    std::vector<std::uint64_t> operand_bytes;
     /// Not owned, so that the cache can free its code.
     std::weak_ptr<Program> program;
     std::uint64_t cache_age = 0;
@@ -49,10 +53,21 @@ private:
         for (std::size_t k = 0; k < launch.arguments.size(); ++k) {
             const Argument& argument = launch.arguments[k];
             made.arguments.push_back(argument.borrowed());
-            if (!argument.memory && k >= functor_arguments) continue;
-            const auto operand = std::ranges::find(operands_, argument);
+            if (!argument.memory && (k >= functor_arguments || argument.origin.buffer == &ViewNumbers::origin))
+                continue;
+            const auto holds_it = [&](const Argument& each) {
+                if (!argument.memory) return each == argument;
+                return each.memory == argument.memory && each.bits <= argument.bits &&
+                       argument.bits + argument.bytes <= each.bits + each.bytes;
+            };
+            const auto operand = std::ranges::find_if(operands_, holds_it);
+            // Another call could not tell which of two it has come from.
+            if (std::any_of(operand, operands_.end(),
+                            [&](const Argument& each) { return holds_it(each) && each != *operand; }))
+                return {};
             if (operand != operands_.end())
-                made.from_operands.push_back({k, static_cast<std::size_t>(operand - operands_.begin())});
+                made.from_operands.push_back(
+                    {k, static_cast<std::size_t>(operand - operands_.begin()), argument.bits - operand->bits});
             else if (is_cores_scratch(argument)) made.scratch.push_back(k);
             else return {};
         }
@@ -74,14 +89,17 @@ private:
 struct Replay::Records {
     static constexpr std::size_t most = 16;
 
-    Record* find(const Key& key) {
-        const auto found =
-            std::ranges::find_if(all, [&](const Record& each) { return each.key.size == key.size && each.key == key; });
+    Record* find(const Replay& call) {
+        const auto found = std::ranges::find_if(all, [&](const Record& each) {
+            return each.key.size == call.key_.size && each.key == call.key_ &&
+                   std::ranges::equal(each.view_numbers, call.call_.view_numbers) &&
+                   std::ranges::equal(each.operand_bytes, call.operands_, {}, {}, &Argument::bytes);
+        });
         return found != all.end() ? &*found : nullptr;
     }
 
-    Record& place_for(const Key& key) {
-        if (Record* outdated = find(key)) return *outdated;
+    Record& place_for(const Replay& call) {
+        if (Record* outdated = find(call)) return *outdated;
         return all.size() < most ? all.emplace_back() : all[next++ % most];
     }
 
@@ -163,13 +181,16 @@ bool Replay::describe_operands(const Destination* out) {
 }
 
 std::optional<MemoryRange> Replay::launch() const {
-    Record* const record = records_ != nullptr ? records_->find(key_) : nullptr;
+    Record* const record = records_ != nullptr ? records_->find(*this) : nullptr;
     if (record == nullptr || record->cache_age != cache_age()) return {};
     const std::shared_ptr<Program> program = record->program.lock();
     if (!program) return {};
 
-    for (const auto [argument, operand] : record->from_operands)
-        record->arguments[argument] = operands_[operand].borrowed();
+    for (const auto [place, operand, offset] : record->from_operands) {
+        const Argument& whole = operands_[operand];
+        Argument& argument = record->arguments[place];
+        argument = {whole.borrowed().memory, whole.bits + offset, argument.bytes, whole.origin};
+    }
     const Device device(program->backend);
     boost::container::small_vector<MemoryRange, 2> scratch;
     MemoryRange result;
@@ -190,9 +211,11 @@ MemoryRange Replay::learn(FunctionRef<MemoryRange()> core) const {
     MemoryRange result = core();
     if (std::optional<Record>& record = listener.record) {
         record->key = key_;
+        record->view_numbers.assign(call_.view_numbers.begin(), call_.view_numbers.end());
+        for (const Argument& operand : operands_) record->operand_bytes.push_back(operand.bytes);
         for (const std::size_t k : record->scratch)
             if (record->arguments[k] == result) record->result = k;
-        records_->place_for(key_) = std::move(*record);
+        records_->place_for(*this) = std::move(*record);
     }
     return result;
 }

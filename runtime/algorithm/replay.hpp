@@ -8,8 +8,8 @@ namespace kiln::detail {
 
 /// Spares a call of a built-in expression its trace, by submitting what an earlier call like it submitted.
 ///
-/// Two calls are alike if they have the same types, size, plan and device, and their operands are aligned alike and
-/// equal in the same places. So each of the kernel's arguments comes from the same operand as before, is scratch
+/// Two calls are alike if they have the same types, sizes, views, plan and device, and their operands are aligned alike
+/// and equal in the same places. So each of the kernel's arguments comes from the same operand as before, is scratch
 /// memory, or has not changed.
 class Replay {
 public:

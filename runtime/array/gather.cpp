@@ -19,8 +19,8 @@ Index gathered_index(const Index& index, std::size_t size, Location where) {
 
 Shape concatenated(const Shape& first, const Shape& second, std::size_t axis) {
     if (first.rank() != second.rank() || with_axis_replaced(first, axis, {}) != with_axis_replaced(second, axis, {}))
-        throw LaunchError(fmt::format("kiln::concatenate: the shapes {} and {} differ elsewhere than along axis {}.",
-                                      to_string(first), to_string(second), axis));
+        throw SizeError(fmt::format("kiln::concatenate: the shapes {} and {} differ elsewhere than along axis {}.",
+                                    to_string(first), to_string(second), axis));
     return with_axis_replaced(first, axis, first[axis] + second[axis]);
 }
 

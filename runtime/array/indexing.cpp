@@ -29,7 +29,7 @@ Value<I> as(Operand number) {
 
 template <class I, std::integral T>
 Value<I> argument(T value) {
-    return as_argument(static_cast<I>(value));
+    return as_view_number(static_cast<I>(value));
 }
 
 auto dividing_by(std::size_t divisor, std::int64_t /*type*/) {

@@ -2,7 +2,7 @@
 #include "runtime/core/counters.hpp"
 
 #include <kiln/runtime/host_range.hpp>
-#include <kiln/tree/error.hpp>
+#include <kiln/runtime/right_side.hpp>
 
 #include <fmt/core.h>
 
@@ -21,8 +21,13 @@ Ref spread_element(const MemoryRange& array, Operand index, Location where) {
     return static_cast<SpreadBackend&>(array.memory->backend).element(array, index, where);
 }
 
+void rethrow_at(const SizeError& error, Location where) {
+    if (where.file == nullptr) throw SizeError(error);
+    throw LaunchError(fmt::format("{} The call is at {}.", error.what(), describe(where)));
+}
+
 void throw_size_mismatch(const char* operation, std::size_t expected, std::size_t actual) {
-    throw LaunchError(fmt::format("kiln: {}: the sizes differ: {} elements against {}.", operation, expected, actual));
+    throw SizeError(fmt::format("kiln: {}: the sizes differ: {} elements against {}.", operation, expected, actual));
 }
 
 MemoryRange allocate(Device device, std::size_t count, std::size_t element_size, Placement placement) {

@@ -154,7 +154,7 @@ private:
             from.push_back(turn < pieces.size() ? places_[output][pieces[turn]] : Interval{});
         const std::vector<std::size_t>& own = round.writes[ranks_.own()];
         for (std::size_t k = 0; k < outputs_[output]->columns.size(); ++k) {
-            const auto& [elements, type] = outputs_[output]->columns[k];
+            const auto& [elements, type, view] = outputs_[output]->columns[k];
             const MemoryRange room =
                 turn < own.size() ? waiting_.at(own[turn])[output].columns[k].elements : MemoryRange{};
             add_transfers(transfers, ranks_, holding_of(elements, ranks_, type->size), {from, room}, type->size);

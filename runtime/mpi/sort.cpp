@@ -164,7 +164,7 @@ void deal_out(Ranks& ranks, const Numbers& cuts, std::span<const Column> columns
         if (!std::ranges::is_sorted(starts) || std::reduce(received.begin(), received.end()) != size)
             throw_bad_comparison();
     });
-    for (const auto& [elements, type] : columns) {
+    for (const auto& [elements, type, view] : columns) {
         const MemoryRange arrived = scratch_on_all(ranks, size, type->size);
         Transfers transfers;
         for (std::size_t rank = 0, filled = 0; rank < ranks.count(); filled += received[rank++]) {

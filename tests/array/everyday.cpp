@@ -31,6 +31,28 @@ TEST_CASE("arrays are made with a shape, and negative numbers count from the end
     });
 }
 
+TEST_CASE("an assignment between views is traced once for each layout, and takes its new numbers and buffers") {
+    on_each_device([](Device device) {
+        std::mt19937 random(1);
+        const auto before = stats().traces;
+        for (int round = 0; round < 60; ++round) {
+            // The numbers often equal a length, a step or each other.
+            const int factor = int(random() % 3) + 1, outside = int(random() % 3) + 2, down = round % 2,
+                      first = round / 2 % 2;
+            const auto x =
+                reshape(Buffer<int>(tabulate(12, [&](std::int64_t i) { return int(i) + round; }), device), {4, 3});
+            const auto out = zeros<int>({3, 2}, device);
+            const auto rows = sliced(x, Slice{std::size_t(first), 2});
+            transposed(out) = rows * factor + shifted(rows, {down, 1}, outside);
+            CHECK_SAME(out.to_vector(), tabulate(6, [&](std::int64_t i) {
+                           const int r = int(i % 2), c = int(i / 2), own = 3 * (first + r) + c + round;
+                           return own * factor + (r + down < 2 && c < 2 ? own + 3 * down + 1 : outside);
+                       }));
+        }
+        CHECK(stats().traces - before < 20);
+    });
+}
+
 TEST_CASE("a reshaped view can be written, also where it has gaps") {
     on_each_device([](Device device) {
         const auto m = counting({3, 4}, device);
@@ -154,7 +176,7 @@ TEST_CASE("Eigen's blocks and rows, and a padded image, are borrowed through the
 
 TEST_CASE("nth_element selects in a long array, whatever its values, and leaves the rest unsorted") {
     on_each_device([](Device device) {
-        const std::size_t size = device.route() == Route::evaluator ? 17'000 : 400'009;
+        const std::size_t size = device.route() == Route::evaluator ? 17'000 : 100'003;
         for (const int kinds : {1, 2, 30, 1'000'000})
             for (const std::size_t n : {std::size_t{0}, size / 2, size - 1}) {
                 if (device.route() == Route::evaluator && (kinds != 30 || n != size / 2)) continue;

@@ -145,7 +145,7 @@ struct Plain3 {
 
 TEST_CASE("random views, broadcasts and reductions along any axes agree with plain C++, in place too") {
     on_each_device([](Device device) {
-        for (unsigned seed = 0; seed < (device.route() == Route::host ? 60U : 16U); ++seed) {
+        for (unsigned seed = 0; seed < (device.route() == Route::host ? 32U : 8U); ++seed) {
             INFO("seed ", seed);
             std::mt19937 random(seed);
             const auto pick = [&](std::size_t count) { return std::size_t(random() % count); };

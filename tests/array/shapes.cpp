@@ -224,6 +224,18 @@ TEST_CASE("shapes that do not fit are a LaunchError") {
     CHECK_ERROR(LaunchError, "a step cannot be 0", sliced(m, Slice{.step = 0}));
     CHECK_ERROR(LaunchError, "does not name each axis", transposed(m, {1, 1}));
     CHECK_ERROR(LaunchError, "a distance for each axis", shifted(m, 1, Boundary::wrap));
+    const Buffer<int> five(5, x.device());
+    const Span<int> part = x.slice(0, 4);
+    CHECK_ERROR(LaunchError, this_line(), x = five + x);
+    CHECK_ERROR(LaunchError, this_line(), part = five + 1);
+    CHECK_ERROR(LaunchError, this_line(), m = five + 1);
+    CHECK_ERROR(LaunchError, this_line(), m *= transposed(m));
+    CHECK_ERROR(LaunchError, this_line(), sum(five * m));
+    CHECK_ERROR(LaunchError, this_line(), inclusive_scan(five, x));
+    CHECK_ERROR(LaunchError, this_line(), reshape(five, {2, 2}));
+    CHECK_ERROR(LaunchError, this_line(), mean(m, KeepAxis{2}));
+    CHECK_ERROR(LaunchError, this_line(), concatenate(Axis{0}, m, five));
+    CHECK_ERROR(LaunchError, this_line(), matmul(cast<float>(m), cast<float>(m)));
     CHECK_ERROR(LaunchError, "only one length may be -1", reshape(x, {-1, -1}));
     CHECK_ERROR(LaunchError, "no one length in the place of -1", reshape(x, {-1, 4}));
     CHECK_ERROR(LaunchError, "has no axis -3", sum(m, Axis{-3}));

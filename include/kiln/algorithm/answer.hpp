@@ -44,7 +44,7 @@ struct Returning {
     auto operator()(BOOST_PP_REMOVE_PARENS(parameters), const Plan& plan = {}, Location where = here())                \
         const->decltype(std::declval<const Body&>()(Returned{}, __VA_ARGS__, plan, where)) {                           \
         expect_no_recording(name_of_body, where);                                                                      \
-        return body(Returned{}, __VA_ARGS__, plan, where);                                                             \
+        return at_line(where, [&] { return body(Returned{}, __VA_ARGS__, plan, where); });                             \
     }
     KILN_X((class A), (A && a), a)
     KILN_X((class A, class B), (A && a, B&& b), a, b)

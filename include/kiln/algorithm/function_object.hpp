@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kiln/array/plan.hpp>
-#include <kiln/tree/record.hpp>
+#include <kiln/runtime/right_side.hpp>
 
 #include <boost/preprocessor/punctuation/remove_parens.hpp>
 
@@ -20,7 +20,7 @@ struct WithDefault;
         template <BOOST_PP_REMOVE_PARENS(types)>                                                                       \
         auto operator()(BOOST_PP_REMOVE_PARENS(parameters), const Plan& plan = {}, Location where = here()) const      \
             -> decltype(std::declval<const Body&>()(__VA_ARGS__, Default{}, plan, where)) {                            \
-            return Body::operator()(__VA_ARGS__, Default{}, plan, where);                                              \
+            return at_line(where, [&] { return Body::operator()(__VA_ARGS__, Default{}, plan, where); });              \
         }                                                                                                              \
     };
 KILN_X(1, (class A), (A && a), a)

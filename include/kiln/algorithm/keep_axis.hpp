@@ -56,8 +56,10 @@ private:
 template <StorableType Result, ArrayLike X, class Init, class Op>
 auto reduced(const X& x, KeepAxis kept, Init init, Op op, Location where) {
     using Totals = LineTotalsOf<Result, AsExpression<X>, Init, Op>;
-    return Reduced<Result, Totals>(
-        std::make_shared<Totals>(detail::as_expression(x), kept.axis, std::move(init), std::move(op), where));
+    return at_line(where, [&] {
+        return Reduced<Result, Totals>(
+            std::make_shared<Totals>(detail::as_expression(x), kept.axis, std::move(init), std::move(op), where));
+    });
 }
 
 }  // namespace kiln::detail

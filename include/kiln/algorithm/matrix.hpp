@@ -90,7 +90,8 @@ inline constexpr auto matmul = detail::overloads(
     []<ArrayLike A, ArrayLike B>(const A& a, const B& b, const Plan& plan = {},
                                  detail::Location where = detail::here()) -> ShapedSpan<detail::ProductElement<A, B>> {
         using namespace detail;
-        const Shape shape = shape_of_product(as_expression(a).shape(), as_expression(b).shape());
+        const Shape shape =
+            at_line(where, [&] { return shape_of_product(as_expression(a).shape(), as_expression(b).shape()); });
         auto out =
             kiln::reshape(Buffer<ProductElement<A, B>>(shape.size(), uninitialized, device_for(plan, a, b)), shape);
         multiply_into(a, b, out, plan, where);

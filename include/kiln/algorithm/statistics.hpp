@@ -56,7 +56,8 @@ auto as_divisor(const X& /*x*/, std::size_t count) {
     template <ArrayLike X>                                                                                             \
     auto name(const X& x, Axis axis, const Plan& plan = {}, detail::Location where = detail::here()) {                 \
         auto out = detail::one_for_each_line<detail::ElementOf<X>>(x, axis, plan);                                     \
-        detail::run_line_totals(*name(x, KeepAxis{axis.number}, where).own_totals(), detail::destination(out), plan);  \
+        detail::run_line_totals(*name(x, KeepAxis{axis.number, axis.where}, where).own_totals(),                       \
+                                detail::destination(out), plan);                                                       \
         return out;                                                                                                    \
     }
 KILN_X(min, minimum)

@@ -96,7 +96,10 @@ auto concatenate(Axis axis, const First& first, const Others&... others) {
         return only;
     } else {
         const auto rest = kiln::concatenate(axis, others...);
-        return Concatenated<AsExpression<First>, std::remove_const_t<decltype(rest)>>(axis, as_expression(first), rest);
+        return at_line(axis.where, [&] {
+            return Concatenated<AsExpression<First>, std::remove_const_t<decltype(rest)>>(axis, as_expression(first),
+                                                                                          rest);
+        });
     }
 }
 

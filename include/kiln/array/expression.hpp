@@ -60,8 +60,10 @@ public:
           x_(std::forward<X>(x)) {
         totals = x_.own_totals();
         if constexpr (is_all_built_in) {
-            x_.list_operands(operands_.data());
+            x_.list_operands(operands_.data(), numbers_);
+            if (!numbers_.are_complete()) return;
             operands = operands_;
+            view_numbers = numbers_.all();
         }
     }
     CallOn(const CallOn&) = delete;
@@ -72,10 +74,11 @@ public:
 
 private:
     static constexpr std::size_t operand_count = std::remove_cvref_t<X>::built_in_operands;
-    static constexpr bool is_all_built_in = operand_count != 0 && ScalarType<T>;
+    static constexpr bool is_all_built_in = operand_count != 0;
 
     X x_;
     std::array<Argument, operand_count> operands_;
+    ViewNumbers numbers_;
 };
 
 template <StorableType Out, ArrayExpression X>
@@ -139,7 +142,7 @@ public:
 
     explicit Elements(MemoryRange elements) : elements_(std::move(elements)) {}
 
-    Argument* list_operands(Argument* next) const {
+    Argument* list_operands(Argument* next, ViewNumbers& /*numbers*/) const {
         *next = elements_.borrowed();
         return next + 1;
     }
@@ -163,7 +166,8 @@ public:
 
     Repeated(const T& value, Extent count) : value_(value), count_(count) {}
 
-    Argument* list_operands(Argument* next) const {
+    Argument* list_operands(Argument* next, ViewNumbers& numbers) const {
+        numbers.add(static_cast<std::int64_t>(count_.value_or(SIZE_MAX)));
         next->bits = to_bits(value_);
         return next + 1;
     }
@@ -192,7 +196,8 @@ using AsExpression = decltype(detail::as_expression(std::declval<const A&>()));
 
 template <StorableType T, class... Others, ArrayLike X>
 auto call_on(const X& x, const Plan& plan, Location where) {
-    return CallOn<T, AsExpression<X>, Others...>(detail::as_expression(x), x.size(), plan, where);
+    return CallOn<T, AsExpression<X>, Others...>(detail::as_expression(x), at_line(where, [&] { return x.size(); }),
+                                                 plan, where);
 }
 
 /// The device that an algorithm on these arrays runs on.
@@ -210,15 +215,18 @@ Device device_for(const Plan& plan, const Arrays&... arrays) {
 template <WritableArray Out, ArrayOperand Source>
 void assign(Out&& out, const Source& source, const Plan& plan = {}, detail::Location where = detail::here()) {
     using namespace detail;
-    if constexpr (BufferOrSpan<Out>)
-        write_elements<ElementOf<Out>>(as_expression(source), destination(out), plan, where);
-    else out.write_from(as_expression(source), plan, where);
+    at_line(where, [&] {
+        if constexpr (BufferOrSpan<Out>)
+            write_elements<ElementOf<Out>>(as_expression(source), destination(out), plan, where);
+        else out.write_from(as_expression(source), plan, where);
+    });
 }
 
 /// A new buffer with the array's elements.
 template <ArrayLike A>
 Buffer<detail::ElementOf<A>> eval(const A& array, const Plan& plan = {}, detail::Location where = detail::here()) {
-    Buffer<detail::ElementOf<A>> result(array.size(), uninitialized, detail::device_for(plan, array));
+    Buffer<detail::ElementOf<A>> result(detail::at_line(where, [&] { return array.size(); }), uninitialized,
+                                        detail::device_for(plan, array));
     kiln::assign(result, array, plan, where);
     return result;
 }

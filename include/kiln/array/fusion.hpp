@@ -184,6 +184,44 @@ Index index_on_line(const Lines& lines, const PlaceOnLine& place, const Index& a
 /// Throws a `LaunchError` beyond 2^62, so that no sum of two lengths overflows.
 std::size_t checked_length(std::size_t length);
 
+/// Every length, step and distance of a built-in expression's views.
+class ViewNumbers {
+public:
+    /// Marks the arguments that follow from those alone.
+    static constexpr char origin = 0;
+
+    ViewNumbers() {}  // NOLINT(*-member-init, modernize-use-equals-default): most calls use none of the words
+
+    void add(std::int64_t number) {
+        if (count_ < words_.size()) words_[count_] = number;
+        ++count_;
+    }
+
+    void add(const Strides& strides) {
+        add(static_cast<std::int64_t>(strides.shape.rank()));
+        add(strides.offset);
+        for (std::size_t axis = 0; axis < strides.shape.rank(); ++axis) {
+            add(static_cast<std::int64_t>(strides.shape[axis]));
+            add(strides.steps[axis]);
+        }
+        add(strides.inner != nullptr);
+        if (strides.inner) add(*strides.inner);
+    }
+
+    bool are_complete() const { return count_ <= words_.size(); }
+    std::span<const std::int64_t> all() const { return {words_.data(), count_}; }
+
+private:
+    std::array<std::int64_t, 160> words_;
+    std::size_t count_ = 0;
+};
+
+template <std::integral T>
+Value<T> as_view_number(T number) {
+    return Access::adopt<Value<T>>(
+        record::hidden_argument(type_of<T>, {nullptr, to_bits(number), 0, {.buffer = &ViewNumbers::origin}}));
+}
+
 /// One call of an algorithm.
 struct AlgorithmCall {
     /// Covers every type that the call works on.
@@ -196,6 +234,7 @@ struct AlgorithmCall {
     Location where;
     /// The buffers and numbers of a built-in expression. Empty for any other.
     std::span<const Argument> operands = {};
+    std::span<const std::int64_t> view_numbers = {};
     /// The first reduction that the expression has for its own element.
     const LineTotals* totals = nullptr;
 };

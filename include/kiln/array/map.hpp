@@ -28,14 +28,13 @@ class Mapped : public ExpressionBase<Mapped<F, Operands...>, ResultOf<F, Element
 public:
     static constexpr bool is_shaped = (Operands::is_shaped || ...);
     static constexpr std::size_t built_in_operands =
-        is_built_in<F> && ScalarType<ResultOf<F, ElementOf<Operands>...>> && ((Operands::built_in_operands != 0) && ...)
-            ? (Operands::built_in_operands + ...)
-            : 0;
+        is_built_in<F> && ((Operands::built_in_operands != 0) && ...) ? (Operands::built_in_operands + ...) : 0;
 
     Mapped(F f, Operands... operands) : f_(std::move(f)), operands_(std::move(operands)...) {}
 
-    Argument* list_operands(Argument* next) const {
-        boost::hana::unpack(operands_, [&](const Operands&... each) { ((next = each.list_operands(next)), ...); });
+    Argument* list_operands(Argument* next, ViewNumbers& numbers) const {
+        boost::hana::unpack(operands_,
+                            [&](const Operands&... each) { ((next = each.list_operands(next, numbers)), ...); });
         return next;
     }
 

@@ -5,6 +5,16 @@
 #include <kiln/lang/math.hpp>
 
 namespace kiln {
+namespace detail {
+
+template <class Array, class Other>
+concept ArrayAndHostRange = ArrayLike<Array> && HostRange<const Other> && !ArrayOperand<Other>;
+
+/// What `+=` and its kin do, by the first character of the symbol.
+template <char Symbol>
+struct Compound;
+
+}  // namespace detail
 
 #define KILN_X(symbol)                                                                                                 \
     template <ArrayLike A>                                                                                             \
@@ -22,18 +32,32 @@ KILN_X(~)
         requires ElementwiseOperands<A, B>                                                                             \
     auto operator symbol(const A& a, const B& b) {                                                                     \
         return kiln::map(detail::BuiltIn{[](const auto& x, const auto& y) { return x symbol y; }}, a, b);              \
+    }                                                                                                                  \
+    template <class A, class B>                                                                                        \
+        requires detail::ArrayAndHostRange<A, B> || detail::ArrayAndHostRange<B, A>                                    \
+    auto operator symbol(const A&, const B&) {                                                                         \
+        static_assert(detail::never<A>,                                                                                \
+                      "kiln: a container of the host's is no array; write borrow(v), or copy it with Buffer(v)");      \
+        return detail::Repeated<bool>(false, {});                                                                      \
     }
 // clang-format off
 KILN_ARITHMETIC_OPERATORS(KILN_X)
 KILN_X(==) KILN_X(!=) KILN_X(<) KILN_X(<=) KILN_X(>) KILN_X(>=) KILN_X(&&) KILN_X(||)
 #undef KILN_X
 
-#define KILN_X(symbol)                                                                                                 \
-    template <WritableArray Out, ArrayOperand B>                                                                       \
-    Out&& operator symbol##=(Out&& out, const B& b) {                                                                  \
-        kiln::assign(out, out symbol b, {}, {});                                                                       \
-        return std::forward<Out>(out);                                                                                 \
-    }
+#define KILN_X(symbol) \
+    template <> \
+    struct detail::Compound<#symbol[0]> { \
+        template <class Source> \
+        static constexpr bool takes = ArrayOperand<Source> || HostRange<const Source>; \
+        template <class Out, class Source> \
+        static void assign(Out& out, const Source& b) { kiln::assign(out, out symbol b, {}, {}); } \
+    }; \
+    template <WritableArray Out> \
+    Out&& operator symbol##=(Out&& out, detail::RightSide<std::remove_reference_t<Out>, detail::Compound<#symbol[0]>> b) { \
+        b.assign_to(out); \
+        return std::forward<Out>(out); \
+    } 
 KILN_ARITHMETIC_OPERATORS(KILN_X)
 #undef KILN_X
 

@@ -38,13 +38,18 @@ public:
     /// The number of elements.
     std::size_t size() const { return size_; }
     /// Throws a `LaunchError` for an axis that it lacks.
-    std::size_t operator[](std::size_t axis) const;
+    std::size_t operator[](std::size_t axis) const {
+        if (axis >= rank_) throw_no_axis(axis);
+        return lengths_[axis];
+    }
     /// Adds a last axis.
     void append(std::size_t length);
 
     friend bool operator==(const Shape&, const Shape&) = default;
 
 private:
+    [[noreturn]] void throw_no_axis(std::size_t axis) const;
+
     std::array<std::size_t, max_rank> lengths_{};
     std::size_t rank_ = 0, size_ = 1;
 };
@@ -63,18 +68,19 @@ struct Slice {
 /// The axis that an algorithm works along. A negative one counts from the end.
 struct Axis {
     template <std::integral T>
-    explicit Axis(T which) : number(detail::saturated(which)) {}
+    explicit Axis(T which, detail::Location line = detail::here()) : number(detail::saturated(which)), where(line) {}
 
     /// Throws a `LaunchError` if the shape lacks it.
     std::size_t in(const Shape& shape) const;
 
     std::int64_t number;
+    detail::Location where;
 };
 
 /// The axis of a reduction that is lazy, and keeps it with length 1.
 struct KeepAxis {
     template <std::integral T>
-    explicit KeepAxis(T which) : axis(which) {}
+    explicit KeepAxis(T which, detail::Location line = detail::here()) : axis(which, line) {}
 
     Axis axis;
 };

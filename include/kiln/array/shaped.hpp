@@ -16,8 +16,19 @@ template <ArrayExpression Source, bool IsWritable>
 class View : public ExpressionBase<View<Source, IsWritable>, ElementOf<Source>> {
     using T = ElementOf<Source>;
 
+    struct Assignment {
+        template <class Other>
+        static constexpr bool takes = ArrayOperand<Other> && !std::same_as<Other, View>;
+
+        template <class Other>
+        static void assign(const View& out, const Other& source) {
+            out.copy_from(source);
+        }
+    };
+
 public:
     static constexpr bool is_shaped = true, is_writable = IsWritable;
+    static constexpr std::size_t built_in_operands = Source::built_in_operands;
 
     View(Source source, const Strides& strides) : source_(std::move(source)), strides_(strides) {}
     View(const View&) = default;
@@ -32,10 +43,9 @@ public:
 
     const View& operator=(const View& source) const&& { return copy_from(source); }
 
-    template <ArrayOperand Other>
-        requires(!std::same_as<Other, View>)
-    const View& operator=(const Other& source) const {
-        return copy_from(source);
+    const View& operator=(RightSide<const View, Assignment> source) const& {
+        source.assign_to(*this);
+        return *this;
     }
     // NOLINTEND(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment)
 
@@ -57,6 +67,11 @@ public:
         else return source_.at(Cursor(index));
     }
 
+    Argument* list_operands(Argument* next, ViewNumbers& numbers) const {
+        numbers.add(strides_);
+        return source_.list_operands(next, numbers);
+    }
+
     Extent extent() const { return strides_.shape.size(); }
     Shape own_shape() const { return strides_.shape; }
     std::optional<Device> home() const { return source_.home(); }
@@ -72,7 +87,7 @@ public:
     const Source& source() const { return source_; }
     const Strides& strides() const { return strides_; }
 
-    template <bool StaysWritable = IsWritable>
+    template <bool StaysWritable>
     auto with(const Strides& strides) const {
         return View<Source, StaysWritable>(source_, strides);
     }
@@ -125,15 +140,35 @@ auto as_view(X&& x, [[maybe_unused]] Location where) {
     }
 }
 
+/// With the strides that `change` makes of those that it has.
+template <bool StaysWritable = true, ArrayLike X, class Change>
+auto view_of(X&& x, Location where, const Change& change) {
+    return at_line(where, [&] {
+        const auto view = detail::as_view(x, where);
+        return view.template with<StaysWritable&& decltype(view)::is_writable>(change(view.strides()));
+    });
+}
+
 /// `Outside` is a `Boundary`, or the value beyond the edge.
 template <ArrayExpression Source, class Outside>
 class Shifted : public ExpressionBase<Shifted<Source, Outside>, ElementOf<Source>> {
 public:
     static constexpr bool is_shaped = Source::is_shaped;
+    static constexpr std::size_t built_in_operands = Source::built_in_operands != 0 && ScalarType<ElementOf<Source>>
+                                                         ? Source::built_in_operands + !std::same_as<Outside, Boundary>
+                                                         : 0;
 
     Shifted(Source source, const Shift& shift, const Outside& outside)
         : source_(std::move(source)), shift_(shift), outside_(outside) {
         shift_.expect_fit(own_shape());
+    }
+
+    Argument* list_operands(Argument* next, ViewNumbers& numbers) const {
+        numbers.add(static_cast<std::int64_t>(shift_.rank));
+        for (const std::int64_t distance : shift_.each()) numbers.add(distance);
+        if constexpr (std::same_as<Outside, Boundary>) numbers.add(static_cast<std::int64_t>(outside_));
+        else (next++)->bits = to_bits(kiln::cast<ElementOf<Source>>(outside_));
+        return source_.list_operands(next, numbers);
     }
 
     Extent extent() const { return source_.extent(); }
@@ -175,35 +210,35 @@ ShapedSpan<T> borrow(T* first, const Shape& shape, const detail::PerAxis& stride
 /// The same elements in the same order, with these axes. One length may be -1, and is then what the others leave.
 template <ArrayLike X>
 auto reshape(X&& x, const detail::NewShape& shape, detail::Location where = detail::here()) {
-    const auto view = detail::as_view(x, where);
-    return view.with(view.strides().reshaped(shape.with_size(view.size())));
+    return detail::view_of(x, where, [&](const auto& old) { return old.reshaped(shape.with_size(old.shape.size())); });
 }
 
 /// A part of each axis, from the first on: a `Slice`, or an index, which takes the axis away.
 template <ArrayLike X, std::convertible_to<detail::Cut>... Cuts>
 auto sliced(X&& x, detail::Cut first = Slice{}, const Cuts&... others) {
-    const auto view = detail::as_view(x, first.where);
-    return view.with(view.strides().sliced(std::array<detail::Cut, 1 + sizeof...(Cuts)>{first, others...}));
+    return detail::view_of(x, first.where, [&](const auto& old) {
+        return old.sliced(std::array<detail::Cut, 1 + sizeof...(Cuts)>{first, others...});
+    });
 }
 
 /// The axes reversed, or in the given order.
 template <ArrayLike X>
 auto transposed(X&& x, std::initializer_list<std::size_t> axes = {}, detail::Location where = detail::here()) {
-    const auto view = detail::as_view(x, where);
-    return view.with(view.strides().permuted(axes));
+    return detail::view_of(x, where, [&](const auto& old) { return old.permuted(axes); });
 }
 
 /// `x`, repeated along the axes that it lacks or that have length 1.
 template <ArrayLike X>
 auto broadcast_to(const X& x, const Shape& shape, detail::Location where = detail::here()) {
-    const auto view = detail::as_view(x, where);
-    return view.template with<false>(view.strides().broadcast_to(shape));
+    return detail::view_of<false>(x, where, [&](const auto& old) { return old.broadcast_to(shape); });
 }
 
 /// Element `(y, x)` of `shifted(a, {dy, dx}, outside)` is `a(y + dy, x + dx)`. `outside` is a `Boundary` or a value.
 template <ArrayLike X, StorableType Outside>
-auto shifted(const X& x, const detail::Shift& shift, const Outside& outside) {
-    return detail::Shifted<detail::AsExpression<X>, Outside>(detail::as_expression(x), shift, outside);
+auto shifted(const X& x, const detail::Shift& shift, const Outside& outside, detail::Location where = detail::here()) {
+    return detail::at_line(where, [&] {
+        return detail::Shifted<detail::AsExpression<X>, Outside>(detail::as_expression(x), shift, outside);
+    });
 }
 
 }  // namespace kiln

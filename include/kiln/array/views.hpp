@@ -9,8 +9,14 @@ namespace detail {
 template <ScalarType T>
 class Iota : public ExpressionBase<Iota<T>, T> {
 public:
+    static constexpr std::size_t built_in_operands = 1;
+
     explicit Iota(std::size_t count) : count_(count) {}
 
+    Argument* list_operands(Argument* next, ViewNumbers& numbers) const {
+        numbers.add(static_cast<std::int64_t>(count_));
+        return next + 1;
+    }
     Extent extent() const { return count_; }
     std::optional<Device> home() const { return {}; }
     Value<T> at(const Cursor& cursor) const { return cursor.index(); }
@@ -87,7 +93,7 @@ private:
 /// The element `distance` after the cursor's. Its buffers are still read in packs.
 template <ArrayExpression Source>
 auto later_at(const Source& source, std::size_t distance, const Cursor& cursor) {
-    const Index index = cursor.index() + as_index(distance);
+    const Index index = cursor.index() + as_view_number(static_cast<std::int64_t>(distance));
     return source.at(Cursor(index, cursor, distance));
 }
 

@@ -13,6 +13,9 @@ struct MakeTuple {
     }
 };
 
+template <>
+inline constexpr bool is_built_in<MakeTuple> = true;
+
 template <ArrayExpression... Arrays>
 class Tied : public Mapped<MakeTuple, Arrays...> {
     using Element = Tuple<ElementOf<Arrays>...>;

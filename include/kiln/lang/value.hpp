@@ -144,6 +144,13 @@ public:
     template <Concept B, Concept A = T>                                                                                \
     friend Value& operator symbol##=(InOut a, const B & b) {                                                           \
         return a.value.update(detail::compute<detail::Promoted<__VA_ARGS__>>(detail::Op::op, a.where, a.value, b));    \
+    }                                                                                                                  \
+    template <Concept A, Concept B = T>                                                                                \
+        requires ScalarType<A>                                                                                         \
+    friend A& operator symbol##=(A & a, In) {                                                                          \
+        static_assert(detail::never<A>,                                                                                \
+                      "kiln: a plain variable cannot take a traced Value; declare it as in Value<float> s = 0");       \
+        return a;                                                                                                      \
     }
     KILN_OPERATOR(+, add, KernelNumber, A, B)
     KILN_OPERATOR(-, subtract, KernelNumber, A, B)

@@ -16,6 +16,16 @@ inline constexpr Uninitialized uninitialized{};
 /// An array in a device's memory. It moves, and copies only by `clone()` or assignment.
 template <StorableType T>
 class Buffer {
+    struct Assignment {
+        template <class Source>
+        static constexpr bool takes = detail::ElementsFor<Source, T> && !std::same_as<Source, Buffer>;
+
+        template <class Source>
+        static void assign(Buffer& out, const Source& source) {
+            out.assign(source);
+        }
+    };
+
 public:
     using value_type = T;
 
@@ -62,20 +72,23 @@ public:
     ~Buffer() = default;
 
     /// Spans, views and kernels that were made from this buffer cannot be used once it has other memory.
+    template <class = void>
     Buffer& operator=(Buffer&& other) noexcept {
         take(other, false);
         return *this;
     }
 
     /// Copies the elements, from any device. The sizes must match.
-    Buffer& operator=(const Buffer& source) {  // NOLINT(bugprone-unhandled-self-assignment)
-        assign(source);
+    Buffer& operator=(detail::RightSide<Buffer, Assignment> source) {
+        source.assign_to(*this);
         return *this;
     }
 
-    template <class Source>
-        requires WritesTo<Source, T> || (BufferOrSpan<Source> && std::same_as<typename Source::value_type, T>)
-    Buffer& operator=(const Source& source) {
+    // An expression converts to a Buffer too. So the move is a template, and this takes the place of the implicit copy.
+    Buffer& operator=(const volatile Buffer&) = delete;
+
+    template <class = void>
+    Buffer& operator=(const Buffer& source) {  // NOLINT(bugprone-unhandled-self-assignment)
         assign(source);
         return *this;
     }

@@ -2,6 +2,7 @@
 
 #include <kiln/runtime/host_range.hpp>
 #include <kiln/runtime/memory.hpp>
+#include <kiln/runtime/right_side.hpp>
 
 namespace kiln {
 
@@ -63,9 +64,28 @@ concept WritesTo = requires(const Source& source, const Span<T>& span) {
     { source.device() } -> std::same_as<Device>;
 };
 
+namespace detail {
+
+template <class Source, class T>
+concept ElementsFor = WritesTo<Source, T> || (BufferOrSpan<Source> && std::same_as<typename Source::value_type, T>);
+
+}  // namespace detail
+
 /// A view of part of a buffer, whose memory it keeps alive. As with std::span, only a `Span<const T>` is read-only.
 template <KernelElement T>
 class Span {
+    struct Assignment {
+        template <class Source>
+        static constexpr bool takes =
+            detail::ElementsFor<Source, std::remove_const_t<T>> && !std::same_as<Source, Span>;
+
+        template <class Source>
+        static void assign(const Span& out, const Source& source) {
+            if constexpr (BufferOrSpan<Source>) detail::copy(out.range_, detail::Storage::of(source), sizeof(T));
+            else if constexpr (!std::is_const_v<T>) source.write_to(out);
+        }
+    };
+
 public:
     using value_type = std::remove_const_t<T>;
     using element_type = T;
@@ -84,24 +104,26 @@ public:
         : range_(detail::taken_at(detail::Storage::of(source), where)) {}
 
     // NOLINTBEGIN(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment): these copy elements
-    const Span& operator=(const Span&) const& {
+    // In the place of the implicit one, which a conversion could reach too.
+    const Span& operator=(const volatile Span&) const& = delete;
+
+    template <std::same_as<Span> Same>
+    const Span& operator=(const Same&) const& {
         static_assert(detail::never<T>, "kiln: span = span could mean copy or re-point; write "
                                         "a.slice(0, a.size()) = b to copy the elements, or swap(a, b)");
         return *this;
     }
 
-    const Span& operator=(const Span& source) const&& { return copy_from(source); }
-
-    template <BufferOrSpan Source>
-        requires std::same_as<typename Source::value_type, value_type> && (!std::same_as<Source, Span>)
-    const Span& operator=(const Source& source) const {
-        return copy_from(source);
+    template <std::same_as<Span> Same>
+    const Span& operator=(const Same& source) const&& {
+        expect_writable();
+        Assignment::assign(*this, source);
+        return *this;
     }
 
-    template <WritesTo<value_type> Source>
-    const Span& operator=(const Source& source) const {
+    const Span& operator=(detail::RightSide<const Span, Assignment> source) const& {
         expect_writable();
-        if constexpr (!std::is_const_v<T>) source.write_to(*this);
+        source.assign_to(*this);
         return *this;
     }
     // NOLINTEND(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment)
@@ -161,13 +183,6 @@ private:
 
     static void expect_writable() {
         static_assert(!std::is_const_v<T>, "kiln: cannot write to a Span of const elements");
-    }
-
-    template <BufferOrSpan Source>
-    const Span& copy_from(const Source& source) const {
-        expect_writable();
-        detail::copy(range_, detail::Storage::of(source), sizeof(T));
-        return *this;
     }
 
     detail::MemoryRange range_;

@@ -1,5 +1,5 @@
 // Each mistake must fail to compile, and its first error must hold the text on its `#if` line.
-// Without one, the file must compile.
+// One whose name starts with BRIEF may take 25 lines. Without a mistake, the file must compile.
 #include <kiln/kiln.hpp>
 
 #include <vector>
@@ -173,6 +173,22 @@ int main() {
 #ifdef BORROWED_TEMPORARY  // a temporary cannot be borrowed
     borrow(std::vector<float>(4));
 #endif
+#ifdef BRIEF_PLAIN_TOTAL  // declare it as in Value<float> s = 0
+    parallel_for(4, [&](Index i) {
+        float s = 0;
+        s += x[i];
+    });
+#endif
+#ifdef BRIEF_MATH_OF_STD  // leave out std::
+    parallel_for(4, [&](Index i) { x[i] = std::sqrt(x[i]); });
+#endif
+#ifdef BRIEF_ARRAY_PLUS_VECTOR  // write borrow(v)
+    x = x + host;
+#endif
+    parallel_for(4, [&](Index i) {
+        using std::pow, std::sqrt;
+        x[i] = sqrt(x[i]) + pow(x[i], 2) * std::sqrt(2) * std::abs(-1) * std::sqrt(half(2.0F));
+    });
 #ifdef PLAIN_FUNCTOR  // cannot be called with traced values
     transform(x, x, [](float v) { return v; });
 #endif

@@ -1,0 +1,133 @@
+#!/usr/bin/env python3
+"""Races kiln's array expressions against the faster of PyTorch and torch.compile. A ratio above 1 is kiln's win."""
+
+import argparse
+import importlib
+import math
+import os
+import random
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+torch = importlib.import_module("torch")
+functional = torch.nn.functional
+Tensor = Any
+
+
+@dataclass
+class Race:
+    group: str
+    work: str
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    axis: int = -1
+
+    def __str__(self) -> str:
+        return f"{self.group}: {self.work} {self.dtype} {'x'.join(map(str, self.shape))} along {self.axis}"
+
+
+def races(seed: int) -> Iterator[Race]:
+    for work in ("softmax", "layer_norm"):
+        yield Race("rows", work, (65536, 1024))
+        yield Race("rows", work, (2048, 50257))
+    yield Race("other", "plus_transposed", (8192, 8192))
+    yield Race("other", "stencil", (512, 512, 256))
+    yield Race("other", "max_element", (65536, 1024))
+    yield Race("other", "uniform", (1 << 26,))
+    yield Race("other", "normal", (1 << 26,))
+    yield Race("other", "gelu", (1 << 27,), "bfloat16")
+    draw = random.Random(seed)
+    for k in range(30):
+        length = round(3 * (1e6 / 3) ** draw.random())
+        lines, axis = math.ceil(2**26 / length), draw.randrange(2)
+        shape = (lines, length) if axis == 1 else (length, lines)
+        yield Race("sweep", ("softmax", "layer_norm")[k % 2], shape, draw.choice(("float32", "bfloat16")), axis)
+
+
+def pattern(size: int, device: str) -> Tensor:
+    return ((torch.arange(size, device=device) * 2654435761 & 0xFFFFFFFF) >> 24).float() / 64 - 2
+
+
+def function_for(race: Race, gain: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
+    def layer_norm(x: Tensor) -> Tensor:
+        if race.axis != 0:
+            return functional.layer_norm(x, gain.shape, gain, bias)
+        variance, mean = torch.var_mean(x.float(), 0, correction=0, keepdim=True)
+        return ((x - mean) * torch.rsqrt(variance + 1e-5) * gain[:, None] + bias[:, None]).to(x.dtype)
+
+    def stencil(x: Tensor) -> Tensor:
+        p, m = functional.pad(x[None], (1,) * 6, "replicate")[0], slice(1, -1)
+        return p[:-2, m, m] + p[2:, m, m] + p[m, :-2, m] + p[m, 2:, m] + p[m, m, :-2] + p[m, m, 2:] - 6 * x
+
+    functions: dict[str, Callable[[Tensor], Tensor]] = {
+        "softmax": lambda x: torch.softmax(x, race.axis),
+        "layer_norm": layer_norm,
+        "plus_transposed": lambda x: x + x.T,
+        "stencil": stencil,
+        "max_element": lambda x: x.argmax(race.axis),
+        "uniform": lambda x: torch.rand_like(x),
+        "normal": lambda x: torch.randn_like(x),
+        "gelu": lambda x: functional.gelu(x),
+    }
+    return functions[race.work]
+
+
+def median_seconds(function: Callable[[Tensor], Tensor], x: Tensor) -> float:
+    def seconds(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            function(x)
+        if x.is_cuda:
+            torch.cuda.synchronize()
+        return (time.perf_counter() - start) / calls
+
+    seconds(2)
+    return statistics.median(seconds(10 if x.is_cuda else 1) for _ in range(5))
+
+
+def run(race: Race, kiln: subprocess.Popen[str], device: str, compiles: bool) -> float:
+    def ask_kiln(work: str) -> list[float]:
+        assert kiln.stdin and kiln.stdout
+        print(work, race.dtype, race.axis, *race.shape, file=kiln.stdin, flush=True)
+        return [float(word) for word in kiln.stdout.readline().split()]
+
+    (seconds, checksum), (copy_seconds, _) = ask_kiln(race.work), ask_kiln("copy")
+    dtype = getattr(torch, race.dtype)
+    x = pattern(math.prod(race.shape), device).to(dtype).reshape(race.shape)
+    gain = pattern(race.shape[race.axis], device).to(dtype)
+    function = function_for(race, gain, -gain)
+    result = function(x).flatten()
+    expected = (result.double().abs() * (3 + pattern(len(result), device))).sum().item()
+    if not math.isclose(checksum, expected, rel_tol=1e-3 if race.dtype == "float32" else 1e-2):
+        sys.exit(f"{race}: kiln's checksum is {checksum}, and PyTorch's {expected}")
+    torch.compiler.reset()
+    peer = min(median_seconds(each, x) for each in [function] + ([torch.compile(function)] if compiles else []))
+    print(f"{race}: {1e3 * seconds:.3f} ms, ratio {peer / seconds:.2f}, {copy_seconds / seconds:.2f} of a copy", flush=True)
+    return peer / seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", help="kiln_array_times")
+    parser.add_argument("--only", default="", help="a regular expression for the races")
+    parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
+    parser.add_argument("--seed", type=int, default=1, help="of the sweep's shapes")
+    parser.add_argument("--eager", action="store_true", help="leave torch.compile out")
+    flags = parser.parse_args()
+    environment = os.environ | {"KILN_DEVICE": "cuda" if flags.device == "cuda" else "host"}
+    pipe = subprocess.PIPE
+    with subprocess.Popen([flags.program], stdin=pipe, stdout=pipe, text=True, env=environment) as kiln:
+        chosen = [race for race in races(flags.seed) if re.search(flags.only, str(race))]
+        ratios = [(race.group, run(race, kiln, flags.device, not flags.eager)) for race in chosen]
+    if sweep := [ratio for group, ratio in ratios if group == "sweep"]:
+        print(f"sweep: geometric mean {statistics.geometric_mean(sweep):.2f}, least {min(sweep):.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+// kiln's side of against_torch.py. For each line "WORK TYPE AXIS LENGTH..." it prints a call's seconds and a checksum.
+#include <kiln/kiln.hpp>
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <iostream>
+#include <map>
+#include <sstream>
+
+namespace {
+
+using namespace kiln;
+
+/// Multiples of 1/64 in [-2, 2), as the script has them.
+auto pattern(std::size_t size) { return cast<float>(iota<std::uint32_t>(size) * 2654435761U >> 24) / 64 - 2; }
+
+double median_seconds(const std::function<void()>& call) {
+    const auto time = [&](int calls) {
+        const auto start = std::chrono::steady_clock::now();
+        for (int k = 0; k < calls; ++k) call();
+        default_device().wait();
+        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
+    };
+    time(1);
+    std::array<double, 5> all{};
+    for (double& each : all) each = time(default_device().is_gpu() ? 10 : 1);
+    std::ranges::sort(all);
+    return all[all.size() / 2];
+}
+
+template <class T>
+void run(const std::string& work, const Shape& shape, KeepAxis kept) {
+    const ShapedSpan<T> stored = eval_shaped(reshape(cast<T>(pattern(shape.size())), shape)), out = zeros<T>(shape);
+    const auto x = cast<float>(stored);
+    const std::size_t axis = kept.axis.in(shape);
+    const Shape along = axis + 1 == shape.rank() ? Shape{shape[axis]} : Shape{shape[axis], 1};
+    const ShapedSpan<T> gain = eval_shaped(reshape(cast<T>(pattern(along.size())), along)), bias = eval_shaped(-gain);
+    std::optional<ShapedSpan<std::int64_t>> found;
+    const auto beside = [&](int z, int y, int step) { return shifted(x, {z, y, step}, Boundary::clamp); };
+    const std::map<std::string, std::function<void()>> works{
+        {"copy", [&] { out = map([](auto v) { return v; }, stored); }},
+        {"softmax",
+         [&] {
+             const auto e = exp(x - max(x, kept));
+             out = e / sum(e, kept);
+         }},
+        {"layer_norm",
+         [&] {
+             const auto centred = x - mean(x, kept);
+             out = centred * rsqrt(mean(centred * centred, kept) + 1e-5F) * cast<float>(gain) + cast<float>(bias);
+         }},
+        {"plus_transposed", [&] { out = x + transposed(x); }},
+        {"stencil",
+         [&] {
+             out = beside(-1, 0, 0) + beside(1, 0, 0) + beside(0, -1, 0) + beside(0, 1, 0) + beside(0, 0, -1) +
+                   beside(0, 0, 1) - 6 * x;
+         }},
+        {"max_element", [&] { found.emplace(max_element(stored, kept.axis)); }},
+        {"uniform", [&] { out = uniform<float>(shape.size(), 1); }},
+        {"normal", [&] { out = normal<float>(shape.size(), 1); }},
+        {"gelu", [&] { out = map([](auto v) { return 0.5F * v * (1 + erf(v * 0.70710678F)); }, x); }}};
+    const double seconds = median_seconds(works.at(work));
+    const auto checksum = [](const auto& result) {
+        return sum(abs(cast<double>(reshape(result, {-1}))) * (3 + pattern(result.size())));
+    };
+    fmt::print("{} {}\n", seconds, found ? checksum(*found) : checksum(out));
+    std::fflush(stdout);
+}
+
+}  // namespace
+
+int main() try {
+    for (std::string line; std::getline(std::cin, line);) {
+        std::istringstream words(line);
+        std::string work, type;
+        int axis = 0;
+        words >> work >> type >> axis;
+        Shape shape;
+        for (std::size_t length = 0; words >> length;) shape.append(length);
+        (type == "bfloat16" ? run<bfloat16> : run<float>)(work, shape, KeepAxis{axis});
+    }
+} catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+}
