@@ -22,7 +22,8 @@ example::Picture plot(const Buffer<float>& losses) {
     const auto is_curve = rows >= min(level(0), level(1)) - 1 && rows <= max(level(0), level(1)) + 1;
     const auto is_inside = columns >= 0 && columns <= width - 2 * margin && rows >= 0;
     const auto grey = select(is_inside && is_curve, 0, select(is_inside && (columns == 0 || rows == 0), 160, 255));
-    return {width, height, 1, cast<std::uint8_t>(grey).to_vector()};
+    return {width, height, 3,
+            cast<std::uint8_t>(broadcast_to(reshape(grey, {-1, 1}), {width * height, 3})).to_vector()};
 }
 
 }  // namespace
@@ -30,7 +31,7 @@ example::Picture plot(const Buffer<float>& losses) {
 int main(int argc, char** argv) {
     constexpr std::size_t classes = 3;
     std::size_t points = 3000, hidden = 64, steps = 1500;
-    float rate = 1;
+    float rate = 0.5F;
     std::string png = "loss.png";
     const std::vector<example::Flag> flags{{"--points", &points, "To learn from"},
                                            {"--hidden", &hidden, "Units in the hidden layer"},

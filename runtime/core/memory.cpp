@@ -23,7 +23,9 @@ Ref spread_element(const MemoryRange& array, Operand index, Location where) {
 
 void rethrow_at(const SizeError& error, Location where) {
     if (where.file == nullptr) throw SizeError(error);
-    throw LaunchError(fmt::format("{} The call is at {}.", error.what(), describe(where)));
+    constexpr std::string_view lead = " The call is at ";
+    const std::string_view text = error.what();
+    throw SizeError(fmt::format("{}{}{}.", text.substr(0, text.find(lead)), lead, describe(where)));
 }
 
 void throw_size_mismatch(const char* operation, std::size_t expected, std::size_t actual) {

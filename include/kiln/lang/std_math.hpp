@@ -11,6 +11,12 @@ struct NotForStd {
     NotForStd(const T& /*number*/) {}
 };
 
+// Outside the macro, whose expansion the compiler would list.
+template <class Never>
+void refuse_std_math() {
+    static_assert(never<Never>, "kiln: the math of std:: takes no traced Value; leave out std::, as in sqrt(x[i])");
+}
+
 }  // namespace kiln::detail
 
 namespace std {
@@ -18,8 +24,7 @@ namespace std {
 #define KILN_REFUSE(name, ...)                                                                                         \
     template <class Never = void>                                                                                      \
     float name(__VA_ARGS__) {                                                                                          \
-        static_assert(kiln::detail::never<Never>,                                                                      \
-                      "kiln: std::" #name " takes no traced Value; leave out std::, or write kiln::" #name);           \
+        kiln::detail::refuse_std_math<Never>();                                                                        \
         return 0;                                                                                                      \
     }
 #define KILN_UNARY(name, operands) KILN_REFUSE(name, kiln::detail::NotForStd)

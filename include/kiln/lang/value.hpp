@@ -27,6 +27,11 @@ void refuse_const_store() {
                   "to a const Value; a lambda that assigns must capture by reference, with [&]");
 }
 
+template <class T>
+void refuse_plain_variable() {
+    static_assert(never<T>, "kiln: a plain variable cannot take a traced Value; declare it as in Value<float> s = 0");
+}
+
 /// `static_cast`, with the result that kernels give where C++ has none.
 template <ScalarType To, ScalarType From>
 constexpr To convert(From value) {
@@ -148,8 +153,7 @@ public:
     template <Concept A, Concept B = T>                                                                                \
         requires ScalarType<A>                                                                                         \
     friend A& operator symbol##=(A & a, In) {                                                                          \
-        static_assert(detail::never<A>,                                                                                \
-                      "kiln: a plain variable cannot take a traced Value; declare it as in Value<float> s = 0");       \
+        detail::refuse_plain_variable<A>();                                                                            \
         return a;                                                                                                      \
     }
     KILN_OPERATOR(+, add, KernelNumber, A, B)

@@ -6,13 +6,12 @@
 
 namespace kiln::detail {
 
-/// It has no line yet.
 class SizeError : public LaunchError {
 public:
     using LaunchError::LaunchError;
 };
 
-/// As a `LaunchError` with this line, if there is one.
+/// With this line, if there is one, in the place of an earlier one: that may be of kiln's own headers.
 [[noreturn]] void rethrow_at(const SizeError& error, Location where);
 
 template <std::invocable Work>
