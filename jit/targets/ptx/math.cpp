@@ -35,6 +35,19 @@ Real float_exp(Real x) {
     return hardware_exp2(fraction) * x.with(e.CreateBitCast(power, e.getFloatTy()));
 }
 
+/// libclc's has five branches, all of which a warp takes. These are minimax fits: of `erf(x) / x - 1`, and of
+/// `log2(erfc(x))`.
+Real float_erf(Real x) {
+    const Real a = at_most(x.apply(Intrinsic::fabs), 4);
+    const Real near_zero = fused(polynomial(x * x, {7.85377342e-05, -0.0008010171, 0.00518832542, -0.026853811,
+                                                    0.112835854, -0.37612626, 0.128379166}),
+                                 x, x);
+    const Real beyond =
+        x.number(1) - hardware_exp2(polynomial(a, {0.000267734868, -0.00424104044, 0.0314587764, -0.14865227,
+                                                   -0.920764089, -1.62597561, -0.00051015889}));
+    return near_zero.where(a < 1, x.with(x.emit->CreateCopySign(beyond.value, x.value)));
+}
+
 /// libclc's loses its digits near 8, where the asymptotic series already serves.
 Real float_erfc(Real x) {
     const auto tail = [&] {
@@ -113,6 +126,7 @@ Value* emit_ptx_math(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands, bool
     case Op::log: return log_in_line(x).value;
     case Op::sin:
     case Op::cos: return sin_or_cos_in_line(op, x).value;
+    case Op::erf: return float_erf(x).value;
     case Op::erfc: return float_erfc(x).value;
     // libclc's are wrong for very small operands.
     case Op::fmod:
