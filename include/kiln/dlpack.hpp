@@ -60,7 +60,7 @@ struct ExportedTensor {
     Exported memory;
     Strides strides;
     std::array<std::int64_t, Shape::max_rank> lengths = {};
-    DLManagedTensor managed = {};
+    DLManagedTensor managed = {{nullptr, {kDLCPU, 0}, 0, {}, nullptr, nullptr, 0}, nullptr, nullptr};
 };
 
 }  // namespace detail

@@ -30,12 +30,13 @@ private:
     fpu_fpsr_t flags_;
 #else
 public:
-    bool has_default_mode() const { return (status_ & ~unsigned{_MM_EXCEPT_MASK}) == _MM_MASK_MASK; }
+    bool has_default_mode() const { return (status_ & ~all_flags) == _MM_MASK_MASK; }
     void restore_flags() const {
-        if (((_mm_getcsr() ^ status_) & ~unsigned{_MM_EXCEPT_INEXACT}) != 0) _mm_setcsr(status_);
+        if (((_mm_getcsr() ^ status_) & ~inexact) != 0) _mm_setcsr(status_);
     }
 
 private:
+    static constexpr unsigned all_flags = _MM_EXCEPT_MASK, inexact = _MM_EXCEPT_INEXACT;
     unsigned status_ = _mm_getcsr();
 #endif
 };

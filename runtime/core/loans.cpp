@@ -1,5 +1,7 @@
 #include "runtime/core/loans.hpp"
 
+#include <kiln/runtime/tensors.hpp>
+
 #include <utility>
 
 namespace kiln::detail {

@@ -159,7 +159,10 @@ unsigned floating_point_mode() {
 void set_floating_point_mode(unsigned mode) { _FPU_SETCW(mode); }
 #else
 constexpr unsigned flush_subnormals = 0x8040, round_upward = _MM_ROUND_UP;
-unsigned floating_point_mode() { return _mm_getcsr() & ~unsigned{_MM_EXCEPT_MASK}; }
+unsigned floating_point_mode() {
+    constexpr unsigned flags = _MM_EXCEPT_MASK;
+    return _mm_getcsr() & ~flags;
+}
 void set_floating_point_mode(unsigned mode) { _mm_setcsr(mode); }
 #endif
 

@@ -122,7 +122,7 @@ TEST_CASE("a group can have all of its device's shared memory, in arrays of its 
         // A driver may keep a little for itself.
         const std::size_t half = (std::min<std::size_t>(device.max_shared_bytes(), 256 << 10) - 1024) / 2 / sizeof(int);
         for (const std::size_t own : {std::size_t{5}, half}) {
-            Buffer<int> out(2 * 32, device);
+            Buffer<int> out(64, device);
             const auto kernel = [own, half](GlobalPointer<int> results, SharedPointer<int> first,
                                             SharedPointer<int> second) {
                 const auto array = shared<int>(own);

@@ -24,7 +24,7 @@ struct Lender {
 
     Ints values = Ints(24);
     std::vector<std::int64_t> shape, strides;
-    DLManagedTensor tensor{};
+    DLManagedTensor tensor{.dl_tensor = {.device = {kDLCPU, 0}}};
     /// The values at each call of the deleter.
     std::vector<Ints> given_back;
 };

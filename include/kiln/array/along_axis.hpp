@@ -91,7 +91,7 @@ template <ArrayLike First, ArrayLike... Others>
 auto concatenate(Axis axis, const First& first, const Others&... others) {
     using namespace detail;
     if constexpr (sizeof...(Others) == 0) {
-        const auto only = as_expression(first);
+        auto only = as_expression(first);
         axis.in(only.shape());
         return only;
     } else {

@@ -45,7 +45,7 @@ Real float_erf(Real x) {
     const Real beyond =
         x.number(1) - hardware_exp2(polynomial(a, {0.000267734868, -0.00424104044, 0.0314587764, -0.14865227,
                                                    -0.920764089, -1.62597561, -0.00051015889}));
-    return near_zero.where(a < 1, x.with(x.emit->CreateCopySign(beyond.value, x.value)));
+    return near_zero.where(a < 1, x.with(x.emit->CreateBinaryIntrinsic(Intrinsic::copysign, beyond.value, x.value)));
 }
 
 /// libclc's loses its digits near 8, where the asymptotic series already serves.

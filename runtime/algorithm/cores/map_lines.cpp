@@ -67,21 +67,7 @@ struct LinesKernel {
 
 class LinesKernel::Walk {
 public:
-    explicit Walk(const LinesKernel& kernel) : kernel_(kernel), sharing_(kernel.sharing) {
-        const Index own = local_id();
-        const std::int64_t parts = sharing_.parts, lines = sharing_.lines_in_group();
-        const int shift = std::countr_zero(sharing_.parts_are_neighbours ? sharing_.parts : sharing_.lines_in_group());
-        const Index low = own & ((std::int64_t{1} << shift) - 1), high = own >> shift;
-        const Index part = parts == 1 ? Index(0) : lines == 1 ? own : sharing_.parts_are_neighbours ? low : high;
-        const Index slot = lines == 1 ? Index(0) : parts == 1 ? own : sharing_.parts_are_neighbours ? high : low;
-        // Those beyond the last line read that one too, since all must reach the shuffles and barriers.
-        const Index number = group_id() * lines + slot, line = min(number, kernel.line_count - 1);
-        const Index outer = kernel.is_last_axis ? line : Index(line / kernel.inner);
-        const Index across = kernel.is_last_axis ? Index(0) : Index(line - outer * kernel.inner);
-        const Index first =
-            kernel.is_last_axis ? Index(outer * kernel.length) : Index(outer * kernel.length * kernel.inner + across);
-        own_.emplace(Own{line, outer, across, first, part * std::int64_t{sharing_.pack}, number < kernel.line_count});
-    }
+    explicit Walk(const LinesKernel& kernel) : kernel_(kernel), sharing_(kernel.sharing), own_(find_own()) {}
 
     void run() {
         const std::span all(kernel_.stages);
@@ -92,11 +78,13 @@ public:
             AnyValue total =
                 combined_over_parts(sharing_.holds ? fold_held(stage, held) : fold_in_steps(stage), stage.op, sharing_);
             if (stage.initial) total = stage.op(AnyValue::result_of(*stage.initial, {}, stage.op.type()), total);
-            totals_.push_back(AnyValue::result_of(*stage.conversion, total.leaves(), *stage.total_type));
+            totals_.push_back(stage.conversion
+                                  ? AnyValue::result_of(*stage.conversion, total.leaves(), *stage.total_type)
+                                  : std::move(total));
         }
         if (kernel_.is_in_place) barrier();
-        if_(own_->is_live, [&] {
-            if (kernel_.writes_each_line_once) if_(own_->start == 0, [&] { write_for_line(all.back()); });
+        if_(own_.is_live, [&] {
+            if (kernel_.writes_each_line_once) if_(own_.start == 0, [&] { write_for_line(all.back()); });
             else if (sharing_.holds) write_held(all.back(), held);
             else
                 in_steps(all.back(), [&](std::span<const Pack> packs) {
@@ -119,9 +107,23 @@ private:
         std::vector<Items> elements;
     };
 
-    Index place_in_row(const Index& first, std::int64_t row) const {
-        return first + own_->start + row * sharing_.row();
+    Own find_own() const {
+        const Index own = local_id();
+        const std::int64_t parts = sharing_.parts, lines = sharing_.lines_in_group();
+        const int shift = std::countr_zero(sharing_.parts_are_neighbours ? sharing_.parts : sharing_.lines_in_group());
+        const Index low = own & ((std::int64_t{1} << shift) - 1), high = own >> shift;
+        const Index part = parts == 1 ? Index(0) : lines == 1 ? own : sharing_.parts_are_neighbours ? low : high;
+        const Index slot = lines == 1 ? Index(0) : parts == 1 ? own : sharing_.parts_are_neighbours ? high : low;
+        // Those beyond the last line read that one too, since all must reach the shuffles and barriers.
+        const Index number = group_id() * lines + slot, line = min(number, kernel_.line_count - 1);
+        const Index outer = kernel_.is_last_axis ? line : Index(line / kernel_.inner);
+        const Index across = kernel_.is_last_axis ? Index(0) : Index(line - outer * kernel_.inner);
+        const Index first = kernel_.is_last_axis ? Index(outer * kernel_.length)
+                                                 : Index(outer * kernel_.length * kernel_.inner + across);
+        return {line, outer, across, first, part * std::int64_t{sharing_.pack}, number < kernel_.line_count};
     }
+
+    Index place_in_row(const Index& first, std::int64_t row) const { return first + own_.start + row * sharing_.row(); }
     Value<bool> has_last_row() const { return place_in_row(0, sharing_.rows - 1) < kernel_.length; }
 
     /// Where the last row has no pack for this part, it takes its first again.
@@ -132,10 +134,10 @@ private:
         for (unsigned row = 0; row < rows; ++row) {
             const Index place = place_in_row(first, row);
             const bool may_be_short = may_end_short && row == rows - 1 && sharing_.parts > 1;
-            const Index along = may_be_short ? likely_consecutive(select(has_last_row(), place, own_->start)) : place;
+            const Index along = may_be_short ? likely_consecutive(select(has_last_row(), place, own_.start)) : place;
             Pack pack{along,
-                      kernel_.is_last_axis ? Index(own_->first + along)
-                                           : likely_consecutive(own_->first + along * kernel_.inner),
+                      kernel_.is_last_axis ? Index(own_.first + along)
+                                           : likely_consecutive(own_.first + along * kernel_.inner),
                       std::vector<Items>(kernel_.streams.size())};
             for (const Stage& stage : readers)
                 for (const auto& [is_total, number] : stage.inputs)
@@ -165,8 +167,8 @@ private:
             for (std::int64_t k = 0; k < sharing_.pack; ++k)
                 items.push_back(
                     call(stage,
-                         {Access::operand(pack.index + k), Access::operand(own_->outer),
-                          Access::operand(pack.along + k), Access::operand(own_->across)},
+                         {Access::operand(pack.index + k), Access::operand(own_.outer), Access::operand(pack.along + k),
+                          Access::operand(own_.across)},
                          [&](std::size_t stream) { return pack.elements[stream][static_cast<std::size_t>(k)]; }));
         return items;
     }
@@ -209,13 +211,13 @@ private:
     }
 
     void write_for_line(const Stage& stage) const {
-        const auto load = [&](std::size_t stream) { return kernel_.streams[stream].load(own_->line); };
-        kernel_.writer.write(own_->line, call(stage, {Access::operand(own_->line)}, load));
+        const auto load = [&](std::size_t stream) { return kernel_.streams[stream].load(own_.line); };
+        kernel_.writer.write(own_.line, call(stage, {Access::operand(own_.line)}, load));
     }
 
     const LinesKernel& kernel_;
     const Sharing& sharing_;
-    std::optional<Own> own_;
+    Own own_;
     Items totals_;
 };
 

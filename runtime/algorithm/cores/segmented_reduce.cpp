@@ -52,27 +52,29 @@ struct SegmentsKernel {
             use_tiles(team);
             return;
         }
-        if_(is_pass(Pass::try_without_tiles), [&] { try_without_tiles(global_id()); }).else_([&] {
-            if_(needs_tiles(), [&] { use_tiles(team); });
+        const Attempt& first_pass = *attempt;
+        if_(is_pass(Pass::try_without_tiles), [&] { try_without_tiles(first_pass, global_id()); }).else_([&] {
+            if_(needs_tiles(first_pass), [&] { use_tiles(team); });
         });
     }
 
     Value<bool> is_pass(Pass which) const { return pass.value == static_cast<std::int64_t>(which); }
 
-    void try_without_tiles(const Index& segment) const {
+    void try_without_tiles(const Attempt& first_pass, const Index& segment) const {
         if_(segment < path.segment_count, [&] {
             const Bounds whole = path.bounds_of(segment);
-            if_(whole.end - whole.begin > attempt->longest, [&] {
-                atomic_store(*attempt->has_failed.counter, 1);
+            if_(whole.end - whole.begin > first_pass.longest, [&] {
+                atomic_store(*first_pass.has_failed.counter, 1);
             }).else_([&] { finish_short(segment, whole); });
         });
     }
 
-    Value<bool> needs_tiles() const {
+    Value<bool> needs_tiles(const Attempt& first_pass) const {
         const Value<bool> is_last = is_pass(Pass::join_tiles);
-        const Value<std::uint32_t> has_failed = *select(is_last, attempt->copy, attempt->has_failed.counter);
-        if_(global_id() == 0,
-            [&] { *select(is_last, attempt->has_failed.counter, attempt->copy) = select(is_last, 0U, has_failed); });
+        const Value<std::uint32_t> has_failed = *select(is_last, first_pass.copy, first_pass.has_failed.counter);
+        if_(global_id() == 0, [&] {
+            *select(is_last, first_pass.has_failed.counter, first_pass.copy) = select(is_last, 0U, has_failed);
+        });
         return has_failed != 0U;
     }
 

@@ -22,7 +22,8 @@ struct Stage {
     // Of all but the last.
     Combiner op = {};
     bool operator_rounds = false;
-    std::optional<Routine> initial = {}, conversion = {};
+    std::optional<Routine> initial = {};
+    std::optional<Routine> conversion = {};
     const Layout* total_type = nullptr;
 };
 

@@ -34,7 +34,7 @@ void typical_program(Buffer<int>& kept) {
         launch(step);
         launch_while(step, scalar(x.slice(0, 1)) > 0, 3);
         {
-            const Queue adopted = cu::adopt(std::bit_cast<cu::Stream>(&values));
+            const Queue adopted = cu::adopt(reinterpret_cast<cu::Stream>(&values));
             x = kept;
         }
         x.slice(0, 2999) = x.slice(1, 2999);
