@@ -1,6 +1,9 @@
 // Everything that a user of kiln needs.
 #pragma once
 
+// First, since g++ starts an error with the chain of includes that led to it, and most mistakes end in this file.
+#include <kiln/lang/value.hpp>
+
 #include <kiln/algorithm/binary_search.hpp>
 #include <kiln/algorithm/by_key.hpp>
 #include <kiln/algorithm/extrema.hpp>

@@ -10,6 +10,13 @@ namespace detail {
 template <class Array, class Other>
 concept ArrayAndHostRange = ArrayLike<Array> && HostRange<const Other> && !ArrayOperand<Other>;
 
+// Outside the macro, whose every expansion a compiler would print with the error.
+template <class Never>
+void refuse_host_range() {
+    static_assert(never<Never>,
+                  "kiln: a container of the host's is no array; write borrow(v), or copy it with Buffer(v)");
+}
+
 /// What `+=` and its kin do, by the first character of the symbol.
 template <char Symbol>
 struct Compound;
@@ -36,8 +43,7 @@ KILN_X(~)
     template <class A, class B>                                                                                        \
         requires detail::ArrayAndHostRange<A, B> || detail::ArrayAndHostRange<B, A>                                    \
     auto operator symbol(const A&, const B&) {                                                                         \
-        static_assert(detail::never<A>,                                                                                \
-                      "kiln: a container of the host's is no array; write borrow(v), or copy it with Buffer(v)");      \
+        detail::refuse_host_range<A>();                                                                                \
         return detail::Repeated<bool>(false, {});                                                                      \
     }
 // clang-format off
