@@ -91,7 +91,7 @@ TEST_CASE("softmax, layer normalisation and log-sum-exp are right, and one launc
 
 TEST_CASE("lines are shared among work-items at every width of subgroup, and without subgroups") {
     std::vector<Device> devices{portable_gpu()};
-    for (const unsigned width : {8U, 64U}) devices.push_back(evaluator_device({.subgroup_size = width}));
+    for (const unsigned width : {8U, 16U, 64U}) devices.push_back(evaluator_device({.subgroup_size = width}));
     std::ranges::copy_if(test_devices_and_widths(), std::back_inserter(devices),
                          [](Device each) { return each.route() == Route::host; });
     on_each_device(

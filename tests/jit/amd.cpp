@@ -40,6 +40,12 @@ TEST_CASE_TEMPLATE("each core runs in AMD's sizes", T, float, double) {
     histogram(keys, counts.slice(0, 256));
     CHECK(counts.get(255) == 8);
     CHECK(eval(sum(reshape(x, {2, 1024}), Axis{1})).get(1) == 1024);
+    for (const auto& lines : {reshape(x, {2, 1024}), reshape(x, {1, 2048}), reshape(x, {64, 32})})
+        for (const int axis : {0, 1}) {
+            const auto weights = exp(lines - max(lines, KeepAxis{axis}));
+            reshape(y, lines.shape()) = weights / sum(weights, KeepAxis{axis});
+            CHECK(y.get(size - 1) == doctest::Approx(1.0 / static_cast<double>(lines.shape()[axis == 0 ? 0 : 1])));
+        }
     inclusive_scan(reshape(x, {2, 1024}), Axis{1}, y);
     sort(y);
     CHECK(y.get(2) == 2);
