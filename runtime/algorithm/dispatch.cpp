@@ -72,11 +72,13 @@ MemoryRange reduce_on_its_device(const AlgorithmCall& call, const Accumulation& 
                          [&] { return replay.learn([&] { return core::reduce(call, accumulation, out); }); });
 }
 
+bool is_either_scattered(const Destination& first, const Destination* second) {
+    return first.is_scattered() || (second != nullptr && second->is_scattered());
+}
+
 std::optional<std::size_t> count_without_core(const AlgorithmCall& call, const Compaction& request) {
     if (call.size == 0) return 0;
-    return request.kept.is_scattered() || (request.second != nullptr && request.second->is_scattered())
-               ? std::nullopt
-               : spread(&Spreader::compact, call, request);
+    return is_either_scattered(request.kept, request.second) ? std::nullopt : spread(&Spreader::compact, call, request);
 }
 
 using Kept = ScatteredOutput::Needs;
@@ -95,16 +97,22 @@ auto through_scratch(const Destination& out, Kept needs, const Plan& plan, Locat
     }
 }
 
+/// The same for the first of two outputs that needs it. Both keep their elements.
+template <std::invocable<const Destination&, const Destination*> Run>
+auto one_through_scratch(const Destination& first, const Destination* second, const Plan& plan, Location where,
+                         const Run& run) {
+    const bool is_first = first.is_scattered();
+    return through_scratch(is_first ? first : *second, Kept::its_elements, plan, where, [&](const Destination& dense) {
+        return is_first ? run(dense, second) : run(first, &dense);
+    });
+}
+
 Span<const std::int64_t> compact_on_its_device(const AlgorithmCall& call, const Compaction& request) {
     const auto into = [&](const Destination& kept, const Destination* second) {
         return compact_on_its_device(call, {request.kind, kept, second, request.define_equality, request.accumulation});
     };
-    if (request.kept.is_scattered())
-        return through_scratch(request.kept, Kept::its_elements, call.plan, call.where,
-                               [&](const Destination& dense) { return into(dense, request.second); });
-    if (request.second != nullptr && request.second->is_scattered())
-        return through_scratch(*request.second, Kept::its_elements, call.plan, call.where,
-                               [&](const Destination& dense) { return into(request.kept, &dense); });
+    if (is_either_scattered(request.kept, request.second))
+        return one_through_scratch(request.kept, request.second, call.plan, call.where, into);
     return Storage::view<const std::int64_t>(
         with_effects_once(call, [&](const AlgorithmCall& elements) { return core::compact(elements, request); }));
 }
@@ -209,7 +217,7 @@ void run_scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanK
 void run_axis_reduce(const AlgorithmCall& call, const Accumulation& accumulation, const Shape& shape, Axis axis,
                      const Destination& out) {
     const Lines lines = Lines::of(shape, axis.in(shape));
-    expect_size("reduce along an axis", out, lines.outer * lines.inner, call);
+    expect_size("reduce along an axis", out, lines.count(), call);
     if (out.is_scattered())
         return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
             return run_axis_reduce(call, accumulation, shape, axis, dense);
@@ -303,12 +311,8 @@ void run_sort(const Sorting& sorting) {
         run_sort({sorting.signature, keys, values, sorting.define_less, sorting.bits, sorting.is_stable, sorting.plan,
                   sorting.where});
     };
-    if (sorting.keys.is_scattered())
-        return through_scratch(sorting.keys, Kept::its_elements, sorting.plan, sorting.where,
-                               [&](const Destination& dense) { return sort_these(dense, sorting.values); });
-    if (sorting.values != nullptr && sorting.values->is_scattered())
-        return through_scratch(*sorting.values, Kept::its_elements, sorting.plan, sorting.where,
-                               [&](const Destination& dense) { return sort_these(sorting.keys, &dense); });
+    if (is_either_scattered(sorting.keys, sorting.values))
+        return one_through_scratch(sorting.keys, sorting.values, sorting.plan, sorting.where, sort_these);
     if (sorting.values != nullptr) expect_fitting_payloads(sorting);
     if (sorting.keys.size() < 2 || spread(&Spreader::sort, sorting)) return;
     until_it_fits(sorting.plan, [&] { core::sort(sorting); });
