@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+#include <iterator>
 #include <map>
+#include <sstream>
 
 KILN_STRUCT(bench::Affine, a, b);
 
@@ -15,6 +18,17 @@ struct Setting {
     /// Starts each race's name.
     std::string label;
 };
+
+/// The usual ones, unless `KILN_BENCH_SIZES` has others.
+std::vector<std::size_t> sizes_or(std::initializer_list<std::size_t> usual) {
+    const char* asked = std::getenv("KILN_BENCH_SIZES");
+    if (asked == nullptr) return usual;
+    std::istringstream words(asked);
+    std::vector<std::size_t> sizes(std::istream_iterator<std::size_t>(words), {});
+    if (!words.eof() || std::ranges::any_of(sizes, [](std::size_t size) { return size == 0 || size > largest_size; }))
+        throw std::runtime_error("KILN_BENCH_SIZES takes numbers from 1 to 2^28, with spaces between them");
+    return sizes;
+}
 
 template <class T>
 void add_stream_races(std::vector<Race>& races, const Setting& setting) {
@@ -72,10 +86,12 @@ void add_stream_races(std::vector<Race>& races, const Setting& setting) {
         });
 }
 
-std::vector<Race> stream_races(std::initializer_list<int> sizes) {
+std::vector<Race> stream_races(const std::vector<std::size_t>& sizes) {
     std::vector<Race> races;
-    for (const int bits : sizes) {
-        const Setting setting{nvidia_gpu(), std::size_t{1} << bits, fmt::format("GPU, 2^{}", bits)};
+    for (const std::size_t size : sizes) {
+        const Setting setting{nvidia_gpu(), size,
+                              std::has_single_bit(size) ? fmt::format("GPU, 2^{}", std::countr_zero(size))
+                                                        : fmt::format("GPU, {}", size)};
         add_stream_races<float>(races, setting);
         add_stream_races<double>(races, setting);
     }
@@ -165,7 +181,7 @@ std::vector<Race> sort_races() {
 std::vector<Race> portable_races() {
     const Device device = find_device("source:" + nvidia_gpu().name());
     std::vector<Race> races;
-    for (const std::size_t size : {5'000'011U, 40'000'003U, 200'000'003U}) {
+    for (const std::size_t size : sizes_or({5'000'011, 40'000'003, 200'000'003})) {
         const Setting setting{device, size, fmt::format("GPU, OpenCL C, {}", size)};
         add_stream_races<float>(races, setting);
         add_sort_races<std::uint32_t>(races, setting);
@@ -268,9 +284,9 @@ std::vector<Race> recording_races() {
                       [=](Side side) { x.fill(side, 0); }, has_converged})};
 }
 
-const Entry entry{{"gpu/small", [] { return stream_races({12, 16, 20}); }},
-                  {"gpu/medium", [] { return stream_races({24}); }},
-                  {"gpu/large", [] { return stream_races({28}); }},
+const Entry entry{{"gpu/small", [] { return stream_races(sizes_or({1 << 12, 1 << 16, 1 << 20})); }},
+                  {"gpu/medium", [] { return stream_races({1 << 24}); }},
+                  {"gpu/large", [] { return stream_races({largest_size}); }},
                   {"gpu/structs", struct_races},
                   {"gpu/sorts", sort_races},
                   {"gpu/portable", portable_races},

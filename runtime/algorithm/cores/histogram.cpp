@@ -89,16 +89,9 @@ struct HistogramKernel {
                 take(bin, is_there & is_below(bin, bins), item.part(0, traced.op.type()));
             }
         };
-        const Reader reader = traced.reader();
         const Index begin = team.global_id(group_id()) * run;
-        team.walk(
-            begin, select(clears.value != 0, begin, min(begin + run, size)),
-            [&](const Index& first) {
-                for (const AnyValue& item : reader(team.packs_of_tile(first), tiling.pack)) take_all(item, true);
-            },
-            [&](const Index& first, const Lanes& lanes) {
-                take_all(team.read_row(reader, traced.type, first, lanes), lanes.id < lanes.count);
-            });
+        team.walk_alone(traced.reader(), traced.type, begin, select(clears.value != 0, begin, min(begin + run, size)),
+                        take_all);
     }
 
     void combine_lane_by_lane(const Team& team, const AnyPointer& own, const Value<int>& slot,

@@ -31,19 +31,14 @@ struct CountKernel {
         const Value<int> id = cast<int>(local_id());
         for (int copy = 0; copy < copies; ++copy) counts[copy * work_items + id] = 0;
         barrier();
-        const Team team(tiling);
-        const Reader reader = traced.reader();
-        const auto count = [&](const AnyValue& key) {
-            atomic_add(counts[digits.of(key, cast<int>(shift)) * copies + (id & (copies - 1))], 1, Order::relaxed,
-                       Scope::group);
+        const auto count = [&](const AnyValue& key, const Value<bool>& is_there) {
+            if_(is_there, [&] {
+                atomic_add(counts[digits.of(key, cast<int>(shift)) * copies + (id & (copies - 1))], 1, Order::relaxed,
+                           Scope::group);
+            });
         };
         const Index begin = group_id() * runs.run;
-        team.walk(
-            begin, min(begin + runs.run, runs.size),
-            [&](const Index& first) { std::ranges::for_each(reader(team.packs_of_tile(first), tiling.pack), count); },
-            [&](const Index& first, const Lanes& lanes) {
-                if_(lanes.id < lanes.count, [&] { count(traced.peek(first + lanes.id)); });
-            });
+        Team(tiling).walk_alone(traced.reader(), traced.type, begin, min(begin + runs.run, runs.size), count);
         barrier();
         Value<int> total = 0;
         for (int copy = 0; copy < copies; ++copy) total += counts[id * copies + ((id + copy) & (copies - 1))];

@@ -10,8 +10,8 @@ namespace {
 // The totals are few, so each team should get some. But a team of one lane is faster with long tiles.
 Tiling for_partials(const Tiling& tiling) {
     constexpr unsigned fewest_rows = 4;
-    return {tiling.group_size, tiling.width, 1,
-            tiling.width == 1 ? std::max(tiling.pack * tiling.rows, fewest_rows) : fewest_rows, tiling.is_emulated};
+    const unsigned rows = tiling.width == 1 ? std::max(tiling.pack * tiling.rows, fewest_rows) : fewest_rows;
+    return {tiling.group_size, tiling.width, 1, rows, tiling.is_emulated, std::min(tiling.short_rows, rows)};
 }
 
 std::size_t groups_for(std::size_t bytes, const CoreSizes& sizes, const FusedCall& fused) {

@@ -16,7 +16,17 @@ struct ScanCall {
     Index size, run;
 };
 
-/// The groups pass their totals on as they run.
+/// From each team's `own`. The groups pass their totals on as they run, unless no later one `is_needed`.
+Total look_back(const ScanCall& call, const Team& team, const TaggedWords& words, const Index& group,
+                const AnyValue& own, const Value<bool>& is_needed) {
+    const Combiner& op = call.traced.op;
+    const LookBack earlier(team, op, words);
+    return total_before_team(
+        team, op, own, team.busy_teams(group * std::int64_t{call.tiling.teams()} * call.run, call.size, call.run),
+        (group > 0) | call.traced.has_initial(),
+        [&](const AnyValue& of_group) { return earlier.exchange(group, of_group, call.traced.initial(), is_needed); });
+}
+
 struct OneLaunchKernel {
     void operator()() const {
         const Team team(call.tiling);
@@ -44,18 +54,52 @@ struct OneLaunchKernel {
         const Value<bool> is_needed = totalling.meets_short_rows ? Value<bool>(true) : end < call.size;
         if_(is_needed & !is_held, [&] { own = totalling.fold(reader, op, begin, end).value; });
 
-        const LookBack look_back(team, op, words);
-        const Total before = total_before_team(
-            team, op, own, team.busy_teams(group * std::int64_t{call.tiling.teams()} * call.run, call.size, call.run),
-            (group > 0) | call.traced.has_initial(), [&](const AnyValue& of_group) {
-                return look_back.exchange(group, of_group, call.traced.initial(), is_needed);
+        const Total before = look_back(call, team, words, group, own, is_needed);
+        if (holds_tiles)
+            if_(is_held, [&] {
+                scan.finish_tile(held, before);
+                call.writer.write_tile(team, team.packs_of_tile(begin), held);
             });
-        if (holds_tiles) if_(is_held, [&] { scan.finish_tile(begin, held, before); });
         if_(!is_held, [&] { TeamScan(looping, op, call.kind, call.writer).scan_run(reader, begin, end, before); });
     }
 
     const ScanCall& call;
     bool holds_tiles;
+    TaggedWords words;
+};
+
+/// Each run is one tile, and the last is filled up with zeros. No result depends on them, but the operator sees them.
+struct PaddedTilesKernel {
+    void operator()() const {
+        const Team team(call.tiling);
+        const Layout& type = call.traced.op.type();
+        const TeamScan scan(team, call.traced.op, call.kind, call.writer);
+        const Reader reader = call.traced.reader();
+        const Index group = words.ticket.take(team);
+        const std::int64_t tile = call.tiling.tile();
+        const Index begin = team.global_id(group) * tile;
+        const Value<int> count = cast<int>(min(call.size - begin, tile));
+
+        Items held;
+        for (unsigned k = 0; k < call.tiling.pack * call.tiling.rows; ++k) held.emplace_back(type);
+        AnyValue own(type);
+        if_(count > 0, [&] {
+            if_(count == tile, [&] {
+                std::ranges::copy(reader(team.packs_of_tile(begin), call.tiling.pack), held.begin());
+            }).else_([&] { std::ranges::copy(team.read_short_tile(reader, type, begin, count), held.begin()); });
+            own = scan.scan_tile(held);
+        });
+        const Total before = look_back(call, team, words, group, own, true);
+        if_(count > 0, [&] {
+            scan.finish_tile(held, before);
+            if_(count == tile, [&] { call.writer.write_tile(team, team.packs_of_tile(begin), held); }).else_([&] {
+                team.for_each_in_short_tile(
+                    begin, count, [&](std::size_t k, const Index& index) { call.writer.write(index, held[k]); });
+            });
+        });
+    }
+
+    const ScanCall& call;
     TaggedWords words;
 };
 
@@ -111,10 +155,10 @@ void core::scan(const AlgorithmCall& call, const Accumulation& accumulation, Sca
                           .size = as_index(call.size),
                           .run = as_index(runs.length)};
     if (is_one_launch) {
-        fused.launch(runs.groups, tiling.group_size,
-                     OneLaunchKernel{.call = common,
-                                     .holds_tiles = policy.holds_tiles,
-                                     .words = TaggedWords::allocate(fused.device(), runs.groups * words_per_group)});
+        const TaggedWords words = TaggedWords::allocate(fused.device(), runs.groups * words_per_group);
+        if (policy.holds_tiles && is_light && std::cmp_equal(runs.length, tiling.tile()) && fused.sole_operation())
+            fused.launch(runs.groups, tiling.group_size, PaddedTilesKernel{common, words});
+        else fused.launch(runs.groups, tiling.group_size, OneLaunchKernel{common, policy.holds_tiles, words});
         return;
     }
     const TwoPassKernel kernel{.call = common,

@@ -1,5 +1,7 @@
 #include "runtime/algorithm/group/team.hpp"
 
+#include "jit/tree/builder.hpp"
+
 #include <numeric>
 
 namespace kiln::detail {
@@ -138,15 +140,44 @@ std::vector<Index> Team::packs_of_tile(const Index& first) const {
     return firsts;
 }
 
-void Team::walk(const Index& begin, const Index& end, FunctionRef<void(const Index&)> whole_tile,
-                FunctionRef<void(const Index&, const Lanes&)> short_row) const {
+Index Team::walk_tiles(const Index& begin, const Index& end, FunctionRef<void(const Index&)> whole_tile) const {
     Index first = begin;
     while_([&] { return first + tiling.tile() <= end; },
            [&] {
                whole_tile(first);
                first += tiling.tile() * tiles_per_step;
            });
-    walk_rows(first, end, short_row);
+    return first;
+}
+
+void Team::walk(const Index& begin, const Index& end, FunctionRef<void(const Index&)> whole_tile,
+                FunctionRef<void(const Index&, const Lanes&)> short_row) const {
+    walk_rows(walk_tiles(begin, end, whole_tile), end, short_row);
+}
+
+void Team::walk_alone(const Reader& reader, const Layout& type, const Index& begin, const Index& end,
+                      FunctionRef<void(const AnyValue&, const Value<bool>&)> take) const {
+    const Index rest = walk_tiles(begin, end, [&](const Index& first) {
+        for (const AnyValue& item : reader(packs_of_tile(first), tiling.pack)) take(item, true);
+    });
+    take_short_rows(reader, type, rest, end, take);
+}
+
+void Team::take_short_rows(const Reader& reader, const Layout& type, const Index& begin, const Index& end,
+                           FunctionRef<void(const AnyValue&, const Value<bool>&)> take) const {
+    if (!meets_short_rows) return;
+    const int width = static_cast<int>(tiling.width), rows = static_cast<int>(tiling.short_rows);
+    for (const Index first : range(begin, end, std::int64_t{width} * rows)) {
+        const Value<int> ahead = cast<int>(end - first) - lane;
+        const Index own = first + lane;
+        Items items;
+        for (int row = 0; row < rows; ++row) {
+            AnyValue& item = items.emplace_back(type);
+            if_(row * width < ahead, [&] { item = reader(std::array{own + row * width}, 1).front(); });
+        }
+        if (rows > 1) Builder::current().add({.op = Op::fence});
+        for (int row = 0; row < rows; ++row) take(items[static_cast<std::size_t>(row)], row * width < ahead);
+    }
 }
 
 void Team::walk_rows(const Index& begin, const Index& end, FunctionRef<void(const Index&, const Lanes&)> row) const {
@@ -165,6 +196,25 @@ AnyValue Team::read_row(const Reader& reader, const Layout& type, const Index& f
     AnyValue item(type);
     if_(lane < lanes.count, [&] { item = reader(std::array{first + lane}, 1).front(); });
     return item;
+}
+
+Items Team::read_short_tile(const Reader& reader, const Layout& type, const Index& first,
+                            const Value<int>& count) const {
+    Items items;
+    for (unsigned k = 0; k < tiling.pack * tiling.rows; ++k) items.emplace_back(type);
+    for_each_in_short_tile(first, count,
+                           [&](std::size_t k, const Index& index) { items[k] = reader({&index, 1}, 1).front(); });
+    return items;
+}
+
+void Team::for_each_in_short_tile(const Index& first, const Value<int>& count,
+                                  FunctionRef<void(std::size_t, const Index&)> take) const {
+    const Value<int> start = lane * static_cast<int>(tiling.pack), ahead = count - start;
+    const Index own = first + start;
+    for (unsigned k = 0; k < tiling.pack * tiling.rows; ++k) {
+        const int distance = static_cast<int>(k / tiling.pack * tiling.row() + k % tiling.pack);
+        if_(distance < ahead, [&] { take(k, own + distance); });
+    }
 }
 
 AnyValue Team::combine_lanes(AnyValue value, const Combiner& op, const Lanes& lanes) const {
@@ -230,29 +280,40 @@ Total Team::fold(const Reader& reader, const Combiner& op, const Index& begin, c
     return all.total();
 }
 
-// Where the operator commutes, each lane keeps its own total and the lanes meet once. Otherwise they meet at each tile.
 Total Team::fold_block(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
+    if (op.commutes) return fold_in_any_order(reader, op, begin, end);
     Total tiles(op), rest(op);
     const auto whole_tile = [&](const Index& first) {
         const Items items = reader(packs_of_tile(first), tiling.pack);
-        if (op.commutes) {
-            tiles.append(combine_all(combine_columns(items, column_count(tiling), op), op));
-            return;
-        }
         Items rows;
         for (std::size_t k = 0; k < items.size(); k += tiling.pack)
             rows.push_back(combine_all(std::span(items).subspan(k, tiling.pack), op));
         tiles.append(combine_rows(std::move(rows), op));
     };
-    const auto short_row = [&](const Index& first, const Lanes& lanes) {
+    walk(begin, end, whole_tile, [&](const Index& first, const Lanes& lanes) {
         rest.append(combine_lanes(read_row(reader, op.type(), first, lanes), op, lanes));
-    };
-    if (op.commutes && tiling.group_size == 1)
-        walk_rows(fold_by_columns(tiles, reader, op, begin, end), end, short_row);
-    else walk(begin, end, whole_tile, short_row);
-    if_(tiles.exists,
-        [&] { rest.prepend(op.commutes ? combine_lanes(tiles.value, op, all_lanes()) : AnyValue(tiles.value)); });
+    });
+    if_(tiles.exists, [&] { rest.prepend(tiles.value); });
     return rest;
+}
+
+// Each lane keeps its own total, and the lanes meet once.
+Total Team::fold_in_any_order(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {
+    Total tiles(op), own(op), all(op);
+    const auto whole_tile = [&](const Index& first) {
+        tiles.append(
+            combine_all(combine_columns(reader(packs_of_tile(first), tiling.pack), column_count(tiling), op), op));
+    };
+    const Index rest =
+        tiling.group_size == 1 ? fold_by_columns(tiles, reader, op, begin, end) : walk_tiles(begin, end, whole_tile);
+    take_short_rows(reader, op.type(), rest, end,
+                    [&](const AnyValue& item, const Value<bool>& is_there) { if_(is_there, [&] { own.append(item); }); });
+    if_(tiles.exists, [&] { own.prepend(tiles.value); });
+    all.exists = begin < end;
+    if_(all.exists, [&] {
+        all.value = combine_lanes(own.value, op, first_lanes(cast<int>(min(end - begin, std::int64_t{tiling.width}))));
+    });
+    return all;
 }
 
 Total Team::fold_rows(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const {

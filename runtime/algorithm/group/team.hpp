@@ -89,6 +89,9 @@ public:
     /// one.
     void walk(const Index& begin, const Index& end, FunctionRef<void(const Index& first)> whole_tile,
               FunctionRef<void(const Index& first, const Lanes& lanes)> short_row) const;
+    /// The same where the lanes do not meet on the way. `take` gets zero for what lies beyond the end.
+    void walk_alone(const Reader& reader, const Layout& type, const Index& begin, const Index& end,
+                    FunctionRef<void(const AnyValue& item, const Value<bool>& is_there)> take) const;
     void walk_rows(const Index& begin, const Index& end,
                    FunctionRef<void(const Index& first, const Lanes& lanes)> row) const;
     /// Cuts a walk into ones of `longest_chain` tiles.
@@ -96,6 +99,12 @@ public:
                         FunctionRef<void(const Index& begin, const Index& end)> block) const;
     /// This lane's element of a short row, or zero.
     AnyValue read_row(const Reader& reader, const Layout& type, const Index& first, const Lanes& lanes) const;
+
+    /// This lane's items of a tile that has only `count` elements, with zeros for the rest.
+    Items read_short_tile(const Reader& reader, const Layout& type, const Index& first, const Value<int>& count) const;
+    /// Calls `take` with the number and the index of each of this lane's items that such a tile has.
+    void for_each_in_short_tile(const Index& first, const Value<int>& count,
+                                FunctionRef<void(std::size_t item, const Index& index)> take) const;
 
     /// The elements from `begin` up to `end`, combined, in every lane.
     Total fold(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const;
@@ -116,7 +125,12 @@ public:
     bool meets_short_rows = true;
 
 private:
+    /// Returns where the whole tiles end.
+    Index walk_tiles(const Index& begin, const Index& end, FunctionRef<void(const Index& first)> whole_tile) const;
+    void take_short_rows(const Reader& reader, const Layout& type, const Index& begin, const Index& end,
+                         FunctionRef<void(const AnyValue& item, const Value<bool>& is_there)> take) const;
     Total fold_block(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const;
+    Total fold_in_any_order(const Reader& reader, const Combiner& op, const Index& begin, const Index& end) const;
     /// Appends the whole tiles to `total`, and returns where they end.
     Index fold_by_columns(Total& total, const Reader& reader, const Combiner& op, const Index& begin,
                           const Index& end) const;

@@ -25,12 +25,11 @@ AnyValue TeamScan::scan_tile(Items& items) const {
     return carry;
 }
 
-void TeamScan::finish_tile(const Index& first, Items& items, const Total& before) const {
+void TeamScan::finish_tile(Items& items, const Total& before) const {
     if_(before.exists, [&] {
         for (AnyValue& item : items) item = op_(before.value, item);
     });
     if (kind_ == ScanKind::exclusive) shift_right(items, team_.tiling.pack, before.value);
-    writer_.write_tile(team_, team_.packs_of_tile(first), items);
 }
 
 // The shuffle rotates, so lane 0 receives the row's last total, which is what it needs for the next row.
@@ -69,7 +68,8 @@ Total TeamScan::scan_block(const Reader& reader, const Index& begin, const Index
     const auto whole_tile = [&](const Index& first) {
         Items items = reader(team_.packs_of_tile(first), team_.tiling.pack);
         const AnyValue tile_total = scan_tile(items);
-        finish_tile(first, items, total_so_far());
+        finish_tile(items, total_so_far());
+        writer_.write_tile(team_, team_.packs_of_tile(first), items);
         own.append(tile_total);
     };
     const auto short_row = [&](const Index& first, const Lanes& lanes) {

@@ -14,8 +14,8 @@ public:
 
     /// Replaces each of a tile's items with the total from the tile's start through it. Returns the tile's total.
     AnyValue scan_tile(Items& items) const;
-    /// Writes the results for a tile that `scan_tile` has prepared.
-    void finish_tile(const Index& first, Items& items, const Total& before) const;
+    /// Turns the items that `scan_tile` has prepared into the results.
+    void finish_tile(Items& items, const Total& before) const;
     /// Reads, scans and writes a whole run. Returns its total.
     Total scan_run(const Reader& reader, const Index& begin, const Index& end, const Total& before) const;
 

@@ -15,10 +15,12 @@ constexpr CoreSizes radix_runs{.bytes_per_work_item = 144, .run_bytes = 32 * kil
 // From sweeps over 2^24 and 2^28 elements of 4 and 8 bytes on an H100 and an H200.
 constexpr Policy nvidia_gpu{
     .teams = Policy::Teams::subgroups_or_emulated,
+    .short_rows = 8,
     .passes = {.most_groups = 512},
     .map = {.light = {.group_size = 1024, .bytes_per_work_item = 16},
             .general = {.group_size = 128, .bytes_per_work_item = 16},
             .largest_recorded_in_general = 1 << 20},
+    .map_blocks = {.group_size = 256, .rows = 16, .subgroup_rows = 8, .steps = 4},
     .map_lines = {.usual_group = 128, .largest_group = 1024, .bytes_per_work_item = 128},
     // A group takes long to end, so it should have a long share. But the last groups should be short beside the whole.
     .reduce = {.one_total = {.group_size = 512, .bytes_per_work_item = 64, .most_groups = 8192},
@@ -145,6 +147,7 @@ constexpr Policy opencl_cpu{
     .teams = Policy::Teams::single_work_items,
     .shared_memory_per_run_byte = 2,
     .map = {.light = {.group_size = 256}, .general = {.group_size = 256}},
+    .map_blocks = {.group_size = 16},
     .map_lines = {.usual_group = 1, .largest_group = 1, .shares_lines = false, .longest_strided = 512},
     .reduce =
         {.one_total = {.group_size = 1, .bytes_per_work_item = 128, .run_bytes = cached_run, .most_groups = 65536},

@@ -30,6 +30,9 @@ struct Policy {
     /// Where subgroups are lacking or not needed, a GPU's work-items still read neighbouring elements as one team.
     enum class Teams : std::uint8_t { subgroups, subgroups_or_emulated, single_work_items } teams = Teams::subgroups;
 
+    /// The most short rows whose loads are in flight together. A lone team would else wait for each in turn.
+    unsigned short_rows = 1;
+
     /// Of a scan or a compaction whose groups do not wait for each other.
     struct Passes {
         std::size_t most_groups = 256, most_teams = 4096;
@@ -55,6 +58,14 @@ struct Policy {
         /// that would not repay a second compilation.
         std::size_t largest_recorded_in_general = 0;
     } map;
+
+    /// A map that reads a transposed view. A group takes a block of its output, in `steps` steps down.
+    struct MapBlocks {
+        unsigned group_size = CoreSizes::one_subgroup;
+        /// The rows that the group has at a time, and those of one subgroup.
+        unsigned rows = 1, subgroup_rows = 1;
+        unsigned steps = 32;
+    } map_blocks = {};
 
     /// A map with reductions along an axis in it.
     struct MapLines {

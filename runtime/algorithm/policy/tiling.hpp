@@ -17,13 +17,15 @@ struct Tiling {
     unsigned pack = 1;
     unsigned rows = 1;
     bool is_emulated = false;
+    /// What is left after the whole tiles is taken in *short rows*, of one element a lane. So many may be read together.
+    unsigned short_rows = 1;
 
     unsigned teams() const { return group_size / width; }
     std::int64_t row() const { return std::int64_t{width} * pack; }
     std::int64_t tile() const { return row() * rows; }
 
     /// For an array of intermediate results, whose elements may be too wide for these packs.
-    Tiling without_packs() const { return {group_size, width, 1, 8, is_emulated}; }
+    Tiling without_packs() const { return {group_size, width, 1, 8, is_emulated, short_rows}; }
     /// For a path that is seldom taken, and should add little code.
     Tiling with_one_row() const { return {group_size, width, pack, 1, is_emulated}; }
 };
