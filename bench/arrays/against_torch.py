@@ -4,6 +4,7 @@
 import argparse
 import importlib
 import math
+import multiprocessing
 import os
 import random
 import re
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,8 +89,22 @@ def median_seconds(function: Callable[[Tensor], Tensor], x: Tensor) -> float:
             torch.cuda.synchronize()
         return (time.perf_counter() - start) / calls
 
-    seconds(2)
-    return statistics.median(seconds(10 if x.is_cuda else 1) for _ in range(5))
+    seconds(1)
+    count = 10 if x.is_cuda and seconds(1) < 0.01 else 1
+    return statistics.median(seconds(count) for _ in range(5))
+
+
+def peer_for(race: Race, device: str) -> tuple[Callable[[Tensor], Tensor], Tensor]:
+    dtype = getattr(torch, race.dtype)
+    x = pattern(math.prod(race.shape), device).to(dtype).reshape(race.shape)
+    gain = pattern(race.shape[race.axis], device).to(dtype)
+    torch.compiler.reset()
+    return function_for(race, gain, -gain), x
+
+
+def fill_torchs_cache(race: Race, device: str) -> None:
+    function, x = peer_for(race, device)
+    torch.compile(function)(x)
 
 
 def run(race: Race, kiln: subprocess.Popen[str], device: str, compiles: bool) -> float:
@@ -98,15 +114,11 @@ def run(race: Race, kiln: subprocess.Popen[str], device: str, compiles: bool) ->
         return [float(word) for word in kiln.stdout.readline().split()]
 
     (seconds, checksum), (copy_seconds, _) = ask_kiln(race.work), ask_kiln("copy")
-    dtype = getattr(torch, race.dtype)
-    x = pattern(math.prod(race.shape), device).to(dtype).reshape(race.shape)
-    gain = pattern(race.shape[race.axis], device).to(dtype)
-    function = function_for(race, gain, -gain)
+    function, x = peer_for(race, device)
     result = function(x).flatten()
     expected = (result.double().abs() * (3 + pattern(len(result), device))).sum().item()
     if not math.isclose(checksum, expected, rel_tol=1e-3 if race.dtype == "float32" else 1e-2):
         sys.exit(f"{race}: kiln's checksum is {checksum}, and PyTorch's {expected}")
-    torch.compiler.reset()
     peer = min(median_seconds(each, x) for each in [function] + ([torch.compile(function)] if compiles else []))
     print(f"{race}: {1e3 * seconds:.3f} ms, ratio {peer / seconds:.2f}, {copy_seconds / seconds:.2f} of a copy", flush=True)
     return peer / seconds
@@ -121,9 +133,12 @@ def main() -> None:
     parser.add_argument("--eager", action="store_true", help="leave torch.compile out")
     flags = parser.parse_args()
     environment = os.environ | {"KILN_DEVICE": "cuda" if flags.device == "cuda" else "host"}
+    chosen = [race for race in races(flags.seed) if re.search(flags.only, str(race))]
+    if not flags.eager:
+        with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+            list(pool.map(fill_torchs_cache, chosen, [flags.device] * len(chosen)))
     pipe = subprocess.PIPE
     with subprocess.Popen([flags.program], stdin=pipe, stdout=pipe, text=True, env=environment) as kiln:
-        chosen = [race for race in races(flags.seed) if re.search(flags.only, str(race))]
         ratios = [(race.group, run(race, kiln, flags.device, not flags.eager)) for race in chosen]
     if sweep := [ratio for group, ratio in ratios if group == "sweep"]:
         print(f"sweep: geometric mean {statistics.geometric_mean(sweep):.2f}, least {min(sweep):.2f}")
