@@ -2,6 +2,7 @@
 """Races kiln's array expressions against the faster of PyTorch and torch.compile. A ratio above 1 is kiln's win."""
 
 import argparse
+import ctypes
 import importlib
 import math
 import multiprocessing
@@ -124,6 +125,14 @@ def run(race: Race, kiln: subprocess.Popen[str], device: str, compiles: bool) ->
     return peer / seconds
 
 
+def keep_freed_memory() -> None:
+    """On a CPU, PyTorch would else spend most of its time on the page faults of each new result."""
+    trim_threshold, most_mappings = -1, -4
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(trim_threshold, -1)
+    mallopt(most_mappings, 0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="kiln_array_times")
@@ -132,6 +141,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1, help="of the sweep's shapes")
     parser.add_argument("--eager", action="store_true", help="leave torch.compile out")
     flags = parser.parse_args()
+    keep_freed_memory()
     environment = os.environ | {"KILN_DEVICE": "cuda" if flags.device == "cuda" else "host"}
     chosen = [race for race in races(flags.seed) if re.search(flags.only, str(race))]
     if not flags.eager:

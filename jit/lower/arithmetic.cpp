@@ -122,7 +122,10 @@ Value* emit_arithmetic(Emitter& emit, TargetLowering& target, const Node& node, 
         if (Value* native = is_floating(from) ? target.saturated(a, node.type) : nullptr) return native;
         return convert(emit, a, from, node.type);
     case Op::bit_cast: return emit.CreateBitCast(a, Emitter::shaped_like(emit.type_of(node.type), a));
-    case Op::select: return emit.CreateSelect(a, operands[1], operands[2]);
+    case Op::select:
+        if (Value* quick = node.has(SelectHint::lower_quantile) ? target.lower_quantile(operands[1]) : nullptr)
+            return quick;
+        return emit.CreateSelect(a, operands[1], operands[2]);
     default: break;
     }
     if (is_library_math(node.op)) return target.library_math(node.op, operands);

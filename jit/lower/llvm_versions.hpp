@@ -47,11 +47,13 @@ inline void emit_nvptx_barrier(llvm::IRBuilder<>& emit) {
 }
 
 /// Of a `float`, within two units in the last place.
-inline llvm::Value* emit_nvptx_exp2(llvm::IRBuilder<>& emit, llvm::Value* x) {
+inline llvm::Value* emit_nvptx_exp2(llvm::IRBuilder<>& emit, llvm::Value* x, bool flushes_to_zero) {
+    using namespace llvm::Intrinsic;
 #if LLVM_VERSION_MAJOR < 22
-    return emit.CreateIntrinsic(llvm::Intrinsic::nvvm_ex2_approx_f, llvm::ArrayRef<llvm::Type*>(), x);
+    return emit.CreateIntrinsic(flushes_to_zero ? nvvm_ex2_approx_ftz_f : nvvm_ex2_approx_f,
+                                llvm::ArrayRef<llvm::Type*>(), x);
 #else
-    return emit.CreateUnaryIntrinsic(llvm::Intrinsic::nvvm_ex2_approx, x);
+    return emit.CreateUnaryIntrinsic(flushes_to_zero ? nvvm_ex2_approx_ftz : nvvm_ex2_approx, x);
 #endif
 }
 

@@ -24,6 +24,8 @@ public:
     virtual void fence(Order order, Scope scope) = 0;
     /// A floating value as an integer, by the tree's rule. Null unless the hardware has just that rule.
     virtual llvm::Value* saturated(llvm::Value* /*real*/, Type /*integer*/) { return nullptr; }
+    /// See `SelectHint::lower_quantile`. Null unless the hardware has a quicker way.
+    virtual llvm::Value* lower_quantile(llvm::Value* /*probability*/) { return nullptr; }
     /// Between `f32` and the bits of a 16-bit float, for the types that the target has told `flatten` to keep.
     virtual llvm::Value* convert_small_float(llvm::Value* /*value*/, Type /*from*/, Type /*to*/) {
         llvm_unreachable("this target keeps no 16-bit floats");

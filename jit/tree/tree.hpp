@@ -20,6 +20,8 @@ enum class SelectHint : std::uint8_t {
     shift,
     /// It replaces an index out of bounds. The evaluator stops there instead.
     bounds_guard,
+    /// The third operand is chosen. It is the normal quantile of the second, which lies from 2^-33 to 1/2.
+    lower_quantile,
 };
 
 enum class LessHint : std::uint8_t {

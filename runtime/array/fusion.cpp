@@ -57,22 +57,27 @@ void Destination::expect_size(const char* kind, std::size_t expected) const {
 }
 
 void Cursor::read(const MemoryRange& elements, const Layout& type, std::span<Operand> out) const {
-    if (streams_ == nullptr && is_spread(elements)) {
+    if (streams_ != nullptr) {
+        read_stream(*streams_, slice(elements, distance_, streams_->size, type.size), type, out);
+    } else if (is_spread(elements)) {
         record::leaves_at({spread_element(elements, Access::operand(index_), {}), Type::global_pointer}, type, out);
-    } else if (streams_ == nullptr) {
+    } else if (along_line_of_ != nullptr) {
+        read_stream(*along_line_of_, slice(elements, 0, along_line_of_->fused->lines.length, type.size), type, out);
+    } else {
         const AnyPointer array({record::capture(elements, {}), Type::global_pointer}, type);
         std::ranges::copy(array[index_].leaves(), out.begin());
-    } else {
-        const MemoryRange part = slice(elements, distance_, streams_->size, type.size);
-        auto& all = streams_->read;
-        auto stream = std::ranges::find_if(all, [&](const Column& s) { return s.elements == part && s.type == &type; });
-        if (stream == all.end()) {
-            stream = all.insert(stream, {{part, &type}, std::vector<Operand>(out.size())});
-            record::function_parameters(type, stream->registers);
-        }
-        std::ranges::copy(stream->registers, out.begin());
     }
     record::copy_leaves(type, out);
+}
+
+void Cursor::read_stream(Streams& streams, const MemoryRange& elements, const Layout& type, std::span<Operand> out) {
+    auto& all = streams.read;
+    auto stream = std::ranges::find_if(all, [&](const Column& s) { return s.elements == elements && s.type == &type; });
+    if (stream == all.end()) {
+        stream = all.insert(stream, {{elements, &type}, std::vector<Operand>(out.size())});
+        record::function_parameters(type, stream->registers);
+    }
+    std::ranges::copy(stream->registers, out.begin());
 }
 
 void Cursor::store(const Destination& out, std::span<const Operand> leaves) const {

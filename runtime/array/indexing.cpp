@@ -81,24 +81,20 @@ Value<I> stepped(const Strides& strides, std::span<const Operand> coordinates, s
     if (axis == coordinates.size()) return argument<I>(strides.offset);
     const Value<I> rest = stepped<I>(strides, coordinates, axis + 1);
     const std::int64_t step = strides.steps[axis];
+    if (step == 0) return rest;
     if (step == 1) return rest + as<I>(coordinates[axis]);
     return rest + as<I>(coordinates[axis]) * argument<I>(step);
 }
 
+/// How far the boundary's rule lets a coordinate move.
 template <class I>
-Value<I> shifted_coordinate(const Value<I>& own, std::int64_t distance, std::int64_t length, Boundary rule,
-                            Value<bool>* is_inside) {
-    const Value<I> last = argument<I>(length - 1);
-    if (rule == Boundary::clamp) {
-        const Value<I> moved = own + argument<I>(std::clamp(distance, -length, length)),
-                       nearest = clamp(moved, 0, last);
-        if (is_inside != nullptr) *is_inside &= nearest == moved;
-        return nearest;
-    }
+Value<I> allowed_distance(const Value<I>& own, const Value<I>& distance, std::int64_t asked, std::int64_t length,
+                          Boundary rule) {
+    if (rule == Boundary::clamp) return min(max(distance, -own), argument<I>(length - 1) - own);
     const std::int64_t period = rule == Boundary::wrap ? length : 2 * length;
-    const Value<I> whole = argument<I>(period), moved = own + argument<I>((distance % period + period) % period);
+    const Value<I> whole = argument<I>(period), moved = own + argument<I>((asked % period + period) % period);
     const Value<I> wrapped = select(moved < whole, moved, moved - whole);
-    return rule == Boundary::wrap ? wrapped : min(wrapped, whole - 1 - wrapped);
+    return (rule == Boundary::wrap ? wrapped : min(wrapped, whole - 1 - wrapped)) - own;
 }
 
 Index through_inner(const Strides& strides, const Index& index) {
@@ -133,7 +129,22 @@ std::span<const Operand> Cursor::coordinates(const Shape& shape) const {
     return std::span(known_->along).first(shape.rank());
 }
 
+void Cursor::tell_of_view(const Strides& strides) const {
+    if (streams_ == nullptr || strides.shape.size() != streams_->size) return;
+    const auto distance = [&](std::size_t axis) { return std::abs(strides.steps[axis]); };
+    std::optional<std::size_t> last, densest;
+    for (std::size_t axis = 0; axis < strides.shape.rank(); ++axis) {
+        if (strides.shape[axis] == 1) continue;
+        if (distance(axis) == 0) return;
+        last = axis;
+        if (!densest || distance(axis) < distance(*densest)) densest = axis;
+    }
+    streams_->has_displaced_view = true;
+    if (densest && densest != last && !streams_->crossed) streams_->crossed = Lines::of(strides.shape, *densest);
+}
+
 Index source_index(const Strides& strides, const Cursor& cursor) {
+    cursor.tell_of_view(strides);
     const auto coordinates = cursor.coordinates(strides.shape);
     return through_inner(strides,
                          with_index_type(std::max(strides.source_size, strides.shape.size()), [&]<class I>(I) -> Index {
@@ -165,27 +176,25 @@ Index index_on_line(const Lines& lines, const PlaceOnLine& place, const Index& a
 
 Index shifted_index(const Shape& shape, const Shift& shift, Boundary rule, const Cursor& cursor,
                     Value<bool>* is_inside) {
+    const Strides strides = Strides::contiguous(shape, shape.size());
+    cursor.tell_of_view(strides);
     const auto coordinates = cursor.coordinates(shape);
     return with_index_type(shape.size(), [&]<class I>(I) {
-        const Strides strides = Strides::contiguous(shape, shape.size());
-        std::vector<Operand> moved;
+        Value<I> index = cast<I>(cursor.index());
         Value<bool> stays_inside = true;
         std::uint64_t flat_distance = 0;
         for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
-            if (shift.distances[axis] == 0) {
-                moved.push_back(coordinates[axis]);
-                continue;
-            }
+            if (shift.distances[axis] == 0) continue;
             const auto length = static_cast<std::int64_t>(std::max(shape[axis], std::size_t{1}));
-            const std::int64_t distance = std::clamp(shift.distances[axis], -length, length);
-            const Value<I> own = as<I>(coordinates[axis]);
-            moved.push_back(Access::operand(shifted_coordinate(own, shift.distances[axis], length, rule, is_inside)));
-            const Value<I> beside = own + argument<I>(distance);
-            stays_inside &= is_surely_inside(beside, argument<I>(length));
-            flat_distance += static_cast<std::uint64_t>(distance) * static_cast<std::uint64_t>(strides.steps[axis]);
+            const std::int64_t limited = std::clamp(shift.distances[axis], -length, length), step = strides.steps[axis];
+            const Value<I> own = as<I>(coordinates[axis]), distance = argument<I>(limited);
+            const Value<I> allowed = allowed_distance(own, distance, shift.distances[axis], length, rule);
+            if (is_inside != nullptr) *is_inside &= allowed == distance;
+            index = axis + 1 == shape.rank() ? index + allowed : index + allowed * argument<I>(step);
+            stays_inside &= is_surely_inside<I>(own + distance, argument<I>(length));
+            flat_distance += static_cast<std::uint64_t>(limited) * static_cast<std::uint64_t>(step);
         }
-        return shift_shortcut(stays_inside, cursor.index() + argument<std::int64_t>(flat_distance),
-                              stepped<I>(strides, moved));
+        return shift_shortcut(stays_inside, cursor.index() + argument<std::int64_t>(flat_distance), index);
     });
 }
 

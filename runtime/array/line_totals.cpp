@@ -25,6 +25,8 @@ Cursor Cursor::broadcast(const Index& index, const Strides& strides) const {
     const std::optional<std::size_t> axis = fused_axis_in(strides.shape);
     if (axis && strides.steps[*axis] == 0 && strides.source_size == streams_->fused->lines.count())
         other.line_of_ = streams_;
+    if (axis && strides.steps[*axis] == 1 && strides.source_size == streams_->fused->lines.length)
+        other.along_line_of_ = streams_;
     return other;
 }
 

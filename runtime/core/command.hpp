@@ -105,13 +105,15 @@ private:
 [[noreturn]] void throw_result_in_recording(const char* form_to_use, Location where);
 
 /// Copies of arguments that count no references, for a launch during which the originals live.
-class BorrowedArguments : public boost::container::small_vector<Argument, 16> {
+class BorrowedArguments : public boost::container::small_vector<Argument, 32> {
 public:
     BorrowedArguments() = default;
     explicit BorrowedArguments(std::span<const Argument> arguments) { append(arguments); }
 
     void append(std::span<const Argument> arguments) {
-        for (const Argument& argument : arguments) push_back(argument.borrowed());
+        for (const Argument& argument : arguments)
+            emplace_back(std::shared_ptr<Memory>(std::shared_ptr<Memory>(), argument.memory.get()), argument.bits,
+                         argument.bytes, argument.origin);
     }
 };
 

@@ -113,6 +113,25 @@ TEST_CASE("segments and axes") {
     });
 }
 
+TEST_CASE("transposed views, and reductions inside expressions") {
+    with_input([](const Ints& values, Buffer<int> x, Buffer<int> out, const Plan& /*small_groups*/) {
+        const auto at = [&](std::int64_t row, std::int64_t column) { return values[std::size_t(row * 36 + column)]; };
+        const auto square = reshape(x.slice(0, 1296), {36, 36});
+        const auto result = out.slice(0, 1296);
+        result = square + transposed(square);
+        CHECK_SAME(result.to_vector(),
+                   tabulate(1296, [&](std::int64_t i) { return at(i / 36, i % 36) + at(i % 36, i / 36); }));
+        for (const int axis : {0, 1}) {
+            result = reduce(square, KeepAxis{axis}, 0) - square;
+            CHECK_SAME(result.to_vector(), tabulate(1296, [&](std::int64_t i) {
+                           int others = -at(i / 36, i % 36);
+                           for (std::int64_t k = 0; k < 36; ++k) others += axis == 0 ? at(k, i % 36) : at(i / 36, k);
+                           return others;
+                       }));
+        }
+    });
+}
+
 TEST_CASE("matrices and tridiagonal systems") {
     on_each_device(
         [](Device device) {

@@ -111,6 +111,42 @@ TEST_CASE("lines are shared among work-items at every width of subgroup, and wit
         devices);
 }
 
+TEST_CASE("a GPU's long lines are cut into chunks, and columns into phases too") {
+    std::vector<Device> devices{evaluator_device(), portable_gpu()};
+    std::ranges::copy_if(test_devices(), std::back_inserter(devices), &Device::is_gpu);
+    on_each_device(
+        [](Device device) {
+            for (const Lines& lines : {Lines{1, 70'001, 1}, Lines{1, 4501, 17}, Lines{2, 4300, 10}}) {
+                const Shape shape{lines.outer, lines.length, lines.inner};
+                INFO(to_string(shape));
+                const auto values = random_numbers<float>(shape.size());
+                Buffer<float> stored(values, device), one(lines.count(), device);
+                const Buffer<float> steps(iota<float>(lines.length), device);
+                const auto x = reshape(stored, shape);
+                const auto terms = x - max(x + reshape(steps, {-1, 1}), KeepAxis{1}) + reshape(steps, {-1, 1});
+                const auto before = stats().launches;
+                one = cast<float>(sum(cast<int>(terms) & 7, KeepAxis{1}));
+                x = cast<float>(sum(cast<int>(terms) & 7, KeepAxis{1})) + terms;
+                CHECK(stats().launches - before == 6);
+
+                const auto to_terms = [](Doubles& line) {
+                    for (std::size_t j = 0; j < line.size(); ++j) line[j] += double(j);
+                    const double largest = std::ranges::max(line);
+                    for (double& v : line) v -= largest;
+                    return total_of(line, [](double v) { return int(v) & 7; });
+                };
+                const auto plus_total = [&](Doubles& line) {
+                    const double total = to_terms(line);
+                    for (double& v : line) v += total;
+                };
+                CHECK(largest_error(one.to_vector(),
+                                    by_lines(values, lines, [&](Doubles& line) { line = {to_terms(line)}; }), 1) == 0);
+                CHECK(largest_error(stored.to_vector(), by_lines(values, lines, plus_total), 1) == 0);
+            }
+        },
+        devices);
+}
+
 /// An array with three axes, of which one of length 1 stretches.
 struct Plain3 {
     unsigned at(std::array<std::size_t, 3> place) const {

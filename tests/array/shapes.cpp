@@ -46,6 +46,23 @@ TEST_CASE("views and broadcasting fuse into one launch") {
     }
 }
 
+TEST_CASE("a transposed view is read in blocks, whatever the lengths of the axes, and in place too") {
+    std::vector<Device> devices = test_devices_and_widths();
+    devices.push_back(portable_gpu());
+    for (const auto& [outer, rows, columns] : {std::array{1, 70, 70}, {3, 67, 36}, {2, 3, 301}, {1, 129, 32}})
+        on_each_device(
+            [outer = outer, rows = rows, columns = columns](Device device) {
+                Buffer<int> x(iota<int>(outer * rows * columns), device), copy(x.size(), device);
+                const auto m = reshape(x, {outer, rows, columns});
+                m = store(copy, m * 10'000) + transposed(reshape(x, {outer, columns, rows}), {0, 2, 1});
+                CHECK_SAME(copy.to_vector(), table(1, int(x.size()), [](int, int i) { return i * 10'000; }));
+                CHECK_SAME(x.to_vector(), table(outer * rows, columns, [&](int y, int c) {
+                               return (y * columns + c) * 10'000 + (y / rows * columns + c) * rows + y % rows;
+                           }));
+            },
+            devices);
+}
+
 TEST_CASE("three axes permute, and views of more than 2^32 elements find the right ones") {
     on_each_device([](Device device) {
         const Plan there{.queue = device.queue()};

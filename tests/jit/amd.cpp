@@ -56,6 +56,8 @@ TEST_CASE_TEMPLATE("each core runs in AMD's sizes", T, float, double) {
     CHECK(y.get(0) == 6);
     transpose(reshape(x, {32, 64}), y);
     CHECK(y.get(1) == 33);
+    y = transposed(reshape(x, {32, 64})) + 1;
+    CHECK(y.get(1) == 34);
     fill(x, T{1});
     matmul(reshape(x, {32, 64}), reshape(x, {64, 32}), y.slice(0, 1024));
     CHECK(y.get(1023) == 64);

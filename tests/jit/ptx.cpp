@@ -47,6 +47,21 @@ constexpr std::string_view vector_load = "ld.global.v4", vector_store = "st.glob
                            loads_ahead = "bar.warp.sync", peek = "ld.relaxed.gpu.global.b64",
                            publish = "st.relaxed.gpu.global.b64", group_barrier = "bar.sync";
 
+TEST_CASE("four neighbouring draws share one block of Philox, in a shaped array too") {
+    Buffer<float> x(2048, Device(hopper()));
+    const auto products = [] {
+        const std::string ptx = std::exchange(hopper().by_kind["array assignment"], {});
+        std::size_t count = 0;
+        for (std::size_t at = 0; (at = ptx.find("mul.wide.u32", at + 1)) != std::string::npos;) ++count;
+        return count;
+    };
+    // A block has 20. The short rows at the array's end have a block of their own.
+    x = uniform<float>(2048, 1);
+    CHECK(products() == doctest::Approx(40).epsilon(0.15));
+    reshape(x, {32, 64}) = uniform<float>(2048, 1);
+    CHECK(products() == doctest::Approx(40).epsilon(0.15));
+}
+
 TEST_CASE("the PTX of each core has its vector loads and its fences") {
     const Device device(hopper());
     Buffer<float> x(2048, 1.0F, device), y(2048, device);

@@ -3,6 +3,7 @@
 #include <Random123/philox.h>
 
 #include <cmath>
+#include <random>
 
 namespace kiln::test {
 namespace {
@@ -77,6 +78,24 @@ TEST_CASE_TEMPLATE("uniform and normal numbers are their stream's draws, and hav
         CHECK(detail::uniform_from<T>(bits) < 1);
         CHECK(std::isfinite(detail::normal_from<T>(bits)));
     }
+}
+
+TEST_CASE("normal floats differ from the host's only by rounding, from the centre to the farthest tail") {
+    std::mt19937 random(1);
+    auto bits = tabulate(20'000, [&](std::int64_t k) { return static_cast<std::uint32_t>(random()) >> (k % 32); });
+    bits.back() = UINT32_MAX;
+    on_each_device([&](Device device) {
+        const auto draws =
+            map([](const auto& word) { return detail::normal_from<float>(word); }, Buffer(bits, device)).to_vector();
+        float largest = 0;
+        for (std::size_t k = 0; k < bits.size(); ++k) {
+            const float expected = detail::normal_from<float>(bits[k]);
+            const float error = std::abs(draws[k] - expected) / std::max(std::abs(expected), 1e-30F);
+            if (!(error <= largest)) largest = std::isnan(error) ? HUGE_VALF : error;
+        }
+        MESSAGE((largest / std::numeric_limits<float>::epsilon()));
+        CHECK(largest < 8 * std::numeric_limits<float>::epsilon());
+    });
 }
 
 }  // namespace

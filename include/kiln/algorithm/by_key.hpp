@@ -138,11 +138,18 @@ inline constexpr auto segmented_reduce = detail::with_default<4, std::plus<>>(
         totals.expect_size("segmented_reduce, whose output has one element less than its offsets",
                            std::max(offsets.size(), std::size_t{1}) - 1);
         const auto bounds = [&](const Index& segment) {
-            const Index begin = detail::element_of(offsets, segment), end = detail::element_of(offsets, segment + 1),
-                        size = detail::as_index(x.size());
-            check((begin >= 0) & (begin <= end) & (end <= size),
-                  {"segmented_reduce's offsets rise, and stay within its elements", where});
-            return kiln::make<std::array<std::int64_t, 2>>(kiln::clamp(begin, 0, size), kiln::clamp(end, 0, size));
+            Index begin = detail::element_of(offsets, segment), end = detail::element_of(offsets, segment + 1);
+            const Index size = detail::as_index(x.size());
+            const auto is_up_to = [](const Index& number, const Index& limit) {
+                return kiln::cast<std::uint64_t>(number) <= kiln::cast<std::uint64_t>(limit);
+            };
+            const Value<bool> are_in_order = is_up_to(begin, end) & is_up_to(end, size);
+            if_(!are_in_order, [&] {
+                check(are_in_order, {"segmented_reduce's offsets rise, and stay within its elements", where});
+                begin = kiln::clamp(begin, 0, size);
+                end = kiln::clamp(end, 0, size);
+            });
+            return kiln::make<std::array<std::int64_t, 2>>(begin, end);
         };
         const auto how =
             detail::accumulation<detail::Working<detail::AccumulatorOf<Init>>, detail::ElementOf<Out>>(init, op);

@@ -51,13 +51,18 @@ ElementOf<X> reduce_without_initial(const X& x, const Op& op, const Plan& plan, 
     return total;
 }
 
-/// Hands `search` the ranked elements. A CPU compares ranks of 32 bits nearly twice as fast.
+/// Hands `search` a zero of the type for so many ranks. Those of 32 bits are compared nearly twice as fast.
+template <class Search>
+auto with_rank_type(std::size_t count, Search search) {
+    return std::in_range<std::int32_t>(count) ? search(std::int32_t{}) : search(std::int64_t{});
+}
+
+/// Hands `search` the ranked elements.
 template <ArrayLike X, class Search>
 auto search_ranked(const X& x, Search search) {
-    const auto with_ranks = [&]<class Rank>(Rank) {
+    return with_rank_type(x.size(), [&]<class Rank>(Rank) {
         return search(kiln::map(Ranked{}, detail::flat(x), kiln::iota<Rank>(x.size())));
-    };
-    return std::in_range<std::int32_t>(x.size()) ? with_ranks(std::int32_t{}) : with_ranks(std::int64_t{});
+    });
 }
 
 template <bool IsLargest, class Less>
@@ -94,10 +99,12 @@ constexpr auto extreme_elements_along_axis() {
         const Shape shape = as_expression(x).shape();
         Strides along{shape, shape[axis.in(shape)]};
         along.steps[axis.in(shape)] = 1;
-        const View<Iota<std::int64_t>, false> places(Iota<std::int64_t>(shape[axis.in(shape)]), along);
         const auto op = extreme_of<IsLargest>(less);
-        const auto how = accumulation<Tuple<ElementOf<X>, std::int64_t>, std::int64_t, IndexOfRanked>(no_initial, op);
-        run_axis_reduce(how.call(kiln::map(Ranked{}, x, places), plan, where), how, shape, axis, destination(out));
+        with_rank_type(along.source_size, [&]<class Rank>(Rank) {
+            const View<Iota<Rank>, false> places(Iota<Rank>(along.source_size), along);
+            const auto how = accumulation<Tuple<ElementOf<X>, Rank>, std::int64_t, IndexOfRanked>(no_initial, op);
+            run_axis_reduce(how.call(kiln::map(Ranked{}, x, places), plan, where), how, shape, axis, destination(out));
+        });
         return out;
     });
 }

@@ -191,6 +191,13 @@ auto as_expression(const A& operand) {
     else return Repeated<A>(operand, {});
 }
 
+/// The same without a copy of what is an expression already, for as long as that lives.
+template <ArrayOperand A>
+decltype(auto) seen_as_expression(const A& operand) {
+    if constexpr (ArrayExpression<A>) return (operand);
+    else return detail::as_expression(operand);
+}
+
 template <ArrayOperand A>
 using AsExpression = decltype(detail::as_expression(std::declval<const A&>()));
 
@@ -217,8 +224,8 @@ void assign(Out&& out, const Source& source, const Plan& plan = {}, detail::Loca
     using namespace detail;
     at_line(where, [&] {
         if constexpr (BufferOrSpan<Out>)
-            write_elements<ElementOf<Out>>(as_expression(source), destination(out), plan, where);
-        else out.write_from(as_expression(source), plan, where);
+            write_elements<ElementOf<Out>>(seen_as_expression(source), destination(out), plan, where);
+        else out.write_from(seen_as_expression(source), plan, where);
     });
 }
 

@@ -111,6 +111,10 @@ struct Streams {
     std::size_t whole_size = size;
     std::vector<Stream> read, stored;
     Fused* fused = nullptr;
+    /// A view reads an element of its own for each index, but not the one at that index.
+    bool has_displaced_view = false;
+    /// The lines along which a transposed view's source is contiguous.
+    std::optional<Lines> crossed = {};
 };
 
 /// The element that an expression is asked for.
@@ -148,6 +152,8 @@ public:
 
     /// The element's place along each axis. Views of one shape share the divisions.
     std::span<const Operand> coordinates(const Shape& shape) const;
+    /// Lets the algorithm choose an order of elements that suits such a view.
+    void tell_of_view(const Strides& strides) const;
 
 private:
     struct Coordinates {
@@ -158,10 +164,15 @@ private:
     /// The axis of this shape that the kernel's own lines lie along.
     std::optional<std::size_t> fused_axis_in(const Shape& shape) const;
 
+    /// Makes the elements a stream, unless they are one already.
+    static void read_stream(Streams& streams, const MemoryRange& elements, const Layout& type, std::span<Operand> out);
+
     const Index& index_;
     Streams* streams_ = nullptr;
     /// Of a cursor whose index is that of the algorithm's own element's line.
     Streams* line_of_ = nullptr;
+    /// Of one whose index is that element's place along its line.
+    Streams* along_line_of_ = nullptr;
     std::size_t distance_ = 0;
     Stores stores_ = Stores::made;
     mutable std::optional<Coordinates> known_;

@@ -30,7 +30,9 @@ public:
     static constexpr std::size_t built_in_operands =
         is_built_in<F> && ((Operands::built_in_operands != 0) && ...) ? (Operands::built_in_operands + ...) : 0;
 
-    Mapped(F f, Operands... operands) : f_(std::move(f)), operands_(std::move(operands)...) {}
+    template <class... Sources>
+        requires(sizeof...(Sources) == sizeof...(Operands))
+    Mapped(F f, Sources&&... operands) : f_(std::move(f)), operands_(std::forward<Sources>(operands)...) {}
 
     Argument* list_operands(Argument* next, ViewNumbers& numbers) const {
         boost::hana::unpack(operands_,
@@ -63,8 +65,11 @@ public:
 
     Shape own_shape() const {
         Shape common;
-        boost::hana::unpack(operands_,
-                            [&](const Operands&... each) { ((common = broadcast(common, each.shape())), ...); });
+        const auto include = [&](const Shape& shape) {
+            if (common.rank() == 0) common = shape;
+            else if (shape != common) common = broadcast(common, shape);
+        };
+        boost::hana::unpack(operands_, [&](const Operands&... each) { (include(each.shape()), ...); });
         return common;
     }
 
@@ -100,7 +105,7 @@ concept ElementwiseOperands = (ArrayOperand<Operands> && ...) && (ArrayLike<Oper
 template <KernelFunctor F, class... Operands>
     requires ElementwiseOperands<Operands...>
 auto map(F f, const Operands&... operands) {
-    return detail::Mapped<F, detail::AsExpression<Operands>...>(std::move(f), detail::as_expression(operands)...);
+    return detail::Mapped<F, detail::AsExpression<Operands>...>(std::move(f), detail::seen_as_expression(operands)...);
 }
 
 }  // namespace kiln

@@ -45,7 +45,11 @@ public:
     /// Adds a last axis.
     void append(std::size_t length);
 
-    friend bool operator==(const Shape&, const Shape&) = default;
+    friend bool operator==(const Shape& a, const Shape& b) {
+        std::size_t differences = a.rank_ ^ b.rank_;
+        for (std::size_t axis = 0; axis < max_rank; ++axis) differences |= a.lengths_[axis] ^ b.lengths_[axis];
+        return differences == 0;
+    }
 
 private:
     [[noreturn]] void throw_no_axis(std::size_t axis) const;

@@ -12,6 +12,25 @@ inline constexpr bool is_elements = false;
 template <class T>
 inline constexpr bool is_elements<Elements<T>> = true;
 
+/// An expression that outlives this, which is quicker to copy.
+template <ArrayExpression X>
+class Referred : public ExpressionBase<Referred<X>, ElementOf<X>> {
+public:
+    static constexpr std::size_t built_in_operands = X::built_in_operands;
+
+    Referred(const X& x, std::size_t size) : x_(&x), size_(size) {}
+
+    Argument* list_operands(Argument* next, ViewNumbers& numbers) const { return x_->list_operands(next, numbers); }
+    const LineTotals* own_totals() const { return x_->own_totals(); }
+    Extent extent() const { return size_; }
+    std::optional<Device> home() const { return x_->home(); }
+    auto at(const Cursor& cursor) const { return x_->at(cursor); }
+
+private:
+    const X* x_;
+    std::size_t size_;
+};
+
 template <ArrayExpression Source, bool IsWritable>
 class View : public ExpressionBase<View<Source, IsWritable>, ElementOf<Source>> {
     using T = ElementOf<Source>;
@@ -77,9 +96,9 @@ public:
     std::optional<Device> home() const { return source_.home(); }
 
     auto at(const Cursor& cursor) const {
-        if (strides_.is_contiguous())
-            return detail::later_at(source_, static_cast<std::size_t>(strides_.offset), cursor);
-        return source_.at(Cursor(source_index(strides_, cursor)));
+        if (!strides_.is_contiguous()) return source_.at(Cursor(source_index(strides_, cursor)));
+        if (strides_.shape.size() == strides_.source_size) return source_.at(cursor);
+        return detail::later_at(source_, static_cast<std::size_t>(strides_.offset), cursor);
     }
 
     const LineTotals* own_totals() const { return strides_.is_contiguous() ? source_.own_totals() : nullptr; }
@@ -97,9 +116,11 @@ public:
     template <ArrayExpression X>
     void write_from(const X& x, const Plan& plan, Location where) const {
         const Shape& shape = strides_.shape;
-        const bool is_in_order = !X::is_shaped && x.size() == shape.size();
-        const View<X, false> fitted(x,
-                                    Strides::contiguous(is_in_order ? shape : x.shape(), x.size()).broadcast_to(shape));
+        const Shape own = x.shape();
+        const bool is_in_order = X::is_shaped ? own == shape : own.size() == shape.size();
+        const View<Referred<X>, false> fitted({x, own.size()},
+                                              is_in_order ? Strides::contiguous(shape, own.size())
+                                                          : Strides::contiguous(own, own.size()).broadcast_to(shape));
         if (strides_.is_contiguous()) {
             write_elements<T>(fitted, destination(), plan, where);
         } else {
@@ -158,8 +179,8 @@ public:
                                                          ? Source::built_in_operands + !std::same_as<Outside, Boundary>
                                                          : 0;
 
-    Shifted(Source source, const Shift& shift, const Outside& outside)
-        : source_(std::move(source)), shift_(shift), outside_(outside) {
+    Shifted(const Source& source, const Shift& shift, const Outside& outside)
+        : source_(source), shift_(shift), outside_(outside) {
         shift_.expect_fit(own_shape());
     }
 
@@ -237,7 +258,7 @@ auto broadcast_to(const X& x, const Shape& shape, detail::Location where = detai
 template <ArrayLike X, StorableType Outside>
 auto shifted(const X& x, const detail::Shift& shift, const Outside& outside, detail::Location where = detail::here()) {
     return detail::at_line(where, [&] {
-        return detail::Shifted<detail::AsExpression<X>, Outside>(detail::as_expression(x), shift, outside);
+        return detail::Shifted<detail::AsExpression<X>, Outside>(detail::seen_as_expression(x), shift, outside);
     });
 }
 

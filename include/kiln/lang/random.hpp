@@ -40,13 +40,18 @@ auto uniform_from(const Bits& bits) {
     else return bits;
 }
 
+/// `quantile`. A route may work it out from the probability in a quicker way, which differs only by rounding.
+Value<float> known_as_quantile(const Value<float>& probability, const Value<float>& quantile);
+
 // One bit is the sign. The rest make a probability up to 1/2, where floating values are dense enough for the tail.
 template <std::floating_point T, class Bits>
 auto normal_from(const Bits& bits) {
     [[maybe_unused]] const ConstantsIfTraced<Bits> constants{};
     using Signed = std::make_signed_t<Plain<Bits>>;
     constexpr T step = sizeof(T) == 4 ? T(0x1p-32) : T(0x1p-64);
-    const auto x = kiln::normal_quantile((kiln::cast<T>(kiln::cast<Signed>(bits >> 1)) + T(0.5)) * step);
+    const auto probability = (kiln::cast<T>(kiln::cast<Signed>(bits >> 1)) + T(0.5)) * step;
+    auto x = kiln::normal_quantile(probability);
+    if constexpr (std::same_as<decltype(x), Value<float>>) x = known_as_quantile(probability, x);
     return kiln::select((bits & 1U) == 0U, x, -x);
 }
 

@@ -143,6 +143,7 @@ Code compile_for_host(KernelSource kernel, unsigned lanes) {
     for (llvm::Function& function : module) {
         if (function.isDeclaration()) continue;
         sink_into_slow_paths(function);
+        select_by_branches(function);
         if (!host_cpu().has_mask_registers()) widen_masks(function);
     }
     verify(module);

@@ -5,6 +5,8 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/SSAUpdater.h>
 
 namespace kiln::detail {
 namespace {
@@ -23,6 +25,34 @@ bool can_be_repeated(const Instruction& instruction) {
 }
 
 }  // namespace
+
+void select_by_branches(llvm::Function& function) {
+    std::vector<llvm::SelectInst*> selects;
+    for (BasicBlock& block : function) {
+        auto* branch = llvm::dyn_cast<llvm::BranchInst>(block.getTerminator());
+        if (branch == nullptr || !branch->isConditional() || !branch->hasMetadata(llvm::LLVMContext::MD_prof)) continue;
+        const auto is_later = [&](const llvm::User* user) {
+            return llvm::cast<Instruction>(user)->getParent() != &block;
+        };
+        for (llvm::User* user : branch->getCondition()->users())
+            if (auto* select = llvm::dyn_cast<llvm::SelectInst>(user))
+                if (select->getParent() == &block && select->getCondition() == branch->getCondition() &&
+                    select->getType()->isIntegerTy(64) && llvm::all_of(select->users(), is_later))
+                    selects.push_back(select);
+    }
+    for (llvm::SelectInst* select : selects) {
+        BasicBlock* block = select->getParent();
+        llvm::SSAUpdater chosen;
+        chosen.Initialize(select->getType(), "chosen");
+        for (const unsigned side : {0U, 1U}) {
+            // A block of its own on each edge, so that every user comes after one of them.
+            BasicBlock* edge = llvm::SplitKnownCriticalEdge(block->getTerminator(), side);
+            chosen.AddAvailableValue(edge, select->getOperand(1 + side));
+        }
+        for (llvm::Use& use : llvm::make_early_inc_range(select->uses())) chosen.RewriteUse(use);
+        select->eraseFromParent();
+    }
+}
 
 void sink_into_slow_paths(llvm::Function& function) {
     constexpr std::size_t most_copies = 64;

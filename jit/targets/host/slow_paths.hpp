@@ -8,4 +8,8 @@ namespace kiln::detail {
 /// block uses it, so a stencil would compute its boundary's addresses for every row of lanes.
 void sink_into_slow_paths(llvm::Function& function);
 
+/// A scalar `select` on the condition of a branch that is seldom taken, such as a check's, then costs the usual path
+/// nothing.
+void select_by_branches(llvm::Function& function);
+
 }  // namespace kiln::detail

@@ -1,9 +1,12 @@
 #include "jit/targets/ptx/late_passes.hpp"
 
 #include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Pass.h>
+#include <llvm/Support/KnownBits.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 namespace kiln::detail {
@@ -23,6 +26,7 @@ public:
             if (instruction.getOpcode() == llvm::Instruction::Mul && instruction.getType()->isIntegerTy(1))
                 llvm::ReplaceInstWithInst(&instruction, llvm::BinaryOperator::CreateAnd(instruction.getOperand(0),
                                                                                         instruction.getOperand(1)));
+            else if (instruction.getOpcode() == llvm::Instruction::Mul) multiply_halves(instruction);
             else if (auto* comparison = llvm::dyn_cast<llvm::ICmpInst>(&instruction)) narrow(*comparison);
         }
         return true;
@@ -31,6 +35,21 @@ public:
     static inline char identity = 0;
 
 private:
+    // NVPTX takes a product of two 32-bit numbers for a full one, unless each factor comes straight from a conversion.
+    static void multiply_halves(llvm::Instruction& product) {
+        const auto fits = [&](const llvm::Value* factor) {
+            return llvm::computeKnownBits(factor, product.getModule()->getDataLayout()).countMinLeadingZeros() >= 32;
+        };
+        if (!product.getType()->isIntegerTy(64) || !llvm::all_of(product.operand_values(), fits)) return;
+        llvm::IRBuilder<> emit(&product);
+        llvm::Type* half = emit.getInt32Ty();
+        auto* multiply = llvm::InlineAsm::get(llvm::FunctionType::get(product.getType(), {half, half}, false),
+                                              "mul.wide.u32 $0, $1, $2;", "=l,r,r", false);
+        product.replaceAllUsesWith(emit.CreateCall(
+            multiply, {emit.CreateTrunc(product.getOperand(0), half), emit.CreateTrunc(product.getOperand(1), half)}));
+        product.eraseFromParent();
+    }
+
     // Each 64-bit operation is two on a GPU. Once a loop's test has 32 bits, the assembler drops its counter's upper
     // half.
     void narrow(llvm::ICmpInst& comparison) {

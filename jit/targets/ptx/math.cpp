@@ -20,19 +20,24 @@ using std::numbers::pi;
 
 Real hardware(Intrinsic::ID id, Real x) { return x.with(x.emit->CreateIntrinsic(id, {}, x.value)); }
 
-Real hardware_exp2(Real x) { return x.with(emit_nvptx_exp2(*x.emit, x.value)); }
+Real hardware_exp2(Real x) { return x.with(emit_nvptx_exp2(*x.emit, x.value, false)); }
+/// One instruction instead of four, where no subnormal result is needed.
+Real normal_exp2(Real x) { return x.with(emit_nvptx_exp2(*x.emit, x.value, true)); }
 Real libclc(std::string_view name, Real x) { return x.with(call_opencl_math(*x.emit, name, x.value)); }
 
 /// libclc's gives 0 for a subnormal result.
 Real float_exp(Real x) {
     Emitter& e = *x.emit;
     constexpr double log2e = std::numbers::log2e, log2e_high = static_cast<float>(log2e);
-    Value* whole = (x * log2e).apply(Intrinsic::rint).value;
-    whole = e.CreateMinNum(e.CreateMaxNum(whole, x.number(-126).value), x.number(127).value);
-    const Real fraction = fused(x, x.number(log2e - log2e_high), fused(x, x.number(log2e_high), -x.with(whole)));
-    // Beside 2^23 a float's low bits are a whole number, here the biased exponent.
-    Value* power = e.CreateShl(e.CreateBitCast((x.with(whole) + (0x1p23 + 127)).value, e.getInt32Ty()), 23);
-    return hardware_exp2(fraction) * x.with(e.CreateBitCast(power, e.getFloatTy()));
+    // The exponent is kept from -126 to 127 as a share of that range, since an instruction can limit its result to
+    // [0, 1]. Beside 2^23 a float's low bits are a whole number, here the biased exponent.
+    constexpr double exponents = 253, rounder = 0x1p23;
+    const Real share =
+        hardware(Intrinsic::nvvm_saturate_f, fused(x, x.number(log2e / exponents), x.number(126 / exponents)));
+    const Real biased = fused(share, x.number(exponents), x.number(rounder + 1)), whole = biased + -(rounder + 127);
+    const Real fraction = fused(x, x.number(log2e - log2e_high), fused(x, x.number(log2e_high), -whole));
+    Value* power = e.CreateShl(e.CreateBitCast(biased.value, e.getInt32Ty()), 23);
+    return normal_exp2(fraction) * x.with(e.CreateBitCast(power, e.getFloatTy()));
 }
 
 /// libclc's has five branches, all of which a warp takes. These are minimax fits: of `erf(x) / x - 1`, and of
@@ -43,8 +48,8 @@ Real float_erf(Real x) {
                                                     0.112835854, -0.37612626, 0.128379166}),
                                  x, x);
     const Real beyond =
-        x.number(1) - hardware_exp2(polynomial(a, {0.000267734868, -0.00424104044, 0.0314587764, -0.14865227,
-                                                   -0.920764089, -1.62597561, -0.00051015889}));
+        x.number(1) - normal_exp2(polynomial(a, {0.000267734868, -0.00424104044, 0.0314587764, -0.14865227,
+                                                 -0.920764089, -1.62597561, -0.00051015889}));
     return near_zero.where(a < 1, x.with(x.emit->CreateBinaryIntrinsic(Intrinsic::copysign, beyond.value, x.value)));
 }
 
@@ -107,6 +112,27 @@ Value* call_shared_copy(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
 }
 
 }  // namespace
+
+// The form is that of M. Giles, "Approximating the erfinv function". Only one number in 500 takes the tail's branch,
+// where AS 241 has one in seven, and so nearly every warp. The polynomials are minimax fits.
+Value* emit_ptx_lower_quantile(Emitter& emit, Value* probability) {
+    const llvm::IRBuilderBase::FastMathFlagGuard restore_flags(emit);
+    emit.clearFastMathFlags();
+    const Real p{&emit, probability};
+    const Real w = -hardware(Intrinsic::nvvm_lg2_approx_ftz_f, p * fused(p, p.number(-4), p.number(4)));
+    const auto in_centre = [&] {
+        return polynomial(w + -4, {-7.58995145e-10, 8.94925245e-10, 1.03707315e-07, -8.10789004e-07, -4.44567331e-06,
+                                   0.00013593414, -0.000960522098, -0.00693854224, 0.478564292, 4.43583965})
+            .value;
+    };
+    const auto in_tail = [&] {
+        return polynomial(w.apply(Intrinsic::sqrt) + -4,
+                          {1.61573189e-05, -1.30292456e-05, -0.00022043736, 0.000779453665, -0.00148866745,
+                           0.0025507994, -0.00496273395, 0.00893731229, 2.36907244, 8.95072365})
+            .value;
+    };
+    return ((p + -0.5) * p.with(emit.usually(w < 8, in_centre, in_tail))).value;
+}
 
 Value* emit_ptx_math(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands, bool shares_code) {
     const Real x{&emit, operands.front()};

@@ -85,6 +85,10 @@ public:
         return conversion(fmt::format("cvt.rzi.ftz.{}32.f32", is_signed(integer) ? 's' : 'u'), "=r,f", integer, real);
     }
 
+    Value* lower_quantile(Value* probability) override {
+        return is_strict_ ? nullptr : emit_ptx_lower_quantile(emit(), probability);
+    }
+
     Value* convert_small_float(Value* value, Type from, Type to) override {
         if (from == Type::f32)
             return conversion(to == Type::f16 ? "cvt.rn.f16.f32" : "cvt.rn.bf16.f32", "=h,f", to, value);

@@ -188,10 +188,10 @@ unsigned FusedCall::widest_pack(const TilingNeeds& needs) const {
     return pack;
 }
 
-std::size_t FusedCall::most_items(std::size_t bytes) const {
+std::size_t FusedCall::most_items(std::size_t bytes, std::size_t input_bytes) const {
     constexpr std::size_t register_bytes = 4, most_inlined_nodes = 24'576;
     const std::size_t nodes = std::min(most_inlined_nodes, policy().packs.most_nodes);
-    return std::min(bytes / std::max({input_size(), widest_element(), register_bytes}), nodes / functor_nodes_);
+    return std::min(bytes / std::max({input_bytes, widest_element(), register_bytes}), nodes / functor_nodes_);
 }
 
 Tiling FusedCall::tiling_for(const CoreSizes& sizes, const TilingNeeds& needs) {

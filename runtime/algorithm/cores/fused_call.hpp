@@ -57,6 +57,7 @@ public:
     const Policy& policy() const { return policy_for(device()); }
     const TracedCall& traced() const { return traced_; }
     const std::vector<Stage>& stages() const { return functors_.stages; }
+    const Streams& streams() const { return functors_.streams; }
 
     /// Whether groups may wait for each other. Their order of meeting differs from run to run.
     bool groups_cooperate() const { return capabilities().groups_can_cooperate && !call_.plan.deterministic; }
@@ -81,8 +82,8 @@ public:
 
     /// That the arrays' types and alignment allow.
     unsigned widest_pack(const TilingNeeds& needs) const;
-    /// That a work-item can hold in so many bytes, with functors inlined for each.
-    std::size_t most_items(std::size_t bytes) const;
+    /// That a work-item can hold in so many bytes, with their inputs and with functors inlined for each.
+    std::size_t most_items(std::size_t bytes, std::size_t input_bytes) const;
     Tiling tiling_for(const CoreSizes& sizes, const TilingNeeds& needs = {});
     /// For a core whose lanes never meet: the same with a CPU's subgroup of two registers, if the functors gain from
     /// one.

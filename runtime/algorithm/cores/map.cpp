@@ -52,6 +52,71 @@ struct MapKernel {
     Index size;
 };
 
+/// Work-items that are close read neighbours both along the output's rows and down its columns.
+struct BlocksKernel {
+    void operator()() const {
+        const Value<int> own = cast<int>(local_id());
+        const auto bits = [&](unsigned below, unsigned count) {
+            return (own >> std::countr_zero(below)) & static_cast<int>(count - 1);
+        };
+        const unsigned packs = group_size / rows;
+        const Value<int> down = rows == 1 ? Value<int>() : bits(neighbours, rows);
+        const Value<int> across = rows == 1 ? own
+                                            : bits(1, neighbours) + bits(neighbours * rows, packs / neighbours) *
+                                                                        static_cast<int>(neighbours);
+
+        const Index band = group_id() / blocks_across, outer = band / bands;
+        const Index column = ((group_id() - band * blocks_across) * std::int64_t{packs} + across) * std::int64_t{pack};
+        const Index top = (band - outer * bands) * height;
+        if_(column < inner, [&] {
+            for (const Index first_row : range(top, min(top + height, length), std::int64_t{rows}))
+                if_(first_row + down < length, [&] {
+                    const std::array first{(outer * length + first_row + down) * inner + column};
+                    out.store_pack(first.front(), traced.reader()(first, pack), false);
+                });
+        });
+    }
+
+    const TracedCall& traced;
+    /// All are powers of two. So many `neighbours` have consecutive packs, before the next row starts.
+    unsigned group_size, rows, neighbours, pack;
+    Columns out;
+    Index length, inner, height, bands, blocks_across;
+};
+
+/// False if the rows are so short that the usual order goes down the columns anyway.
+bool map_in_blocks(FusedCall& fused, const Lines& lines, const Destination& out) {
+    constexpr std::size_t shortest_row = 32;
+    if (lines.inner < shortest_row) return false;
+    const Policy::MapBlocks& policy = fused.policy().map_blocks;
+    const Tiling tiling =
+        fused.tiling_for({.group_size = policy.group_size, .bytes_per_work_item = 16},
+                         {.bytes_per_item = 1, .run_alignment = lines.inner, .meeting = Meeting::never});
+    const unsigned group_size = std::bit_floor(tiling.group_size);
+    // A GPU is slow to write a part of a cache line.
+    constexpr std::size_t cache_line = 128;
+    constexpr unsigned most_neighbours = 8;
+    const std::size_t whole_lines = group_size * tiling.pack * out.columns.front().type->size / cache_line;
+    const auto rows = static_cast<unsigned>(std::bit_floor(std::min<std::size_t>(
+        {policy.rows, group_size, std::bit_ceil(lines.length), std::max(whole_lines, std::size_t{1})})));
+    const unsigned neighbours = std::min(most_neighbours, group_size / rows);
+    const std::size_t height = policy.height, bands = divide_up(lines.length, height),
+                      blocks_across = divide_up(lines.inner, std::size_t{group_size} / rows * tiling.pack);
+    fused.launch(lines.outer * bands * blocks_across, group_size,
+                 BlocksKernel{.traced = fused.traced(),
+                              .group_size = group_size,
+                              .rows = rows,
+                              .neighbours = neighbours,
+                              .pack = tiling.pack,
+                              .out = FusedCall::columns_of(out),
+                              .length = as_index(lines.length),
+                              .inner = as_index(lines.inner),
+                              .height = as_index(height),
+                              .bands = as_index(bands),
+                              .blocks_across = as_index(blocks_across)});
+    return true;
+}
+
 void launch_map(FusedCall& fused, std::size_t size, const MapKernel& kernel) {
     const Tiling& tiling = kernel.tiling;
     fused.launch(divide_up(size, static_cast<std::size_t>(tiling.tile()) * tiling.teams()), tiling.group_size, kernel);
@@ -61,12 +126,19 @@ void launch_map(FusedCall& fused, std::size_t size, const MapKernel& kernel) {
 
 void core::map(const char* kind, const AlgorithmCall& call, const Destination* out) {
     FusedCall fused(kind, call, {Writes::in_step, {out}});
+    const Streams& streams = fused.streams();
+    if (streams.crossed && out != nullptr && call.plan.group_size == 0 && call.plan.items_per_work_item == 0 &&
+        map_in_blocks(fused, *streams.crossed, *out))
+        return;
     const Policy::Map& policy = fused.policy().map;
     const bool is_light = fused.is_light() && (call.size > policy.largest_recorded_in_general || !is_recording());
-    // Without an output it is the functor that accesses memory, and there neighbouring lanes should be neighbours.
+    // Where it is the functor that accesses memory, neighbouring lanes should have neighbouring elements.
+    const bool takes_packs = out != nullptr && !streams.has_displaced_view;
     const Tiling tiling =
-        fused.widened(fused.tiling_for(out != nullptr && is_light ? policy.light : policy.general,
-                                       {.run_alignment = out != nullptr ? 0U : 1U, .meeting = Meeting::never}));
+        fused.widened(fused.tiling_for(out != nullptr && is_light   ? policy.light
+                                       : streams.has_displaced_view ? policy.displaced
+                                                                    : policy.general,
+                                       {.run_alignment = takes_packs ? 0U : 1U, .meeting = Meeting::never}));
     launch_map(fused, call.size,
                {.traced = fused.traced(),
                 .tiling = tiling,

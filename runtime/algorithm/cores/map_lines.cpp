@@ -1,27 +1,12 @@
-// Reductions along one axis and the expression around them, as one kernel. Each line is shared among some work-items,
-// its *parts*. They go over it once for each stage, and hold its elements in registers meanwhile if those fit.
+// Reductions along one axis and the expression around them, as one kernel. A line's parts go over it once for each
+// stage, and hold its elements in registers meanwhile if those fit. Lines in chunks take a launch for each stage.
 #include "jit/tree/builder.hpp"
 #include "runtime/algorithm/cores/cores.hpp"
-#include "runtime/algorithm/cores/fused_call.hpp"
+#include "runtime/algorithm/cores/line_sharing.hpp"
 #include "runtime/array/line_totals.hpp"
 
 namespace kiln::detail {
 namespace {
-
-/// A *row* is a pack for each part.
-struct Sharing {
-    unsigned lines_in_group() const { return group_size / parts; }
-    std::int64_t row() const { return std::int64_t{parts} * pack; }
-
-    /// Both are powers of two.
-    unsigned group_size, parts;
-    /// Otherwise neighbouring work-items have neighbouring lines.
-    bool parts_are_neighbours;
-    unsigned subgroup_size, pack;
-    /// All of a line's if it `holds` them, of which only the last can be short. Else those of one step.
-    unsigned rows;
-    bool holds;
-};
 
 AnyValue combined_over_lanes(AnyValue value, const Combiner& op, unsigned count) {
     for (int distance = 1; distance < static_cast<int>(count); distance *= 2)
@@ -29,14 +14,14 @@ AnyValue combined_over_lanes(AnyValue value, const Combiner& op, unsigned count)
     return value;
 }
 
-/// In each of them.
-AnyValue combined_over_parts(AnyValue value, const Combiner& op, const Sharing& sharing) {
-    const unsigned lanes = sharing.parts_are_neighbours ? std::min(sharing.parts, sharing.subgroup_size) : 1;
+/// Over each run of so many parts, and in each of them.
+AnyValue combined_over_parts(AnyValue value, const Combiner& op, const Sharing& sharing, unsigned parts) {
+    const unsigned lanes = sharing.parts_are_neighbours ? std::min(parts, sharing.subgroup_size) : 1;
     value = combined_over_lanes(value, op, lanes);
     const Value<int> own = cast<int>(local_id());
-    for (unsigned done = lanes; done < sharing.parts;) {
+    for (unsigned done = lanes; done < parts;) {
         constexpr unsigned most_loads = 16;
-        const unsigned count = std::min(sharing.parts / done, lanes > 1 ? lanes : most_loads);
+        const unsigned count = std::min(parts / done, lanes > 1 ? lanes : most_loads);
         const int apart = static_cast<int>(done * (sharing.parts_are_neighbours ? 1 : sharing.lines_in_group())),
                   last = static_cast<int>(count) - 1;
         const Columns all = Columns::shared(sharing.group_size, op.type());
@@ -55,14 +40,22 @@ struct LinesKernel {
     /// One work-item's way through the stages.
     class Walk;
 
+    struct Chunks {
+        Index count, blocks;
+        /// For each stage, a row of all lines' totals for each chunk and phase.
+        std::vector<AnyPointer> totals;
+        LaunchParameter stage;
+    };
+
     void operator()() const;
 
     const std::vector<Stage>& stages;
     const std::vector<AnyPointer>& streams;
     Sharing sharing;
-    bool is_last_axis, writes_each_line_once, is_in_place;
+    bool is_first_axis, is_last_axis, writes_each_line_once, is_in_place;
     Writer writer;
     Index length, inner, line_count;
+    std::optional<Chunks> chunks;
 };
 
 class LinesKernel::Walk {
@@ -75,8 +68,7 @@ public:
         if (sharing_.holds)
             held = load_rows(0, sharing_.rows, kernel_.writes_each_line_once ? all.first(all.size() - 1) : all, true);
         for (const Stage& stage : all.first(all.size() - 1)) {
-            AnyValue total =
-                combined_over_parts(sharing_.holds ? fold_held(stage, held) : fold_in_steps(stage), stage.op, sharing_);
+            AnyValue total = kernel_.chunks ? total_of_chunks(stage, *kernel_.chunks) : total_of_group(stage, held);
             if (stage.initial) total = stage.op(AnyValue::result_of(*stage.initial, {}, stage.op.type()), total);
             totals_.push_back(stage.conversion
                                   ? AnyValue::result_of(*stage.conversion, total.leaves(), *stage.total_type)
@@ -95,10 +87,12 @@ public:
 
 private:
     struct Own {
-        Index line, outer, across, first;
+        Index line, outer, across, first, part;
         /// Of its pack in a row.
         Index start;
         Value<bool> is_live;
+        /// Which of its line's groups it is in, and that one's chunk.
+        Index piece, begin, end;
     };
 
     struct Pack {
@@ -114,13 +108,58 @@ private:
         const Index low = own & ((std::int64_t{1} << shift) - 1), high = own >> shift;
         const Index part = parts == 1 ? Index(0) : lines == 1 ? own : sharing_.parts_are_neighbours ? low : high;
         const Index slot = lines == 1 ? Index(0) : parts == 1 ? own : sharing_.parts_are_neighbours ? high : low;
+        const std::optional<Chunks>& chunks = kernel_.chunks;
+        const Index chunk = chunks ? Index(group_id() / chunks->blocks) : Index(0);
+        const Index block = chunks ? Index(group_id() - chunk * chunks->blocks) : group_id();
         // Those beyond the last line read that one too, since all must reach the shuffles and barriers.
-        const Index number = group_id() * lines + slot, line = min(number, kernel_.line_count - 1);
-        const Index outer = kernel_.is_last_axis ? line : Index(line / kernel_.inner);
-        const Index across = kernel_.is_last_axis ? Index(0) : Index(line - outer * kernel_.inner);
-        const Index first = kernel_.is_last_axis ? Index(outer * kernel_.length)
-                                                 : Index(outer * kernel_.length * kernel_.inner + across);
-        return {line, outer, across, first, part * std::int64_t{sharing_.pack}, number < kernel_.line_count};
+        const std::int64_t phases = sharing_.phases;
+        const Index number = block * lines + slot, count = kernel_.line_count * phases, place = min(number, count - 1);
+        const Index width = kernel_.inner * phases;
+        const Index outer = kernel_.is_last_axis ? place : kernel_.is_first_axis ? Index(0) : Index(place / width);
+        const Index in_width = kernel_.is_last_axis ? Index(0) : Index(place - outer * width);
+        const Index phase = phases == 1 ? Index(0) : Index(in_width / kernel_.inner),
+                    across = in_width - phase * kernel_.inner;
+        Own own_place{.line = phases == 1 ? place : Index(outer * kernel_.inner + across),
+                      .outer = outer,
+                      .across = across,
+                      .first = kernel_.is_last_axis ? Index(outer * kernel_.length)
+                                                    : Index(outer * kernel_.length * kernel_.inner + across),
+                      .part = part,
+                      .start = part * std::int64_t{sharing_.pack} * phases + phase,
+                      .is_live = number < count,
+                      .piece = chunk * phases + phase,
+                      .begin = 0,
+                      .end = kernel_.length};
+        if (chunks) {
+            const Index steps = kernel_.length / sharing_.step(), next = chunk + 1;
+            own_place.begin = chunk * steps / chunks->count * sharing_.step();
+            if_(next < chunks->count, [&] { own_place.end = next * steps / chunks->count * sharing_.step(); });
+        }
+        return own_place;
+    }
+
+    AnyValue total_of_group(const Stage& stage, std::span<const Pack> held) const {
+        return combined_over_parts(sharing_.holds ? fold_held(stage, held) : fold_in_steps(stage), stage.op, sharing_,
+                                   sharing_.parts);
+    }
+
+    /// A stage's own launch ends here.
+    AnyValue total_of_chunks(const Stage& stage, const Chunks& chunks) const {
+        const auto place_of = [&, &all = chunks.totals[totals_.size()]](const Index& piece) {
+            return all[piece * kernel_.line_count + own_.line];
+        };
+        if_(chunks.stage.value == static_cast<std::int64_t>(totals_.size()), [&] {
+            const AnyValue of_chunk = total_of_group(stage, {});
+            if_(own_.is_live & (own_.part == 0), [&] { place_of(own_.piece) = of_chunk; });
+            return_();
+        });
+        const std::int64_t readers = sharing_.readers;
+        const Index first = own_.part & (readers - 1);
+        AnyValue total(stage.op.type());
+        total = place_of(first);
+        for (const Index piece : range(first + readers, chunks.count * std::int64_t{sharing_.phases}, readers))
+            total = stage.op(total, place_of(piece));
+        return combined_over_parts(total, stage.op, sharing_, sharing_.readers);
     }
 
     Index place_in_row(const Index& first, std::int64_t row) const { return first + own_.start + row * sharing_.row(); }
@@ -140,8 +179,8 @@ private:
                                            : likely_consecutive(own_.first + along * kernel_.inner),
                       std::vector<Items>(kernel_.streams.size())};
             for (const Stage& stage : readers)
-                for (const auto& [is_total, number] : stage.inputs)
-                    if (!is_total && pack.elements[number].empty())
+                for (const auto& [source, number] : stage.inputs)
+                    if (source == Stage::Source::own_element && pack.elements[number].empty())
                         pack.elements[number] = kernel_.streams[number].load_pack(pack.index, sharing_.pack);
             packs.push_back(std::move(pack));
         }
@@ -155,21 +194,30 @@ private:
 
     AnyValue call(const Stage& stage, std::vector<Operand> arguments,
                   FunctionRef<AnyValue(std::size_t)> element_of_stream) const {
-        for (const auto& [is_total, number] : stage.inputs)
-            std::ranges::copy((is_total ? totals_[number] : element_of_stream(number)).leaves(),
+        for (const auto& [source, number] : stage.inputs)
+            std::ranges::copy((source == Stage::Source::total ? totals_[number] : element_of_stream(number)).leaves(),
                               std::back_inserter(arguments));
         return AnyValue::result_of(stage.element, arguments, *stage.type);
     }
 
     Items items_of(const Stage& stage, std::span<const Pack> packs) const {
         Items items;
-        for (const Pack& pack : packs)
+        for (const Pack& pack : packs) {
+            // These stay in the cache, so they are not held.
+            std::vector<Items> for_all_lines(kernel_.streams.size());
+            for (const auto& [source, number] : stage.inputs)
+                if (source == Stage::Source::for_all_lines)
+                    for_all_lines[number] = kernel_.streams[number].load_pack(pack.along, sharing_.pack);
             for (std::int64_t k = 0; k < sharing_.pack; ++k)
-                items.push_back(
-                    call(stage,
-                         {Access::operand(pack.index + k), Access::operand(own_.outer), Access::operand(pack.along + k),
-                          Access::operand(own_.across)},
-                         [&](std::size_t stream) { return pack.elements[stream][static_cast<std::size_t>(k)]; }));
+                items.push_back(call(stage,
+                                     {Access::operand(pack.index + k), Access::operand(own_.outer),
+                                      Access::operand(pack.along + k), Access::operand(own_.across)},
+                                     [&](std::size_t stream) {
+                                         const Items& common = for_all_lines[stream];
+                                         return (common.empty() ? pack.elements[stream]
+                                                                : common)[static_cast<std::size_t>(k)];
+                                     }));
+        }
         return items;
     }
 
@@ -191,11 +239,12 @@ private:
     }
 
     void in_steps(const Stage& stage, FunctionRef<void(std::span<const Pack>)> take) const {
-        const std::int64_t step = sharing_.row() * sharing_.rows;
-        const Index whole = kernel_.length / step * step;
-        for (const Index first : range(0, whole, step)) take(load_rows(first, sharing_.rows, {&stage, 1}, false));
-        for (const Index first : range(whole, kernel_.length, sharing_.row()))
-            if_(place_in_row(first, 0) < kernel_.length, [&] { take(load_rows(first, 1, {&stage, 1}, false)); });
+        const std::int64_t step = sharing_.step();
+        const Index whole = own_.end / step * step;
+        for (const Index first : range(own_.begin, whole, step))
+            take(load_rows(first, sharing_.rows, {&stage, 1}, false));
+        for (const Index first : range(whole, own_.end, sharing_.row()))
+            if_(place_in_row(first, 0) < own_.end, [&] { take(load_rows(first, 1, {&stage, 1}, false)); });
     }
 
     void write(const Stage& stage, std::span<const Pack> packs, bool is_streaming) const {
@@ -223,51 +272,14 @@ private:
 
 void LinesKernel::operator()() const { Walk(*this).run(); }
 
-/// Empty where separate launches are better.
-std::optional<Sharing> choose_sharing(const Lines& lines, const FusedCall& fused) {
-    const Policy::MapLines& policy = fused.policy().map_lines;
-    const Capabilities& device = fused.capabilities();
-    const auto size_or_subgroup = [&](unsigned size) {
-        return std::bit_floor(std::min<std::size_t>({size == CoreSizes::one_subgroup ? device.subgroup_size : size,
-                                                     device.max_group_size, device.max_group_extent[0]}));
-    };
-    const std::size_t largest_group = size_or_subgroup(policy.largest_group),
-                      usual_group = size_or_subgroup(policy.usual_group);
-    const bool are_neighbours = lines.inner < policy.lines_side_by_side / 2 || lines.inner == 1;
-    const std::size_t pack =
-        fused.policy().packs.are_used && lines.inner == 1 ? fused.widest_pack({.run_alignment = lines.length}) : 1;
-    const std::size_t packs = lines.length / pack,
-                      most_rows = std::max(fused.most_items(policy.bytes_per_work_item) / pack, std::size_t{1});
-    const std::size_t most_parts = !policy.shares_lines ? 1
-                                   : are_neighbours
-                                       ? largest_group
-                                       : std::max(largest_group / policy.lines_side_by_side, std::size_t{1});
-
-    // A part should have half of what it can hold. But it is better to be one of a subgroup than to have more than a
-    // quarter.
-    const std::size_t for_half = std::bit_ceil(divide_up(packs, std::max(most_rows / 2, std::size_t{1}))),
-                      for_quarter =
-                          std::bit_floor(std::max(packs / std::max(most_rows / 4, std::size_t{1}), std::size_t{1}));
-    std::size_t parts = std::min({std::max(for_half, std::min<std::size_t>(for_quarter, device.subgroup_size)),
-                                  most_parts, std::bit_floor(packs)});
-    if (policy.takes_whole_subgroups) parts = packs >= most_parts ? most_parts : 1;
-    const bool holds = packs <= parts * most_rows;
-    const std::size_t group = std::clamp(are_neighbours ? parts : parts * 2 * policy.lines_side_by_side, usual_group,
-                                         std::max(largest_group, usual_group));
-
-    const bool fills_device = divide_up(lines.count(), group / parts) * 2 >= device.compute_units;
-    if (!holds && !fills_device && lines.length * (group / parts) > policy.longest_on_few_cores) return {};
-    if (!are_neighbours && lines.length > policy.longest_strided) return {};
-    std::size_t shared_bytes = 0;
+std::optional<LinesKernel::Chunks> make_chunks(const SharedLines& shared, std::size_t line_count, FusedCall& fused) {
+    if (shared.groups_for_a_line() == 1) return {};
+    std::vector<AnyPointer> totals;
     for (const Stage& stage : fused.stages())
-        if (stage.op.layout != nullptr && parts > 1)
-            shared_bytes += (device.subgroup_size >= 32 && are_neighbours ? 1 : 3) * group * stage.op.type().size;
-    if (shared_bytes > spare_shared_bytes(device)) return {};
-    const auto narrow = [](std::size_t number) { return static_cast<unsigned>(number); };
-    return Sharing{narrow(group),  narrow(parts),
-                   are_neighbours, device.subgroup_size,
-                   narrow(pack),   narrow(holds ? divide_up(packs, parts) : std::max(most_rows / 2, std::size_t{1})),
-                   holds};
+        if (const Layout* type = stage.op.layout)
+            totals.push_back(FusedCall::pointer_to(
+                allocate_scratch(fused.device(), shared.groups_for_a_line() * line_count, type->size), *type));
+    return LinesKernel::Chunks{as_index(shared.chunks), as_index(shared.blocks), std::move(totals), fused.parameter(0)};
 }
 
 }  // namespace
@@ -280,23 +292,31 @@ void core::map_lines(const char* kind, const AlgorithmCall& call, const Destinat
         return need;
     };
     FusedCall fused(kind, call, {.writes = Writes::in_step, .outputs = {&out}, .has_stages = true});
-    const std::optional<Sharing> sharing = choose_sharing(lines, fused);
-    if (!sharing) throw give_up();
+    const std::optional<SharedLines> shared = share_lines(lines, out, fused);
+    if (!shared) throw give_up();
+    const auto& [sharing, blocks, chunks] = *shared;
     fused.rereads_elements();
-    const bool has_whole_rows = lines.inner == 1 && sharing->lines_in_group() == 1 &&
-                                lines.length % sharing->parts == 0 && call.size != lines.count();
+    if (sharing.resident_groups != 0) record::ask_for_resident_groups(sharing.resident_groups);
+    const bool has_whole_rows = lines.inner == 1 && sharing.lines_in_group() == 1 &&
+                                lines.length % sharing.parts == 0 && call.size != lines.count();
     const LinesKernel kernel{.stages = fused.stages(),
                              .streams = fused.traced().read,
-                             .sharing = *sharing,
+                             .sharing = sharing,
+                             .is_first_axis = lines.outer == 1 && lines.inner != 1,
                              .is_last_axis = lines.inner == 1,
                              .writes_each_line_once = call.size == lines.count(),
                              .is_in_place = fused.is_in_place(),
-                             .writer = has_whole_rows ? fused.writer({.width = sharing->parts}) : fused.writer_of(out),
+                             .writer = has_whole_rows ? fused.writer({.width = sharing.parts}) : fused.writer_of(out),
                              .length = as_index(lines.length),
                              .inner = as_index(lines.inner),
-                             .line_count = as_index(lines.count())};
+                             .line_count = as_index(lines.count()),
+                             .chunks = make_chunks(*shared, lines.count(), fused)};
     try {
-        fused.launch(divide_up(lines.count(), sharing->lines_in_group()), sharing->group_size, kernel);
+        for (std::size_t stage = 0; kernel.chunks && stage < kernel.chunks->totals.size();) {
+            fused.launch(blocks * chunks, sharing.group_size, kernel);
+            fused.set(kernel.chunks->stage, ++stage);
+        }
+        fused.launch(kernel.writes_each_line_once ? blocks : blocks * chunks, sharing.group_size, kernel);
     } catch (const ElementsHaveEffects&) {
         throw give_up();
     }

@@ -34,8 +34,11 @@ private:
         auto total = fused.totals.begin();
         for (std::size_t k = 0; k <= own.read.size(); ++k) {
             for (; total != fused.totals.end() && total->streams_before == k; ++total)
-                stage.inputs.push_back({true, number_of(*total->totals)});
-            if (k < own.read.size()) stage.inputs.push_back({false, number_of(own.read[k])});
+                stage.inputs.push_back({Stage::Source::total, number_of(*total->totals)});
+            if (k == own.read.size()) break;
+            stage.inputs.push_back(
+                {own.read[k].size() == call.size ? Stage::Source::own_element : Stage::Source::for_all_lines,
+                 number_of(own.read[k])});
         }
         return stage;
     }

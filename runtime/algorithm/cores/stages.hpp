@@ -8,9 +8,12 @@
 namespace kiln::detail {
 
 struct Stage {
-    /// One of the streams that all stages share, or the total of an earlier stage.
+    /// One of the streams that all stages share, at the element's index or at its place along the line, or the total of
+    /// an earlier stage.
+    enum class Source : std::uint8_t { own_element, for_all_lines, total };
+
     struct Input {
-        bool is_total;
+        Source source;
         std::size_t number;
     };
 

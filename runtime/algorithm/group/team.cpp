@@ -306,8 +306,9 @@ Total Team::fold_in_any_order(const Reader& reader, const Combiner& op, const In
     };
     const Index rest =
         tiling.group_size == 1 ? fold_by_columns(tiles, reader, op, begin, end) : walk_tiles(begin, end, whole_tile);
-    take_short_rows(reader, op.type(), rest, end,
-                    [&](const AnyValue& item, const Value<bool>& is_there) { if_(is_there, [&] { own.append(item); }); });
+    take_short_rows(reader, op.type(), rest, end, [&](const AnyValue& item, const Value<bool>& is_there) {
+        if_(is_there, [&] { own.append(item); });
+    });
     if_(tiles.exists, [&] { own.prepend(tiles.value); });
     all.exists = begin < end;
     if_(all.exists, [&] {

@@ -19,9 +19,23 @@ constexpr Policy nvidia_gpu{
     .passes = {.most_groups = 512},
     .map = {.light = {.group_size = 1024, .bytes_per_work_item = 16},
             .general = {.group_size = 128, .bytes_per_work_item = 16},
+            .displaced = {.group_size = 256, .bytes_per_work_item = 32},
             .largest_recorded_in_general = 1 << 20},
-    .map_blocks = {.group_size = 256, .rows = 16, .subgroup_rows = 8, .steps = 4},
-    .map_lines = {.usual_group = 128, .largest_group = 1024, .bytes_per_work_item = 128},
+    .map_blocks = {.group_size = 256, .rows = 32, .height = 64},
+    // Softmax of rows of 18,556 floats takes 146 microseconds in two groups of 512 on each core, and 232 in one of
+    // 1024.
+    .map_lines = {.is_for_gpu = true,
+                  .usual_group = 128,
+                  .holding_group = 512,
+                  .largest_group = 1024,
+                  .usual_bytes = 128,
+                  .most_bytes = 192,
+                  .step_bytes = 64,
+                  .most_bytes_in_two_groups = 160,
+                  .most_side_by_side = 256,
+                  .longest_cached_bytes = 100 * kilobyte,
+                  .row_groups_for_each_core = 16,
+                  .column_groups_for_each_core = 4},
     // A group takes long to end, so it should have a long share. But the last groups should be short beside the whole.
     .reduce = {.one_total = {.group_size = 512, .bytes_per_work_item = 64, .most_groups = 8192},
                .several_totals = {.group_size = 256, .bytes_per_work_item = 256, .most_groups = 8192},
@@ -66,7 +80,7 @@ constexpr Policy portable_gpu = [] {
     // A scan takes 0.85 ms with 4,096 groups of 64 and 128 bytes, and within 2% of that with up to 256 work-items.
     policy.passes = {.most_groups = 4096};
     policy.scan.in_passes = {.group_size = 64, .bytes_per_work_item = 128};
-    policy.map.light.group_size = policy.map_lines.largest_group = 256;
+    policy.map.light.group_size = policy.map_lines.holding_group = policy.map_lines.largest_group = 256;
     // Groups of 128, or half as many, cost 1 to 2%.
     policy.reduce.one_total =
         policy.reduce.several_totals = {.group_size = 256, .bytes_per_work_item = 64, .most_groups = 4096};
@@ -117,9 +131,9 @@ constexpr Policy simd_cpu{
     .most_steps_in_a_row = 144,
     // It would not stay in the caches anyway.
     .streaming_bytes = 32 * megabyte,
-    .map = {.light = {}, .general = {}, .widens_subgroups = true},
+    .map = {.light = {}, .general = {}, .displaced = {}, .widens_subgroups = true},
     // A long strided line would leave the cache before its next stage.
-    .map_lines = {.takes_whole_subgroups = true, .longest_strided = 512},
+    .map_lines = {.longest_strided = 512},
     .reduce = {.one_total = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536},
                .several_totals = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536}},
     .scan = {.light = {.bytes_per_work_item = 16, .run_bytes = cached_run},
@@ -146,9 +160,9 @@ constexpr Policy opencl_cpu{
     .packs = {.longest_map = 64, .most_nodes = 2048},
     .teams = Policy::Teams::single_work_items,
     .shared_memory_per_run_byte = 2,
-    .map = {.light = {.group_size = 256}, .general = {.group_size = 256}},
+    .map = {.light = {.group_size = 256}, .general = {.group_size = 256}, .displaced = {.group_size = 256}},
     .map_blocks = {.group_size = 16},
-    .map_lines = {.usual_group = 1, .largest_group = 1, .shares_lines = false, .longest_strided = 512},
+    .map_lines = {.largest_group = 1, .longest_strided = 512},
     .reduce =
         {.one_total = {.group_size = 1, .bytes_per_work_item = 128, .run_bytes = cached_run, .most_groups = 65536},
          .several_totals =

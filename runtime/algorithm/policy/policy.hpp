@@ -52,6 +52,8 @@ struct Policy {
         /// A few operations on elements that are read in order.
         CoreSizes light;
         CoreSizes general;
+        /// Views or shifts, whose index arithmetic has much in common.
+        CoreSizes displaced;
         /// Whether a subgroup is two registers wide, where the functors gain from that.
         bool widens_subgroups = false;
         /// A recorded map of up to so many elements takes the general sizes, whose groups start sooner. Outside a graph
@@ -59,26 +61,32 @@ struct Policy {
         std::size_t largest_recorded_in_general = 0;
     } map;
 
-    /// A map that reads a transposed view. A group takes a block of its output, in `steps` steps down.
+    /// A map that reads a transposed view. A group takes a block of its output.
     struct MapBlocks {
         unsigned group_size = CoreSizes::one_subgroup;
-        /// The rows that the group has at a time, and those of one subgroup.
-        unsigned rows = 1, subgroup_rows = 1;
-        unsigned steps = 32;
+        /// The most rows that the group has at a time, and all of its block's.
+        unsigned rows = 1, height = 32;
     } map_blocks = {};
 
     /// A map with reductions along an axis in it.
     struct MapLines {
-        unsigned usual_group = CoreSizes::one_subgroup, largest_group = CoreSizes::one_subgroup;
-        /// The most that it holds.
-        unsigned bytes_per_work_item = 32;
-        /// Whether several work-items may have one line, and whether those are then a whole subgroup.
-        bool shares_lines = true, takes_whole_subgroups = false;
-        /// The fewest lines that a group takes where they lie side by side.
-        unsigned lines_side_by_side = 16;
-        /// Longer ones take a launch for each stage: those that lie side by side, and a group's where most cores would
-        /// idle.
+        /// Otherwise a line has one lane or a whole group, and is never cut into chunks.
+        bool is_for_gpu = false;
+        /// Lines that a group of the middle size cannot hold are read again for each stage.
+        unsigned usual_group = CoreSizes::one_subgroup, holding_group = CoreSizes::one_subgroup,
+                 largest_group = CoreSizes::one_subgroup;
+        /// What a work-item holds of a line, or takes in one step through it.
+        unsigned usual_bytes = 32, most_bytes = 32, step_bytes = 16;
+        /// Up to so many, it is held to the registers that let a core have two holding groups.
+        unsigned most_bytes_in_two_groups = 0;
+        /// The lines that a group takes, where they lie side by side.
+        unsigned fewest_side_by_side = 16, most_side_by_side = 16;
+        /// A longer line takes the largest group.
+        std::size_t longest_cached_bytes = 0;
+        /// Longer ones take a launch for each stage: those that lie side by side, and a group's where cores would idle.
         std::size_t longest_strided = unlimited, longest_on_few_cores = 1 << 16;
+        /// In a launch of lines that are cut into chunks.
+        std::size_t row_groups_for_each_core = 0, column_groups_for_each_core = 0;
     } map_lines = {};
 
     struct Reduce {

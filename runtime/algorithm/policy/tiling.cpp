@@ -61,8 +61,8 @@ Tiling choose_tiling(const CoreSizes& sizes, const Plan& plan, const Policy& pol
     tiling.pack = std::gcd(items, widest_pack);
     tiling.rows = items / tiling.pack;
     constexpr std::size_t most_nodes_for_short_rows = 512;
-    tiling.short_rows = static_cast<unsigned>(
-        std::clamp<std::size_t>(most_nodes_for_short_rows / work.nodes_per_item, 1, std::min(items, policy.short_rows)));
+    tiling.short_rows = static_cast<unsigned>(std::clamp<std::size_t>(most_nodes_for_short_rows / work.nodes_per_item,
+                                                                      1, std::min(items, policy.short_rows)));
     return tiling;
 }
 

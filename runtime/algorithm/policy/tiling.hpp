@@ -17,7 +17,8 @@ struct Tiling {
     unsigned pack = 1;
     unsigned rows = 1;
     bool is_emulated = false;
-    /// What is left after the whole tiles is taken in *short rows*, of one element a lane. So many may be read together.
+    /// What is left after the whole tiles is taken in *short rows*, of one element a lane. So many may be read
+    /// together.
     unsigned short_rows = 1;
 
     unsigned teams() const { return group_size / width; }

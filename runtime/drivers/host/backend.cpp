@@ -68,7 +68,7 @@ private:
             words.resize(word_count, boost::container::default_init);
         }
 
-        boost::container::small_vector<std::uint64_t, 24> words;
+        boost::container::small_vector<std::uint64_t, 64> words;
         std::size_t shared_bytes;
         LaunchSize groups{};
     };
