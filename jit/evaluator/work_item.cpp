@@ -87,7 +87,8 @@ void WorkItem::execute(const Node& node) {
     case Op::fence: RaceDetector::fence(agent, node.order, node.scope); break;
     default:
         if (is_pure(node.op)) result = compute(node);
-        else if (node.op >= Op::address && node.op <= Op::atomic_compare_exchange) access_memory(node);
+        else if (node.op >= Op::address && node.op <= Op::atomic_compare_exchange && !node.has(LoadHint::prefetch))
+            access_memory(node);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "jit/lang/any_value.hpp"
 
+#include "jit/tree/builder.hpp"
+
 #include <algorithm>
 #include <bit>
 
@@ -111,6 +113,15 @@ AnyValue AnyPointer::operator[](Subscript index) const {
 AnyValue AnyPointer::load(Subscript index) const {
     const AnyValue place = (*this)[index];
     return {place};  // NOLINT(performance-no-automatic-move): the copy is the load
+}
+
+void AnyPointer::prefetch(Subscript index) const {
+    const Operand place = moved_by(index);
+    Builder& builder = Builder::current();
+    builder.add({.op = Op::load,
+                 .type = Type::u8,
+                 .a = builder.use(place.ref()),
+                 .data = static_cast<std::uint64_t>(LoadHint::prefetch)});
 }
 
 std::vector<AnyValue> AnyPointer::load_pack(Subscript index, unsigned count) const {

@@ -80,6 +80,7 @@ public:
     /// The element itself, which can be assigned to.
     AnyValue operator[](Subscript index) const;
     AnyValue load(Subscript index) const;
+    void prefetch(Subscript index) const;
     /// `count` is 1 unless the elements are packable.
     std::vector<AnyValue> load_pack(Subscript index, unsigned count) const;
     void store_pack(Subscript index, std::span<const AnyValue> pack, bool streaming) const;

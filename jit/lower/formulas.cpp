@@ -66,12 +66,13 @@ Value* quadrants_and_rest(Real x) {
 
 }  // namespace
 
-Real exp_in_line(Real x) {
+Real exp_in_line(Real x, Real (*scale)(Real, Real)) {
     Emitter& e = *x.emit;
     x = at_most(x.number(-104).where(x < -104, x), 89);
     const Real shifted = fused(x, x.number(std::numbers::log2e), x.number(rounder));
-    const Real r = reduced(x, shifted + -rounder, ln2, 2);
+    const Real whole = shifted + -rounder, r = reduced(x, whole, ln2, 2);
     const Real near_one = polynomial(r, {0.00138209667, 0.00836867187, 0.0416682623, 0.166665211, 0.49999994, 1, 1});
+    if (scale != nullptr) return scale(near_one, whole);
     // The power of two goes in by halves, so that it may be subnormal or too large.
     Value *power = e.CreateSub(bits_of(shifted), bits_of(x, rounder)), *half = e.CreateAShr(power, 1);
     const auto two_to = [&](Value* n) {

@@ -42,7 +42,8 @@ inline Real polynomial(Real x, std::initializer_list<double> coefficients) {
 }
 
 // For `float`, each within two units in the last place.
-Real exp_in_line(Real x);
+/// `scale` multiplies by two to a whole power, where a CPU has an instruction for that.
+Real exp_in_line(Real x, Real (*scale)(Real factor, Real power) = nullptr);
 Real log_in_line(Real x);
 /// Only for a scalar.
 Real sin_or_cos_in_line(Op op, Real x);

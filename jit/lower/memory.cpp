@@ -87,7 +87,8 @@ MemoryAccess::Values MemoryAccess::load_by_lane(bool prefetches) {
     llvm::Type* row_type = llvm::FixedVectorType::get(element_, count_ * emit_.lanes());
     const auto load_row = [&] {
         Value* address = emit_.pointer_to(row_type, pointer_.first);
-        if (prefetches) prefetch_next_page();
+        constexpr unsigned page_bytes = 4096;
+        if (prefetches) prefetch(page_bytes);
         const auto whole = [&] { return emit_.CreateAlignedLoad(row_type, address, size_); };
         const auto masked = [&] {
             return emit_.CreateMaskedLoad(row_type, address, size_, row_mask(), llvm::Constant::getNullValue(row_type));
@@ -108,9 +109,10 @@ MemoryAccess::Values MemoryAccess::load_by_lane(bool prefetches) {
 }
 
 // A prefetch cannot fault, so the address may lie beyond the array.
-void MemoryAccess::prefetch_next_page() {
-    constexpr unsigned page_bytes = 4096, for_reading = 0, into_second_level = 2, of_data = 1;
-    Value* ahead = emit_.CreateGEP(emit_.getInt8Ty(), pointer_.first, emit_.getInt64(page_bytes));
+void MemoryAccess::prefetch(unsigned distance) {
+    if (pointer_.first == nullptr) return;
+    constexpr unsigned for_reading = 0, into_second_level = 2, of_data = 1;
+    Value* ahead = emit_.CreateGEP(emit_.getInt8Ty(), pointer_.first, emit_.getInt64(distance));
     emit_.CreateIntrinsic(
         llvm::Intrinsic::prefetch, {ahead->getType()},
         {ahead, emit_.getInt32(for_reading), emit_.getInt32(into_second_level), emit_.getInt32(of_data)});

@@ -14,6 +14,8 @@ public:
 
     /// Scalars if all lanes read the same, else vectors. A row can also ask the cache for what lies a page ahead.
     llvm::SmallVector<llvm::Value*, 4> load(bool prefetches);
+    /// So many bytes after the first lane's address, if the lanes have a first.
+    void prefetch(unsigned distance);
     void store(llvm::ArrayRef<LaneValues> values, bool streaming);
     /// A scalar if `variation` is uniform, else a vector.
     llvm::Value* atomic(TargetLowering& target, const Node& node, Variation variation, const LaneValues& value,
@@ -25,7 +27,6 @@ private:
     Values load_shared_by_lanes();
     Values load_private();
     Values load_by_lane(bool prefetches);
-    void prefetch_next_page();
     void store_shared_by_lanes(const Values& values);
     void store_private(const Values& values);
     void store_by_lane(const Values& values, bool streaming);

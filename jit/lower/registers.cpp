@@ -65,7 +65,9 @@ void Registers::access_memory(NodeId id, Value* mask) {
         return LaneValues::of({value->getType()->isVectorTy() ? Variation::Kind::varying : Variation::Kind::uniform},
                               value);
     };
-    if (node.op == Op::load || node.op == Op::load_pack) {
+    if (node.has(LoadHint::prefetch)) {
+        access(node.type).prefetch(0);
+    } else if (node.op == Op::load || node.op == Op::load_pack) {
         NodeId result = node.op == Op::load ? id : id + 1;
         // The CPU's own prefetcher falls behind on a stencil's several rows.
         const bool prefetches = is_stencil_ && divergence_.variation(node.a).is_likely_linear();

@@ -43,6 +43,13 @@ enum class FenceHint : std::uint8_t {
     obstacle,
 };
 
+enum class LoadHint : std::uint8_t {
+    none,
+    /// Nothing uses the result. A CPU only starts to bring the first lane's place into its cache.
+    prefetch,
+};
+
+constexpr Op op_of(LoadHint /*hint*/) { return Op::load; }
 constexpr Op op_of(SelectHint /*hint*/) { return Op::select; }
 constexpr Op op_of(LessHint /*hint*/) { return Op::less; }
 constexpr Op op_of(ConsecutiveHint /*hint*/) { return Op::likely_consecutive; }

@@ -147,6 +147,15 @@ TEST_CASE("a GPU's long lines are cut into chunks, and columns into phases too")
         devices);
 }
 
+TEST_CASE("rows of an odd length are whole when a CPU writes them past its cache") {
+    constexpr int rows = 2100, length = 4001;
+    const Device host = find_device("host");
+    const auto x = eval_shaped(reshape(iota<int>(rows * length), {rows, length}), {.queue = host.queue()});
+    Buffer<int> out(x.size(), -1, host);
+    out = x - min(x, KeepAxis{1});
+    CHECK(all_of(out == iota<int>(out.size()) % length));
+}
+
 /// An array with three axes, of which one of length 1 stretches.
 struct Plain3 {
     unsigned at(std::array<std::size_t, 3> place) const {

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
 
 namespace kiln::detail {
 namespace {
@@ -60,6 +61,24 @@ Value* call_sleef(Emitter& emit, Op op, Math math, const Values& vectors) {
     return results.size() == 1 ? results.front() : llvm::concatenateVectors(emit, results);
 }
 
+constexpr unsigned avx512_lanes = 16;
+
+Real scaled_with_avx512(Real factor, Real power) {
+    Emitter& emit = *factor.emit;
+    constexpr unsigned current_rounding = 4;
+    Values results;
+    for (unsigned first = 0; first < emit.lanes(); first += avx512_lanes) {
+        const auto part = [&](Real x) {
+            return emit.CreateShuffleVector(x.value, llvm::createSequentialMask(first, avx512_lanes, 0));
+        };
+        Value* own = part(factor);
+        results.push_back(
+            emit.CreateIntrinsic(llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, llvm::ArrayRef<llvm::Type*>(),
+                                 {own, part(power), own, emit.getInt16(UINT16_MAX), emit.getInt32(current_rounding)}));
+    }
+    return factor.with(results.size() == 1 ? results.front() : llvm::concatenateVectors(emit, results));
+}
+
 /// The lanes beyond the range in which SLEEF's function is right, or null if it has no such range.
 Value* beyond_sleefs_range(Emitter& emit, Op op, const Values& vectors) {
     const auto magnitude = [&](Value* x) { return emit.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x); };
@@ -104,7 +123,10 @@ Value* emit_vector_math(Emitter& emit, Op op, Math math, llvm::ArrayRef<Value*> 
         host_cpu().has_fused_multiplication()) {
         const llvm::IRBuilderBase::FastMathFlagGuard restore_flags(emit);
         emit.clearFastMathFlags();
-        return (op == Op::exp ? exp_in_line : log_in_line)({&emit, operands.front()}).value;
+        const Real x{&emit, operands.front()};
+        const bool can_scale =
+            x.value->getType()->isVectorTy() && emit.lanes() >= avx512_lanes && host_cpu().has_mask_registers();
+        return (op == Op::exp ? exp_in_line(x, can_scale ? scaled_with_avx512 : nullptr) : log_in_line(x)).value;
     }
     const bool is_uniform = !operands.front()->getType()->isVectorTy();
     const unsigned widest = host_cpu().lanes / (is_float(operands.front()) ? 1 : 2);

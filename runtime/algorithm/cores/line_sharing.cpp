@@ -62,9 +62,11 @@ private:
         if (!are_neighbours_ && lines_.length > policy_.longest_strided) return {};
         const std::size_t group = policy_.largest_group, parts = are_neighbours_ && packs_ >= group ? group : 1;
         const bool holds = packs_ <= parts * rows_in(policy_.most_bytes);
-        const SharedLines chosen =
+        SharedLines chosen =
             made(group, parts, are_neighbours_, holds ? std::nullopt : std::optional(policy_.step_bytes));
         if (chosen.blocks * 2 < device_.compute_units && is_long(chosen.sharing)) return {};
+        chosen.sharing.prefetches =
+            lines_.inner == 1 && parts > 1 && !holds && lines_.length * element_bytes_ <= policy_.longest_cached_bytes;
         return chosen;
     }
 

@@ -28,6 +28,7 @@ struct Sharing {
     unsigned readers = 1;
     /// On each compute unit. 0 leaves it to the compiler.
     unsigned resident_groups = 0;
+    bool prefetches = false;
 };
 
 struct SharedLines {

@@ -78,10 +78,7 @@ public:
         if_(own_.is_live, [&] {
             if (kernel_.writes_each_line_once) if_(own_.start == 0, [&] { write_for_line(all.back()); });
             else if (sharing_.holds) write_held(all.back(), held);
-            else
-                in_steps(all.back(), [&](std::span<const Pack> packs) {
-                    write(all.back(), packs, packs.size() > 1 && kernel_.writer.is_streaming);
-                });
+            else write_in_steps(all.back());
         });
     }
 
@@ -234,17 +231,38 @@ private:
         Combiner op = stage.op;
         if (stage.operator_rounds) op.summation = Summation::in_nested_blocks;
         LongTotal all(op);
-        in_steps(stage, [&](std::span<const Pack> packs) { all.append(combine_all(items_of(stage, packs), op)); });
+        in_steps(stage, own_.begin,
+                 [&](std::span<const Pack> packs) { all.append(combine_all(items_of(stage, packs), op)); });
         return std::move(all).total().value;
     }
 
-    void in_steps(const Stage& stage, FunctionRef<void(std::span<const Pack>)> take) const {
+    void in_steps(const Stage& stage, const Index& begin, FunctionRef<void(std::span<const Pack>)> take) const {
         const std::int64_t step = sharing_.step();
-        const Index whole = own_.end / step * step;
-        for (const Index first : range(own_.begin, whole, step))
-            take(load_rows(first, sharing_.rows, {&stage, 1}, false));
+        const Index whole = begin + (own_.end - begin) / step * step;
+        for (const Index first : range(begin, whole, step)) {
+            const std::vector<Pack> packs = load_rows(first, sharing_.rows, {&stage, 1}, false);
+            if (sharing_.prefetches && totals_.size() == 1) prefetch_next_line(packs);
+            take(packs);
+        }
         for (const Index first : range(whole, own_.end, sharing_.row()))
             if_(place_in_row(first, 0) < own_.end, [&] { take(load_rows(first, 1, {&stage, 1}, false)); });
+    }
+
+    // The memory would else be idle while the later stages read their line from the cache.
+    void prefetch_next_line(std::span<const Pack> packs) const {
+        const Index distance = select(own_.line + 1 < kernel_.line_count, kernel_.length, 0);
+        for (const auto& [source, number] : kernel_.stages.front().inputs)
+            if (source == Stage::Source::own_element)
+                for (const Pack& pack : packs) kernel_.streams[number].prefetch(pack.index + distance);
+    }
+
+    // A streaming store needs an aligned row, so a short one comes first.
+    void write_in_steps(const Stage& stage) const {
+        const bool is_streaming = kernel_.writer.is_streaming;
+        const Index begin = is_streaming ? Index(-own_.first & (sharing_.row() - 1)) : own_.begin;
+        if (is_streaming) if_(own_.start < begin, [&] { write(stage, load_rows(0, 1, {&stage, 1}, false), false); });
+        in_steps(stage, begin,
+                 [&](std::span<const Pack> packs) { write(stage, packs, is_streaming && packs.size() > 1); });
     }
 
     void write(const Stage& stage, std::span<const Pack> packs, bool is_streaming) const {
@@ -297,8 +315,8 @@ void core::map_lines(const char* kind, const AlgorithmCall& call, const Destinat
     const auto& [sharing, blocks, chunks] = *shared;
     fused.rereads_elements();
     if (sharing.resident_groups != 0) record::ask_for_resident_groups(sharing.resident_groups);
-    const bool has_whole_rows = lines.inner == 1 && sharing.lines_in_group() == 1 &&
-                                lines.length % sharing.parts == 0 && call.size != lines.count();
+    const bool may_stream =
+        lines.inner == 1 && sharing.lines_in_group() == 1 && chunks == 1 && call.size != lines.count();
     const LinesKernel kernel{.stages = fused.stages(),
                              .streams = fused.traced().read,
                              .sharing = sharing,
@@ -306,7 +324,8 @@ void core::map_lines(const char* kind, const AlgorithmCall& call, const Destinat
                              .is_last_axis = lines.inner == 1,
                              .writes_each_line_once = call.size == lines.count(),
                              .is_in_place = fused.is_in_place(),
-                             .writer = has_whole_rows ? fused.writer({.width = sharing.parts}) : fused.writer_of(out),
+                             .writer = may_stream ? fused.writer({.width = sharing.parts * sharing.pack})
+                                                  : fused.writer_of(out),
                              .length = as_index(lines.length),
                              .inner = as_index(lines.inner),
                              .line_count = as_index(lines.count()),

@@ -133,7 +133,7 @@ constexpr Policy simd_cpu{
     .streaming_bytes = 32 * megabyte,
     .map = {.light = {}, .general = {}, .displaced = {}, .widens_subgroups = true},
     // A long strided line would leave the cache before its next stage.
-    .map_lines = {.longest_strided = 512},
+    .map_lines = {.longest_cached_bytes = 256 * kilobyte, .longest_strided = 512},
     .reduce = {.one_total = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536},
                .several_totals = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536}},
     .scan = {.light = {.bytes_per_work_item = 16, .run_bytes = cached_run},
