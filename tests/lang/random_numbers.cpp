@@ -93,7 +93,6 @@ TEST_CASE("normal floats differ from the host's only by rounding, from the centr
             const float error = std::abs(draws[k] - expected) / std::max(std::abs(expected), 1e-30F);
             if (!(error <= largest)) largest = std::isnan(error) ? HUGE_VALF : error;
         }
-        MESSAGE((largest / std::numeric_limits<float>::epsilon()));
         CHECK(largest < 8 * std::numeric_limits<float>::epsilon());
     });
 }

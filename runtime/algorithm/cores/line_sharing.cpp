@@ -99,12 +99,15 @@ private:
     // The fewer rows a device has at a time, the more stay in its cache until their next stage. Where that cannot be,
     // shorter steps leave registers for more work-items.
     SharedLines streamed_rows() const {
-        const bool is_short = lines_.length * element_bytes_ <= policy_.longest_cached_bytes,
+        const std::size_t bytes = lines_.length * element_bytes_;
+        const bool is_short = bytes <= policy_.longest_cached_bytes / 2,
                    are_few = lines_.count() < enough_groups_for_each_core * device_.compute_units;
         const std::size_t group = is_short ? policy_.holding_group : policy_.largest_group;
-        const bool takes_short_steps = !is_short && (are_few || written_bytes_ < sizeof(float));
-        const SharedLines whole = made(group, std::min(group, std::bit_floor(packs_)), true,
-                                       takes_short_steps ? policy_.step_bytes / 2 : policy_.step_bytes);
+        const bool takes_short_steps =
+            !is_short && (are_few || bytes > policy_.longest_cached_bytes || written_bytes_ < sizeof(float));
+        SharedLines whole = made(group, std::min(group, std::bit_floor(packs_)), true,
+                                 takes_short_steps ? policy_.step_bytes / 2 : policy_.step_bytes);
+        if (!is_short && !takes_short_steps) whole.sharing.resident_groups = 1;
         return are_few && is_long(whole.sharing) ? in_chunks(whole, policy_.row_groups_for_each_core) : whole;
     }
 
@@ -118,6 +121,7 @@ private:
             std::min({side_by_side(phases, most_chunks), group, std::bit_ceil(lines_.count() * phases)});
         SharedLines chosen = made(group, std::min(group / side, std::bit_floor(packs_)), false, policy_.step_bytes);
         chosen.sharing.resident_groups = 2;
+        chosen.sharing.short_rows = std::max(chosen.sharing.rows / 4, 1U);
         if (!is_long(chosen.sharing)) return chosen;
         while (phases > 1 && phases * static_cast<std::size_t>(chosen.sharing.step()) > lines_.length) phases /= 2;
         chosen.sharing.phases = static_cast<unsigned>(phases);
@@ -132,6 +136,7 @@ private:
         const auto phases_for = [&](std::size_t bytes) {
             return bytes / std::gcd(bytes, lines_.inner * written_bytes_);
         };
+        if (phases_for(sector) > repaid_groups_for_a_line()) return 1;
         return std::clamp(std::bit_floor(repaid_groups_for_a_line() / chunks_to_spare), phases_for(sector),
                           phases_for(cache_line));
     }

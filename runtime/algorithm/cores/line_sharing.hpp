@@ -23,6 +23,8 @@ struct Sharing {
     /// All of a line's if it `holds` them, of which only the last can be short. Else those of one step.
     unsigned rows;
     bool holds;
+    /// After the whole steps, so many are read together.
+    unsigned short_rows = 1;
     unsigned phases = 1;
     /// The parts that share the reading of the totals of a line's groups: a power of two, and no more than those.
     unsigned readers = 1;

@@ -66,7 +66,8 @@ public:
         const std::span all(kernel_.stages);
         std::vector<Pack> held;
         if (sharing_.holds)
-            held = load_rows(0, sharing_.rows, kernel_.writes_each_line_once ? all.first(all.size() - 1) : all, true);
+            held = load_rows(0, sharing_.rows, kernel_.writes_each_line_once ? all.first(all.size() - 1) : all,
+                             sharing_.parts > 1 ? sharing_.rows - 1 : sharing_.rows);
         for (const Stage& stage : all.first(all.size() - 1)) {
             AnyValue total = kernel_.chunks ? total_of_chunks(stage, *kernel_.chunks) : total_of_group(stage, held);
             if (stage.initial) total = stage.op(AnyValue::result_of(*stage.initial, {}, stage.op.type()), total);
@@ -160,17 +161,19 @@ private:
     }
 
     Index place_in_row(const Index& first, std::int64_t row) const { return first + own_.start + row * sharing_.row(); }
-    Value<bool> has_last_row() const { return place_in_row(0, sharing_.rows - 1) < kernel_.length; }
+    Value<bool> has_row(const Index& first, std::int64_t row) const { return place_in_row(first, row) < own_.end; }
+    Value<bool> has_last_row() const { return has_row(0, sharing_.rows - 1); }
 
-    /// Where the last row has no pack for this part, it takes its first again.
+    /// Where a row after the sure ones has no pack for this part, it takes its first again.
     std::vector<Pack> load_rows(const Index& first, unsigned rows, std::span<const Stage> readers,
-                                bool may_end_short) const {
+                                unsigned sure_rows) const {
         std::vector<Pack> packs;
         packs.reserve(rows);
         for (unsigned row = 0; row < rows; ++row) {
             const Index place = place_in_row(first, row);
-            const bool may_be_short = may_end_short && row == rows - 1 && sharing_.parts > 1;
-            const Index along = may_be_short ? likely_consecutive(select(has_last_row(), place, own_.start)) : place;
+            const Index along = row < sure_rows
+                                    ? place
+                                    : likely_consecutive(select(has_row(first, row), place, place_in_row(first, 0)));
             Pack pack{along,
                       kernel_.is_last_axis ? Index(own_.first + along)
                                            : likely_consecutive(own_.first + along * kernel_.inner),
@@ -240,12 +243,17 @@ private:
         const std::int64_t step = sharing_.step();
         const Index whole = begin + (own_.end - begin) / step * step;
         for (const Index first : range(begin, whole, step)) {
-            const std::vector<Pack> packs = load_rows(first, sharing_.rows, {&stage, 1}, false);
+            const std::vector<Pack> packs = load_rows(first, sharing_.rows, {&stage, 1}, sharing_.rows);
             if (sharing_.prefetches && totals_.size() == 1) prefetch_next_line(packs);
             take(packs);
         }
-        for (const Index first : range(whole, own_.end, sharing_.row()))
-            if_(place_in_row(first, 0) < own_.end, [&] { take(load_rows(first, 1, {&stage, 1}, false)); });
+        for (const Index first : range(whole, own_.end, sharing_.row() * sharing_.short_rows))
+            if_(has_row(first, 0), [&] {
+                const std::vector<Pack> packs = load_rows(first, sharing_.short_rows, {&stage, 1}, 1);
+                take({&packs.front(), 1});
+                for (unsigned row = 1; row < sharing_.short_rows; ++row)
+                    if_(has_row(first, row), [&] { take({&packs[row], 1}); });
+            });
     }
 
     // The memory would else be idle while the later stages read their line from the cache.
@@ -260,7 +268,7 @@ private:
     void write_in_steps(const Stage& stage) const {
         const bool is_streaming = kernel_.writer.is_streaming;
         const Index begin = is_streaming ? Index(-own_.first & (sharing_.row() - 1)) : own_.begin;
-        if (is_streaming) if_(own_.start < begin, [&] { write(stage, load_rows(0, 1, {&stage, 1}, false), false); });
+        if (is_streaming) if_(own_.start < begin, [&] { write(stage, load_rows(0, 1, {&stage, 1}, 1), false); });
         in_steps(stage, begin,
                  [&](std::span<const Pack> packs) { write(stage, packs, is_streaming && packs.size() > 1); });
     }

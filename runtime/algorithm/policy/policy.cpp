@@ -33,7 +33,7 @@ constexpr Policy nvidia_gpu{
                   .step_bytes = 64,
                   .most_bytes_in_two_groups = 160,
                   .most_side_by_side = 256,
-                  .longest_cached_bytes = 100 * kilobyte,
+                  .longest_cached_bytes = 224 * kilobyte,
                   .row_groups_for_each_core = 16,
                   .column_groups_for_each_core = 4},
     // A group takes long to end, so it should have a long share. But the last groups should be short beside the whole.
@@ -50,7 +50,7 @@ constexpr Policy nvidia_gpu{
              .holds_tiles = true,
              .resident_light_groups = 2},
     .compaction = {.selection = {.group_size = 256, .bytes_per_work_item = 80, .run_bytes = 6 * kilobyte},
-                   .by_key = {.group_size = 128, .bytes_per_work_item = 192, .run_bytes = 6 * kilobyte}},
+                   .by_key = {.group_size = 256, .bytes_per_work_item = 128, .run_bytes = 6 * kilobyte}},
     // Two groups for each of the 132 multiprocessors.
     .histogram =
         {.sizes = {.group_size = 512, .bytes_per_work_item = 64, .run_bytes = 8 * kilobyte, .most_groups = 264},
@@ -61,7 +61,7 @@ constexpr Policy nvidia_gpu{
              .short_chunk = 4096},
     // On an H200, 65,536 sparse rows of 5 take 4.1 microseconds without tiles, 8.5 with tiles that their teams find,
     // and else 11.8.
-    .segments = {.sizes = {.group_size = 256, .bytes_per_work_item = 16, .run_bytes = 2 * kilobyte},
+    .segments = {.sizes = {.group_size = 256, .bytes_per_work_item = 24, .run_bytes = 3 * kilobyte},
                  .short_length = 12,
                  .few_tiles = 4096,
                  .searches_together = true},
@@ -88,7 +88,8 @@ constexpr Policy portable_gpu = [] {
     policy.compaction = {.selection = {.group_size = 64, .bytes_per_work_item = 64},
                          .by_key = {.group_size = 64, .bytes_per_work_item = 128}};
     // Smaller groups are within 2%, and waste fewer lanes on short lines. A ballot allows no more.
-    policy.axis.sizes.group_size = policy.segments.sizes.group_size = 64;
+    policy.axis.sizes.group_size = 64;
+    policy.segments.sizes = {.group_size = 64, .bytes_per_work_item = 16, .run_bytes = 2 * kilobyte};
     policy.segments.few_tiles = 0;
     return policy;
 }();

@@ -81,7 +81,7 @@ struct Policy {
         unsigned most_bytes_in_two_groups = 0;
         /// The lines that a group takes, where they lie side by side.
         unsigned fewest_side_by_side = 16, most_side_by_side = 16;
-        /// A longer line takes a GPU's largest group, and a CPU does not prefetch it.
+        /// A core's share of the cache, in which a line waits for its next stage.
         std::size_t longest_cached_bytes = 0;
         /// Longer ones take a launch for each stage: those that lie side by side, and a group's where cores would idle.
         std::size_t longest_strided = unlimited, longest_on_few_cores = 1 << 16;
