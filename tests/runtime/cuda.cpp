@@ -89,6 +89,29 @@ TEST_CASE("an adopted stream takes the thread's work while its queue lives, in o
     });
 }
 
+TEST_CASE("the program's first work on an adopted stream comes after kiln's earlier work, on any queue") {
+    on_each_cuda_device([](Device device) {
+        constexpr std::size_t size = 1 << 26;
+        const auto stream = obtain<StreamHandle>(cuStreamCreate, 1);
+        Buffer<int> x(size, device);
+        const auto keep_busy = [&] {
+            for (int round = 0; round < 200; ++round) x += 1;
+        };
+        const auto overwrite = [&](int* elements, unsigned value) {
+            cuMemsetD32Async(std::bit_cast<Address>(elements), value, size, stream.get());
+            cuCtxSynchronize();
+            CHECK(count(x, static_cast<int>(value)) == size);
+        };
+        int* const elements = cu::native(x);
+        keep_busy();
+        const Queue adopted = cu::adopt(stream.get());
+        overwrite(elements, 5);
+        const Queue other(device);
+        other.run(keep_busy);
+        overwrite(cu::native(x), 7);
+    });
+}
+
 TEST_CASE("in a stream that the program captures, a call joins the graph or is refused") {
     on_each_cuda_device([](Device device) {
         const auto stream = obtain<StreamHandle>(cuStreamCreate, 1);

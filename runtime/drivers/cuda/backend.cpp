@@ -75,6 +75,8 @@ std::shared_ptr<QueueState> CudaBackend::adopt(Stream stream) {
     }
     if (!others.empty() && !queue->is_captured()) queues_.track_with(*queue);
     queues_.stand_in(queue);
+    // The program's next work on the stream may come before any of kiln's.
+    order_after_earlier_work(*this, {});
     return queue;
 }
 

@@ -35,6 +35,20 @@ CudaBackend& backend_with(Stream stream) {
     throw Unsupported("kiln::cu::adopt: this stream is not of the primary context of a GPU that kiln can use.");
 }
 
+void* hand_to_program(const detail::MemoryRange& range, bool writes) {
+    CudaBackend& backend = cuda_backend_of(device_of(range));
+    if (!range.memory) return nullptr;
+    if (range.memory->is_borrowed)
+        throw LaunchError(
+            "kiln::cu::native: a borrowed span has no memory of its own on the device. Copy it into a Buffer.");
+    expect_current(range, detail::Purpose::reads);
+    if (const auto memory = std::static_pointer_cast<CudaMemory>(range.memory);
+        memory->kind != CudaMemory::Kind::adopted)
+        backend.expose(memory);
+    if (range.bytes != 0) order_after_earlier_work(backend, std::array{use_of(range, writes)});
+    return std::bit_cast<void*>(base_of(range) + range.bits);
+}
+
 }  // namespace
 
 detail::MemoryRange detail::cuda::adopt_memory(const void* pointer, std::size_t count, std::size_t element_size,
@@ -48,18 +62,7 @@ detail::MemoryRange detail::cuda::adopt_memory(const void* pointer, std::size_t 
     return backend.adopt(address, std::min(count, SIZE_MAX / element_size) * element_size);
 }
 
-void* detail::cuda::address_of(const MemoryRange& range) {
-    CudaBackend& backend = cuda_backend_of(device_of(range));
-    if (!range.memory) return nullptr;
-    if (range.memory->is_borrowed)
-        throw LaunchError(
-            "kiln::cu::native: a borrowed span has no memory of its own on the device. Copy it into a Buffer.");
-    expect_current(range, Purpose::reads);
-    if (const auto memory = std::static_pointer_cast<CudaMemory>(range.memory);
-        memory->kind != CudaMemory::Kind::adopted)
-        backend.expose(memory);
-    return std::bit_cast<void*>(base_of(range) + range.bits);
-}
+void* detail::cuda::address_of(const MemoryRange& range) { return hand_to_program(range, true); }
 
 Device detail::cuda::device_numbered(int ordinal) {
     for (Backend* each : survey_cuda().backends)
@@ -69,8 +72,7 @@ Device detail::cuda::device_numbered(int ordinal) {
 
 detail::Exported detail::cuda::export_from_gpu(const MemoryRange& range, bool writes) {
     CudaBackend& backend = cuda_backend_of(device_of(range));
-    void* const address = address_of(range);
-    if (range.bytes != 0) issue(backend, {}, {}, std::array{use_of(range, writes)}, Waits::no, [](Stream) {});
+    void* const address = hand_to_program(range, writes);
     static_cast<CudaMemory&>(*range.memory).is_exported = true;
     return {{range.memory, address}, backend.card.ordinal};
 }

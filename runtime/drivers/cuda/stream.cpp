@@ -106,4 +106,8 @@ void issue(CudaBackend& device, std::string_view category, std::string_view name
     device.queues().issue({category, name, uses, waits, enqueue});
 }
 
+void order_after_earlier_work(CudaBackend& device, std::span<const Use> uses) {
+    issue(device, {}, {}, uses, Waits::no, [](Stream) {});
+}
+
 }  // namespace kiln::detail::cuda

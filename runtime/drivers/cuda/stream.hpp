@@ -46,4 +46,7 @@ private:
 void issue(CudaBackend& device, std::string_view category, std::string_view name, std::span<const Use> uses,
            Waits waits, FunctionRef<void(Stream)> work);
 
+/// What the program now puts on the current queue's stream comes after kiln's work so far with these uses.
+void order_after_earlier_work(CudaBackend& device, std::span<const Use> uses);
+
 }  // namespace kiln::detail::cuda
