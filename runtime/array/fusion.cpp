@@ -25,7 +25,9 @@ Destination::Destination(const Layout& element, std::initializer_list<Destinatio
 Destination::Destination(const MemoryRange& elements, const Layout& element, const Strides& strides)
     : Destination(elements, element) {
     if (strides.is_contiguous()) {
-        *this = slice(static_cast<std::size_t>(strides.offset), strides.shape.size());
+        if (strides.shape.size() != size())
+            columns.front().elements =
+                detail::slice(elements, static_cast<std::size_t>(strides.offset), strides.shape.size(), element.size);
         return;
     }
     strides.expect_distinct_elements();

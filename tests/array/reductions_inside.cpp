@@ -96,7 +96,8 @@ TEST_CASE("lines are shared among work-items at every width of subgroup, and wit
                          [](Device each) { return each.route() == Route::host; });
     on_each_device(
         [](Device device) {
-            for (const Lines& lines : {Lines{3, 21, 1}, Lines{2, 1900, 1}, Lines{1, 150, 20}, Lines{1, 34'000, 1}}) {
+            for (const Lines& lines :
+                 {Lines{3, 21, 1}, Lines{301, 10, 1}, Lines{2, 1900, 1}, Lines{1, 150, 20}, Lines{1, 34'000, 1}}) {
                 const auto values = random_numbers<float>(lines.count() * lines.length);
                 Buffer<float> stored(values, device);
                 const auto x = reshape(stored, {lines.outer, lines.length, lines.inner});

@@ -6,7 +6,7 @@
 namespace kiln::detail {
 namespace {
 
-constexpr std::size_t enough_groups_for_each_core = 3;
+constexpr std::size_t enough_groups_for_each_core = 3, sector = 32;
 
 /// Each group reads the totals of all its lines' groups, which should take it few steps.
 unsigned most_readers(std::size_t parts) { return static_cast<unsigned>(std::min<std::size_t>(parts, 32)); }
@@ -28,7 +28,7 @@ public:
           pack_(fused.policy().packs.are_used && lines.inner == 1 ? fused.widest_pack({.run_alignment = lines.length})
                                                                   : 1),
           packs_(lines.length / pack_), written_bytes_(out.columns.front().type->size),
-          writes_each_line_once_(out.size() == lines.count()),
+          writes_each_line_once_(out.size() == lines.count()), has_one_column_(out.columns.size() == 1),
           are_neighbours_(lines.inner < policy_.fewest_side_by_side / 2 || lines.inner == 1) {
         for (const Column& stream : fused.streams().read)
             if (stream.size() == lines.count() * lines.length) element_bytes_ += stream.type->size;
@@ -75,16 +75,24 @@ private:
         const std::size_t most_parts =
             std::min(std::max(policy_.holding_group / side, std::size_t{1}), std::bit_floor(packs_));
         if (packs_ <= most_parts * rows_in(policy_.most_bytes)) return held(most_parts);
-        return lines_.inner == 1 ? streamed_rows() : streamed_columns();
+        SharedLines streamed = lines_.inner == 1 ? streamed_rows() : streamed_columns();
+        streamed.sharing.turns_round = true;
+        return streamed;
     }
 
     SharedLines held(std::size_t most_parts) const {
         std::size_t parts = std::min(std::bit_ceil(divide_up(packs_, rows_in(policy_.usual_bytes))), most_parts);
-        // More parts give idle cores work, and make fewer stores to each sector. But each repeats what is computed
+        // On an H200, normalising rows of 5 floats takes 243 microseconds without this, and 140 with it.
+        constexpr std::size_t longest_gathered = 1024, widest_gathered = 8;
+        const std::size_t line_bytes = lines_.length * written_bytes_;
+        const bool may_gather = lines_.inner == 1 && !writes_each_line_once_ && line_bytes % sector != 0 &&
+                                line_bytes <= longest_gathered && has_one_column_ && written_bytes_ <= widest_gathered;
+        // More parts give idle cores work, and make fewer accesses to each sector. But each repeats what is computed
         // once for a line, which is felt beside fewer than seven elements, and the sooner the narrower those are.
+        const std::size_t neighbours = may_gather && written_bytes_ < sizeof(float) ? 1 : 4 * written_bytes_;
         const auto gains_from_more = [&] {
             return lines_.count() * parts < std::size_t{device_.compute_units} * policy_.holding_group ||
-                   (are_neighbours_ && parts * pack_ < 4 * written_bytes_);
+                   (are_neighbours_ && parts * pack_ < neighbours);
         };
         while (parts < most_parts && lines_.length + 2 > parts * 8 && gains_from_more()) parts *= 2;
         const std::size_t side = are_neighbours_ ? 1 : side_by_side(1, [](std::size_t) { return std::size_t{1}; });
@@ -93,6 +101,7 @@ private:
         if (chosen.sharing.group_size == policy_.holding_group &&
             chosen.sharing.rows <= rows_in(policy_.most_bytes_in_two_groups))
             chosen.sharing.resident_groups = 2;
+        chosen.sharing.gathers_output = may_gather && chosen.sharing.rows > 1;
         return chosen;
     }
 
@@ -132,7 +141,7 @@ private:
     // On an H200, softmax down 236 columns takes 390 microseconds without phases, since the memory reads each sector
     // that it gets only a part of. It takes 360 with whole sectors, and 325 with whole cache lines.
     std::size_t phases_for_whole_sectors() const {
-        constexpr std::size_t sector = 32, cache_line = 128, chunks_to_spare = 8;
+        constexpr std::size_t cache_line = 128, chunks_to_spare = 8;
         const auto phases_for = [&](std::size_t bytes) {
             return bytes / std::gcd(bytes, lines_.inner * written_bytes_);
         };
@@ -174,10 +183,11 @@ private:
     // An exchange takes one array if subgroups do most of it, and else up to three. The groups' totals take two more.
     std::size_t shared_bytes(const SharedLines& chosen) const {
         const Sharing& sharing = chosen.sharing;
-        if (sharing.parts == 1) return 0;
+        std::size_t bytes =
+            sharing.gathers_output ? written_bytes_ * sharing.group_size * sharing.pack * sharing.rows : 0;
+        if (sharing.parts == 1) return bytes;
         const std::size_t arrays =
             (device_.subgroup_size >= 32 && sharing.parts_are_neighbours ? 1U : 3U) + (sharing.readers > 1 ? 2U : 0U);
-        std::size_t bytes = 0;
         for (const Stage& stage : fused_.stages())
             if (stage.op.layout != nullptr) bytes += arrays * sharing.group_size * stage.op.type().size;
         return bytes;
@@ -188,7 +198,7 @@ private:
     const Capabilities& device_;
     Policy::MapLines policy_;
     std::size_t pack_, packs_, written_bytes_, element_bytes_ = 0;
-    bool writes_each_line_once_, are_neighbours_;
+    bool writes_each_line_once_, has_one_column_, are_neighbours_;
 };
 
 }  // namespace

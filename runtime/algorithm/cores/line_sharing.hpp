@@ -31,6 +31,10 @@ struct Sharing {
     /// On each compute unit. 0 leaves it to the compiler.
     unsigned resident_groups = 0;
     bool prefetches = false;
+    /// Every second stage goes backwards, and so starts with what is still in the cache.
+    bool turns_round = false;
+    /// Short lines are written through shared memory, since a store that fills only a part of a sector is slow.
+    bool gathers_output = false;
 };
 
 struct SharedLines {

@@ -75,6 +75,7 @@ public:
                                   ? AnyValue::result_of(*stage.conversion, total.leaves(), *stage.total_type)
                                   : std::move(total));
         }
+        if (sharing_.gathers_output) return write_through_shared_memory(all.back(), held);
         if (kernel_.is_in_place) barrier();
         if_(own_.is_live, [&] {
             if (kernel_.writes_each_line_once) if_(own_.start == 0, [&] { write_for_line(all.back()); });
@@ -107,8 +108,12 @@ private:
         const Index part = parts == 1 ? Index(0) : lines == 1 ? own : sharing_.parts_are_neighbours ? low : high;
         const Index slot = lines == 1 ? Index(0) : parts == 1 ? own : sharing_.parts_are_neighbours ? high : low;
         const std::optional<Chunks>& chunks = kernel_.chunks;
-        const Index chunk = chunks ? Index(group_id() / chunks->blocks) : Index(0);
-        const Index block = chunks ? Index(group_id() - chunk * chunks->blocks) : group_id();
+        const Index group =
+            chunks && sharing_.turns_round
+                ? Index(select((chunks->stage.value & 1) != 0, group_count() - 1 - group_id(), group_id()))
+                : group_id();
+        const Index chunk = chunks ? Index(group / chunks->blocks) : Index(0),
+                    block = chunks ? Index(group - chunk * chunks->blocks) : group;
         // Those beyond the last line read that one too, since all must reach the shuffles and barriers.
         const std::int64_t phases = sharing_.phases;
         const Index number = block * lines + slot, count = kernel_.line_count * phases, place = min(number, count - 1);
@@ -242,7 +247,9 @@ private:
     void in_steps(const Stage& stage, const Index& begin, FunctionRef<void(std::span<const Pack>)> take) const {
         const std::int64_t step = sharing_.step();
         const Index whole = begin + (own_.end - begin) / step * step;
-        for (const Index first : range(begin, whole, step)) {
+        for (const Index forwards : range(begin, whole, step)) {
+            const Index first =
+                sharing_.turns_round && totals_.size() % 2 == 1 ? Index(begin + whole - step - forwards) : forwards;
             const std::vector<Pack> packs = load_rows(first, sharing_.rows, {&stage, 1}, sharing_.rows);
             if (sharing_.prefetches && totals_.size() == 1) prefetch_next_line(packs);
             take(packs);
@@ -283,6 +290,30 @@ private:
     void write_held(const Stage& stage, std::span<const Pack> held) const {
         write(stage, held.first(held.size() - 1), false);
         if_(has_last_row(), [&] { write(stage, held.last(1), false); });
+    }
+
+    // A group's lines follow each other, so it can write them as one long line.
+    void write_through_shared_memory(const Stage& stage, std::span<const Pack> held) const {
+        const std::int64_t pack = sharing_.pack, lines = sharing_.lines_in_group(), row = sharing_.group_size * pack;
+        const Columns staged =
+            Columns::shared(static_cast<std::size_t>(row) * sharing_.rows, kernel_.writer.array.type());
+        const Index first = group_id() * lines * kernel_.length,
+                    count = min(kernel_.line_count - group_id() * lines, lines) * kernel_.length;
+        const Items items = items_of(stage, held);
+        for (std::size_t k = 0; k < held.size(); ++k)
+            if_(k + 1 < held.size() ? own_.is_live : Value<bool>(own_.is_live & has_last_row()), [&] {
+                for (unsigned j = 0; j < sharing_.pack; ++j)
+                    staged.store(held[k].index - first + j, items[k * sharing_.pack + j]);
+            });
+        barrier();
+        for (std::int64_t k = 0; k < sharing_.rows; ++k) {
+            const Index place = local_id() * pack + k * row;
+            if_(place < count, [&] {
+                Items together;
+                for (std::int64_t j = 0; j < pack; ++j) together.push_back(staged.load(place + j));
+                kernel_.writer.array.store_pack(first + place, together, false);
+            });
+        }
     }
 
     void write_for_line(const Stage& stage) const {
