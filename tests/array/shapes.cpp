@@ -49,7 +49,7 @@ TEST_CASE("views and broadcasting fuse into one launch") {
 TEST_CASE("a transposed view is read in blocks, whatever the lengths of the axes, and in place too") {
     std::vector<Device> devices = test_devices_and_widths();
     devices.push_back(portable_gpu());
-    for (const auto& [outer, rows, columns] : {std::array{1, 70, 70}, {3, 67, 36}, {2, 3, 301}, {1, 129, 32}})
+    for (const auto& [outer, rows, columns] : {std::array{1, 70, 70}, {3, 67, 84}, {2, 3, 2801}, {1, 129, 131}})
         on_each_device(
             [outer = outer, rows = rows, columns = columns](Device device) {
                 Buffer<int> x(iota<int>(outer * rows * columns), device), copy(x.size(), device);

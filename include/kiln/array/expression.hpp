@@ -194,7 +194,7 @@ auto as_expression(const A& operand) {
 /// The same without a copy of what is an expression already, for as long as that lives.
 template <ArrayOperand A>
 decltype(auto) seen_as_expression(const A& operand) {
-    if constexpr (ArrayExpression<A>) return (operand);
+    if constexpr (ArrayExpression<A>) return operand;
     else return detail::as_expression(operand);
 }
 

@@ -84,11 +84,11 @@ struct BlocksKernel {
     Index length, inner, height, bands, blocks_across;
 };
 
-/// False if the rows are so short that the usual order goes down the columns anyway.
+/// False where the usual order does as well. With short rows it goes down the columns anyway.
 bool map_in_blocks(FusedCall& fused, const Lines& lines, const Destination& out) {
     constexpr std::size_t shortest_row = 32;
-    if (lines.inner < shortest_row) return false;
     const Policy::MapBlocks& policy = fused.policy().map_blocks;
+    if (lines.inner < shortest_row || out.size() < policy.fewest_elements) return false;
     const Tiling tiling =
         fused.tiling_for({.group_size = policy.group_size, .bytes_per_work_item = 16},
                          {.bytes_per_item = 1, .run_alignment = lines.inner, .meeting = Meeting::never});
@@ -96,7 +96,7 @@ bool map_in_blocks(FusedCall& fused, const Lines& lines, const Destination& out)
     // A GPU is slow to write a part of a cache line.
     constexpr std::size_t cache_line = 128;
     constexpr unsigned most_neighbours = 8;
-    const std::size_t whole_lines = group_size * tiling.pack * out.columns.front().type->size / cache_line;
+    const std::size_t whole_lines = out.columns.front().type->size * group_size * tiling.pack / cache_line;
     const auto rows = static_cast<unsigned>(std::bit_floor(std::min<std::size_t>(
         {policy.rows, group_size, std::bit_ceil(lines.length), std::max(whole_lines, std::size_t{1})})));
     const unsigned neighbours = std::min(most_neighbours, group_size / rows);

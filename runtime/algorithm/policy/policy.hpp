@@ -66,6 +66,8 @@ struct Policy {
         unsigned group_size = CoreSizes::one_subgroup;
         /// The most rows that the group has at a time, and all of its block's.
         unsigned rows = 1, height = 32;
+        /// Fewer stay in a CPU's cache anyway, and the blocks' loop would have `host` wake its threads for them.
+        std::size_t fewest_elements = 1 << 14;
     } map_blocks = {};
 
     /// A map with reductions along an axis in it.
