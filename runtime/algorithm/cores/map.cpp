@@ -68,18 +68,31 @@ struct BlocksKernel {
         const Index band = group_id() / blocks_across, outer = band / bands;
         const Index column = ((group_id() - band * blocks_across) * std::int64_t{packs} + across) * std::int64_t{pack};
         const Index top = (band - outer * bands) * height;
+        const auto map_rows = [&](const Index& first_row, std::int64_t count) {
+            std::vector<Index> firsts;
+            firsts.reserve(static_cast<std::size_t>(count));
+            for (std::int64_t k = 0; k < count; ++k)
+                firsts.push_back((outer * length + first_row + down + k * rows) * inner + column);
+            const Items items = traced.reader()(firsts, pack);
+            for (std::size_t k = 0; k < firsts.size(); ++k)
+                out.store_pack(firsts[k], std::span(items).subspan(k * pack, pack), false);
+        };
         if_(column < inner, [&] {
-            for (const Index first_row : range(top, min(top + height, length), std::int64_t{rows}))
-                if_(first_row + down < length, [&] {
-                    const std::array first{(outer * length + first_row + down) * inner + column};
-                    out.store_pack(first.front(), traced.reader()(first, pack), false);
-                });
+            const Index end = min(top + height, length);
+            const std::int64_t step = std::int64_t{rows} * batch;
+            const Index rest = batch == 1 ? top : Index(top + (end - top) / step * step);
+            if (batch > 1)
+                for (const Index first_row : range(top, rest, step)) map_rows(first_row, batch);
+            for (const Index first_row : range(rest, end, std::int64_t{rows}))
+                if_(first_row + down < length, [&] { map_rows(first_row, 1); });
         });
     }
 
     const TracedCall& traced;
     /// All are powers of two. So many `neighbours` have consecutive packs, before the next row starts.
     unsigned group_size, rows, neighbours, pack;
+    /// A work-item has so many packs on their way at once.
+    unsigned batch;
     Columns out;
     Index length, inner, height, bands, blocks_across;
 };
@@ -95,19 +108,21 @@ bool map_in_blocks(FusedCall& fused, const Lines& lines, const Destination& out)
     const unsigned group_size = std::bit_floor(tiling.group_size);
     // A GPU is slow to write a part of a cache line.
     constexpr std::size_t cache_line = 128;
-    constexpr unsigned most_neighbours = 8;
+    constexpr unsigned most_neighbours = 16;
     const std::size_t whole_lines = out.columns.front().type->size * group_size * tiling.pack / cache_line;
     const auto rows = static_cast<unsigned>(std::bit_floor(std::min<std::size_t>(
         {policy.rows, group_size, std::bit_ceil(lines.length), std::max(whole_lines, std::size_t{1})})));
     const unsigned neighbours = std::min(most_neighbours, group_size / rows);
     const std::size_t height = policy.height, bands = divide_up(lines.length, height),
                       blocks_across = divide_up(lines.inner, std::size_t{group_size} / rows * tiling.pack);
+    const auto batch = static_cast<unsigned>(fused.most_items(policy.batch_bytes, 0) / tiling.pack);
     fused.launch(lines.outer * bands * blocks_across, group_size,
                  BlocksKernel{.traced = fused.traced(),
                               .group_size = group_size,
                               .rows = rows,
                               .neighbours = neighbours,
                               .pack = tiling.pack,
+                              .batch = std::max(batch, 1U),
                               .out = FusedCall::columns_of(out),
                               .length = as_index(lines.length),
                               .inner = as_index(lines.inner),

@@ -21,7 +21,8 @@ constexpr Policy nvidia_gpu{
             .general = {.group_size = 128, .bytes_per_work_item = 16},
             .displaced = {.group_size = 256, .bytes_per_work_item = 32},
             .largest_recorded_in_general = 1 << 20},
-    .map_blocks = {.group_size = 256, .rows = 32, .height = 64, .fewest_elements = 0},
+    // x + transposed(x) with a side of 9,202 takes 290 microseconds with one pack at a time, and 278 with 32 bytes.
+    .map_blocks = {.group_size = 256, .rows = 32, .height = 64, .batch_bytes = 32, .fewest_elements = 0},
     // Softmax of rows of 18,556 floats takes 146 microseconds in two groups of 512 on each core, and 232 in one of
     // 1024.
     .map_lines = {.is_for_gpu = true,

@@ -66,6 +66,8 @@ struct Policy {
         unsigned group_size = CoreSizes::one_subgroup;
         /// The most rows that the group has at a time, and all of its block's.
         unsigned rows = 1, height = 32;
+        /// Of the elements that a work-item reads at once, if that is more than a pack.
+        unsigned batch_bytes = 0;
         /// Fewer stay in a CPU's cache anyway, and the blocks' loop would have `host` wake its threads for them.
         std::size_t fewest_elements = 1 << 14;
     } map_blocks = {};
@@ -74,7 +76,7 @@ struct Policy {
     struct MapLines {
         /// Otherwise a line has one lane or a whole group, and is never cut into chunks.
         bool is_for_gpu = false;
-        /// Lines that a group of the middle size cannot hold are read again for each stage.
+        /// Lines that a group of the middle size cannot hold are read again for each pass.
         unsigned usual_group = CoreSizes::one_subgroup, holding_group = CoreSizes::one_subgroup,
                  largest_group = CoreSizes::one_subgroup;
         /// What a work-item holds of a line, or takes in one step through it.
@@ -83,7 +85,7 @@ struct Policy {
         unsigned most_bytes_in_two_groups = 0;
         /// The lines that a group takes, where they lie side by side.
         unsigned fewest_side_by_side = 16, most_side_by_side = 16;
-        /// A core's share of the cache, in which a line waits for its next stage.
+        /// A core's share of the cache, in which a line waits for its next pass.
         std::size_t longest_cached_bytes = 0;
         /// Longer ones take a launch for each stage: those that lie side by side, and a group's where cores would idle.
         std::size_t longest_strided = unlimited, longest_on_few_cores = 1 << 16;
