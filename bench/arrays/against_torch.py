@@ -36,16 +36,23 @@ class Race:
 
 
 def races(seed: int) -> Iterator[Race]:
-    for work in ("softmax", "layer_norm"):
-        yield Race("rows", work, (65536, 1024))
-        yield Race("rows", work, (2048, 50257))
-    yield Race("other", "plus_transposed", (8192, 8192))
-    yield Race("other", "stencil", (512, 512, 256))
-    yield Race("other", "max_element", (65536, 1024))
-    yield Race("other", "uniform", (1 << 26,))
-    yield Race("other", "normal", (1 << 26,))
-    yield Race("other", "gelu", (1 << 27,), "bfloat16")
     draw = random.Random(seed)
+
+    def enough(length: int) -> int:
+        return math.ceil(2**26 * draw.uniform(1, 2) / length)
+
+    for work in ("softmax", "layer_norm"):
+        for length in (1024, 50257):
+            yield Race("rows", work, (enough(length), length))
+    for _ in range(3):
+        side, length = draw.randrange(8192, 11586), round(2 ** draw.uniform(6, 14))
+        yield Race("other", "plus_transposed", (side, side))
+        yield Race("other", "stencil", (draw.randrange(407, 512), draw.randrange(407, 512), draw.randrange(407, 512)))
+        yield Race("other", "max_element", (enough(length), length))
+    yield Race("other", "max_element", (enough(1024), 1024))
+    yield Race("other", "uniform", (enough(1),))
+    yield Race("other", "normal", (enough(1),))
+    yield Race("other", "gelu", (2 * enough(1),), "bfloat16")
     for k in range(30):
         length = round(3 * (1e6 / 3) ** draw.random())
         lines, axis = math.ceil(2**26 / length), draw.randrange(2)
@@ -138,7 +145,7 @@ def main() -> None:
     parser.add_argument("program", help="kiln_array_times")
     parser.add_argument("--only", default="", help="a regular expression for the races")
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
-    parser.add_argument("--seed", type=int, default=1, help="of the sweep's shapes")
+    parser.add_argument("--seed", type=int, default=1, help="of the shapes")
     parser.add_argument("--eager", action="store_true", help="leave torch.compile out")
     flags = parser.parse_args()
     keep_freed_memory()

@@ -37,6 +37,7 @@ void run(const std::string& work, const Shape& shape, KeepAxis kept) {
     const Shape along = axis + 1 == shape.rank() ? Shape{shape[axis]} : Shape{shape[axis], 1};
     const ShapedSpan<T> gain = eval_shaped(reshape(cast<T>(pattern(along.size())), along)), bias = eval_shaped(-gain);
     std::optional<ShapedSpan<std::int64_t>> found;
+    std::optional<ShapedSpan<float>> totals;
     const auto beside = [&](int z, int y, int step) { return shifted(x, {z, y, step}, Boundary::clamp); };
     const std::map<std::string, std::function<void()>> works{
         {"copy", [&] { out = map([](auto v) { return v; }, stored); }},
@@ -57,6 +58,7 @@ void run(const std::string& work, const Shape& shape, KeepAxis kept) {
                    beside(0, 0, 1) - 6 * x;
          }},
         {"max_element", [&] { found.emplace(max_element(stored, kept.axis)); }},
+        {"sum", [&] { totals.emplace(sum(x, kept.axis)); }},
         {"uniform", [&] { out = uniform<float>(shape.size(), 1); }},
         {"normal", [&] { out = normal<float>(shape.size(), 1); }},
         {"gelu", [&] { out = map([](auto v) { return 0.5F * v * (1 + erf(v * 0.70710678F)); }, x); }}};
@@ -64,7 +66,7 @@ void run(const std::string& work, const Shape& shape, KeepAxis kept) {
     const auto checksum = [](const auto& result) {
         return sum(abs(cast<double>(reshape(result, {-1}))) * (3 + pattern(result.size())));
     };
-    fmt::print("{} {}\n", seconds, found ? checksum(*found) : checksum(out));
+    fmt::print("{} {}\n", seconds, found ? checksum(*found) : totals ? checksum(*totals) : checksum(out));
     std::fflush(stdout);
 }
 

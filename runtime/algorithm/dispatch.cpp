@@ -222,7 +222,11 @@ void run_axis_reduce(const AlgorithmCall& call, const Accumulation& accumulation
         return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
             return run_axis_reduce(call, accumulation, shape, axis, dense);
         });
-    if (out.size() != 0) until_it_fits(call.plan, [&] { core::along_lines(call, accumulation, lines, {}, out); });
+    if (out.size() == 0) return;
+    until_it_fits(call.plan, [&] {
+        if (!core::reduce_lines(call, accumulation, shape, axis, out))
+            core::along_lines(call, accumulation, lines, {}, out);
+    });
 }
 
 void run_line_totals(const LineTotals& totals, const Destination& out, const Plan& plan) {

@@ -148,6 +148,81 @@ TEST_CASE("a GPU's long lines are cut into chunks, and columns into phases too")
         devices);
 }
 
+/// Line k has the kth of these. All but the last are hard for sums about a centre that is not yet known.
+const std::vector<std::function<float(float random, std::size_t j, std::size_t length)>> hard_lines{
+    [](float random, std::size_t, std::size_t) { return 1e6F + random; },
+    [](float random, std::size_t j, std::size_t) { return j == 0 ? 1e4F : random; },
+    [](float, std::size_t j, std::size_t length) { return 20 * float(j) / float(length); },
+    [](float, std::size_t, std::size_t) { return 3e38F; },
+    [](float random, std::size_t j, std::size_t length) { return j + 3 < length ? -HUGE_VALF : random; },
+    [](float, std::size_t, std::size_t) { return -HUGE_VALF; },
+    [](float random, std::size_t j, std::size_t length) { return j == length / 2 ? HUGE_VALF : random; },
+    [](float random, std::size_t j, std::size_t) { return j == 1 ? NAN : random; },
+    [](float random, std::size_t, std::size_t) { return random * 1e30F; },
+    [](float random, std::size_t, std::size_t) { return random; }};
+
+TEST_CASE("sums of squares and exponentials about a total share its pass, and keep their digits and infinities") {
+    std::vector<Device> devices = test_devices();
+    devices.push_back(portable_gpu());
+    const std::size_t kinds = hard_lines.size();
+    on_each_device(
+        [&](Device device) {
+            for (const Lines& lines : {Lines{1, 1700, kinds}, Lines{1, 4300, kinds}, Lines{kinds, 66'001, 1}}) {
+                if (lines.inner == 1 && device.route() == Route::evaluator) continue;
+                const Shape shape{lines.outer, lines.length, lines.inner};
+                INFO(to_string(shape));
+                auto values = random_numbers<float>(shape.size(), -3, 3);
+                for (std::size_t i = 0; i < values.size(); ++i)
+                    values[i] = hard_lines[i / lines.length / lines.inner + i % lines.inner](
+                        values[i] / 4, i / lines.inner % lines.length, lines.length);
+                Buffer<float> stored(values, device), one(kinds, device);
+                const auto x = reshape(stored, shape);
+                const auto check = [&](const auto& centre, const auto& term, const auto& plain_term) {
+                    const std::vector<float> centres = eval(centre).to_vector();
+                    const auto before = stats().launches;
+                    one = sum(term(x - centre), KeepAxis{1});
+                    if (device.is_gpu()) CHECK(stats().launches - before <= 2);
+                    std::size_t k = 0;
+                    by_lines(values, lines, [&, totals = one.to_vector()](Doubles& line) {
+                        const auto expected =
+                            float(total_of(line, [&](double v) { return plain_term(v - centres[k]); }));
+                        INFO("line ", k, ": ", totals[k], " for ", expected);
+                        CHECK((totals[k] == expected || std::abs(totals[k] / expected - 1) < 1e-5 ||
+                               (std::isnan(totals[k]) && std::isnan(expected))));
+                        ++k;
+                    });
+                };
+                const auto square = [](const auto& v) { return v * v; };
+                const auto of_array = [](const auto& v) { return exp(v); };
+                const auto of_number = [](double v) { return std::exp(v); };
+                const auto largest = max(x, KeepAxis{1});
+                check(largest, of_array, of_number);
+                check(min(max(largest, -5.0F), 15.0F), of_array, of_number);
+                check(largest, square, square);
+                check(min(max(largest, -5.0F), 15.0F), square, square);
+            }
+        },
+        devices);
+}
+
+TEST_CASE("a product of distances from two centres is no square, though an earlier call's centres were equal") {
+    on_each_device([](Device device) {
+        const Lines lines{1, 1700, 8};
+        const auto values = random_numbers<float>(lines.count() * lines.length, -3, 3);
+        Buffer<float> stored(values, device), one(lines.count(), device);
+        const auto x = reshape(stored, {lines.outer, lines.length, lines.inner});
+        for (const float factor : {1.0F, 2.0F}) {
+            const auto largest = max(x, KeepAxis{1});
+            one = sum((x - largest * 1.0F) * (x - largest * factor), KeepAxis{1});
+            const auto plain = [&](Doubles& line) {
+                const double top = std::ranges::max(line);
+                line = {total_of(line, [&](double v) { return (v - top) * (v - top * factor); })};
+            };
+            CHECK(largest_error(one.to_vector(), by_lines(values, lines, plain), 0) < 1e-5);
+        }
+    });
+}
+
 TEST_CASE("rows of an odd length are whole when a CPU writes them past its cache") {
     constexpr int rows = 2100, length = 4001;
     const Device host = find_device("host");

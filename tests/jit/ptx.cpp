@@ -85,6 +85,8 @@ TEST_CASE("the PTX of each core has its vector loads and its fences") {
     histogram(keys, counts.slice(0, 256));
     check_last("histogram", {vector_load, "atom.shared", peek, publish, fence});
     sum(reshape(x, {2, 1024}), Axis{1});
+    check_last("reduce along an axis", {vector_load}, {fence});
+    sum(reshape(x, {2, 1024}), Axis{1}, {.group_size = 512});
     check_last("reduce along an axis", {vector_load, loads_ahead}, {fence});
     inclusive_scan(reshape(x, {2, 1024}), Axis{1}, y);
     check_last("scan along an axis", {vector_load, vector_store}, {fence});

@@ -45,10 +45,6 @@ struct AxisKernel {
 
     void operator()() const {
         const Team team(tiling);
-        if (by_groups) {
-            run_group(team, find(group_id()));
-            return;
-        }
         const Index number = by_teams ? team.global_id(group_id()) : global_id();
         if_(number < chunk_count, [&] {
             const Chunk chunk = find(number);
@@ -85,17 +81,6 @@ struct AxisKernel {
         if_(team.lane == 0, [&] { writer.write(chunk.number, total.value); });
     }
 
-    void run_group(const Team& team, const Chunk& chunk) const {
-        const std::int64_t tile = tiling.tile(), row_of_tiles = tile * tiling.teams();
-        const Index run = (chunk.count + row_of_tiles - 1) / row_of_tiles * tile;
-        const Total own = fold_group(team, traced.reader(), traced.op, chunk.first, chunk.first + chunk.count, run);
-        if_(team.leads_group(), [&] {
-            Total total = traced.initial();
-            total.append(own);
-            writer.write(chunk.number, total.value);
-        });
-    }
-
     void run_lane(const Chunk& chunk) const {
         Total total = before(chunk);
         const auto take = [&](const Index& j, std::int64_t count) {
@@ -121,7 +106,7 @@ struct AxisKernel {
     const TracedCall& traced;
     Tiling tiling;
     std::optional<ScanKind> scan;
-    bool by_teams, by_groups, is_last_axis, is_chunked;
+    bool by_teams, is_last_axis, is_chunked;
     Writer writer;
     /// For a scan: the total through each chunk.
     std::optional<Columns> earlier_chunks;
@@ -141,27 +126,22 @@ void launch_chunks(const AlgorithmCall& call, const Accumulation& accumulation, 
                                                      .meeting = chunks.by_teams ? Meeting::shuffles : Meeting::never});
     if (chunks.by_teams) fused.set_run_length(tiling, chunks.length, RunLength::grows_with_input);
     const std::size_t count = lines.outer * chunks.in_line * lines.inner;
-    // A chunk with a tile for each team goes to a whole group, which ends the launch more evenly.
-    const bool by_groups =
-        chunks.by_teams && !scan && tiling.teams() > 1 &&
-        std::min(chunks.length, lines.length) >= static_cast<std::size_t>(tiling.tile()) * tiling.teams();
-    fused.launch(
-        by_groups ? count : divide_up(count, chunks.by_teams ? tiling.teams() : tiling.group_size), tiling.group_size,
-        AxisKernel{.traced = fused.traced(),
-                   .tiling = tiling,
-                   .scan = scan,
-                   .by_teams = chunks.by_teams,
-                   .by_groups = by_groups,
-                   .is_last_axis = lines.inner == 1,
-                   .is_chunked = chunks.in_line > 1,
-                   .writer = fused.writer_of(out),
-                   .earlier_chunks =
-                       earlier_chunks != nullptr ? std::optional(FusedCall::columns_of(*earlier_chunks)) : std::nullopt,
-                   .length = as_index(lines.length),
-                   .inner = as_index(lines.inner),
-                   .chunk_length = as_index(chunks.length),
-                   .chunks_in_line = as_index(chunks.in_line),
-                   .chunk_count = as_index(count)});
+    fused.launch(divide_up(count, chunks.by_teams ? tiling.teams() : tiling.group_size), tiling.group_size,
+                 AxisKernel{.traced = fused.traced(),
+                            .tiling = tiling,
+                            .scan = scan,
+                            .by_teams = chunks.by_teams,
+                            .is_last_axis = lines.inner == 1,
+                            .is_chunked = chunks.in_line > 1,
+                            .writer = fused.writer_of(out),
+                            .earlier_chunks = earlier_chunks != nullptr
+                                                  ? std::optional(FusedCall::columns_of(*earlier_chunks))
+                                                  : std::nullopt,
+                            .length = as_index(lines.length),
+                            .inner = as_index(lines.inner),
+                            .chunk_length = as_index(chunks.length),
+                            .chunks_in_line = as_index(chunks.in_line),
+                            .chunk_count = as_index(count)});
 }
 
 }  // namespace

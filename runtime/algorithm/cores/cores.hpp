@@ -22,6 +22,9 @@ namespace core {
 void map(const char* kind, const AlgorithmCall& call, const Destination* out);
 /// For a call that has `totals`. It throws `NeedsTotals` where one launch would not do.
 void map_lines(const char* kind, const AlgorithmCall& call, const Destination& out);
+/// A reduction along an axis by the same kernel. False where that would not do.
+bool reduce_lines(const AlgorithmCall& call, const Accumulation& accumulation, const Shape& shape, Axis axis,
+                  const Destination& out);
 void scatter(const AlgorithmCall& call, const Destination& out);
 /// Without an output, the total is in the scratch memory that it returns.
 MemoryRange reduce(const AlgorithmCall& call, const Accumulation& accumulation, const Destination* out);

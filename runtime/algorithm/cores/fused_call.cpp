@@ -157,8 +157,10 @@ std::size_t FusedCall::input_size() const {
 }
 
 std::size_t FusedCall::widest_element() const {
-    std::size_t widest = call_.type.size;
+    std::size_t widest = 1;
     for (const Column& stream : functors_.streams.read) widest = std::max(widest, stream.type->size);
+    if (parts_.has_stages && call_.size == call_.totals->lines.count()) return widest;
+    widest = std::max(widest, call_.type.size);
     for (const Column* column : written_columns(functors_.streams, parts_))
         widest = std::max(widest, column->type->size);
     return widest;

@@ -63,6 +63,7 @@ public:
     bool groups_cooperate() const { return capabilities().groups_can_cooperate && !call_.plan.deterministic; }
     /// The bytes of input for each element, taking an element that is only computed as one.
     std::size_t input_size() const;
+    /// Of what is read or written for each element. A total for a whole line is not.
     std::size_t widest_element() const;
 
     /// Keeps scratch within 1% of the input and half a megabyte, whatever the plan and the types.

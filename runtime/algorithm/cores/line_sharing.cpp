@@ -25,8 +25,9 @@ public:
     Chooser(const Lines& lines, const Destination& out, const FusedCall& fused)
         : lines_(lines), fused_(fused), device_(fused.capabilities()),
           policy_(fitted(fused.policy().map_lines, device_)),
-          pack_(fused.policy().packs.are_used && lines.inner == 1 ? fused.widest_pack({.run_alignment = lines.length})
-                                                                  : 1),
+          pack_(fused.policy().packs.are_used && lines.inner == 1
+                    ? fused.widest_pack({.run_alignment = lines.length, .writes_packs = out.size() != lines.count()})
+                    : 1),
           packs_(lines.length / pack_), written_bytes_(out.columns.front().type->size),
           writes_each_line_once_(out.size() == lines.count()), has_one_column_(out.columns.size() == 1),
           are_neighbours_(lines.inner < policy_.fewest_side_by_side / 2 || lines.inner == 1) {
@@ -35,8 +36,16 @@ public:
     }
 
     std::optional<SharedLines> choose() const {
-        const std::optional<SharedLines> chosen = policy_.is_for_gpu ? on_gpu() : on_cpu();
-        return chosen && shared_bytes(*chosen) <= spare_shared_bytes(device_) ? chosen : std::nullopt;
+        std::optional<SharedLines> chosen = policy_.is_for_gpu ? on_gpu() : on_cpu();
+        if (!chosen) return {};
+        const auto fits_with = [&](Joining joining) {
+            chosen->passes = passes_of(fused_.stages(), fused_.streams(), joining);
+            return shared_bytes(*chosen) <= spare_shared_bytes(device_);
+        };
+        // A CPU loses more to the summaries' arithmetic than it gains: a fifth or more, on rows of 3,000,000 too.
+        const bool holds = chosen->sharing.holds;
+        if (!holds && policy_.is_for_gpu && fits_with(Joining::centred_sums)) return chosen;
+        return fits_with(holds ? Joining::none : Joining::independent_stages) ? chosen : std::nullopt;
     }
 
 private:
@@ -74,8 +83,13 @@ private:
         const std::size_t side = are_neighbours_ ? 1 : policy_.fewest_side_by_side;
         const std::size_t most_parts =
             std::min(std::max(policy_.holding_group / side, std::size_t{1}), std::bit_floor(packs_));
-        if (packs_ <= most_parts * rows_in(policy_.most_bytes)) return held(most_parts);
+        // A second pass over a row costs less than a core that has only one group.
+        const bool keeps_two_groups = lines_.inner == 1 && most_parts == policy_.holding_group;
+        if (packs_ <= most_parts * rows_in(keeps_two_groups ? policy_.most_bytes_in_two_groups : policy_.most_bytes))
+            return held(most_parts);
         SharedLines streamed = lines_.inner == 1 ? streamed_rows() : streamed_columns();
+        constexpr unsigned short_step = 4;
+        streamed.sharing.short_rows = std::clamp(short_step / streamed.sharing.pack, 1U, streamed.sharing.rows);
         streamed.sharing.turns_round = true;
         return streamed;
     }
@@ -89,7 +103,8 @@ private:
                                 line_bytes <= longest_gathered && has_one_column_ && written_bytes_ <= widest_gathered;
         // More parts give idle cores work, and make fewer accesses to each sector. But each repeats what is computed
         // once for a line, which is felt beside fewer than seven elements, and the sooner the narrower those are.
-        const std::size_t neighbours = may_gather && written_bytes_ < sizeof(float) ? 1 : 4 * written_bytes_;
+        const std::size_t neighbours =
+            may_gather && written_bytes_ < sizeof(float) ? 1 : std::max(4 * written_bytes_, sector / written_bytes_);
         const auto gains_from_more = [&] {
             return lines_.count() * parts < std::size_t{device_.compute_units} * policy_.holding_group ||
                    (are_neighbours_ && parts * pack_ < neighbours);
@@ -105,19 +120,28 @@ private:
         return chosen;
     }
 
-    // The fewer rows a device has at a time, the more stay in its cache until their next stage. Where that cannot be,
-    // shorter steps leave registers for more work-items.
+    // The fewer rows a device has at a time, the more stay in its cache until their next pass. Where that gains little,
+    // smaller groups and shorter steps leave registers for more work-items. From 48 cases on an H200.
     SharedLines streamed_rows() const {
         const std::size_t bytes = lines_.length * element_bytes_;
-        const bool is_short = bytes <= policy_.longest_cached_bytes / 2,
-                   are_few = lines_.count() < enough_groups_for_each_core * device_.compute_units;
-        const std::size_t group = is_short ? policy_.holding_group : policy_.largest_group;
-        const bool takes_short_steps =
-            !is_short && (are_few || bytes > policy_.longest_cached_bytes || written_bytes_ < sizeof(float));
+        const bool are_few = lines_.count() < enough_groups_for_each_core * device_.compute_units,
+                   spares_cache = !writes_each_line_once_ && !are_few && written_bytes_ >= sizeof(float) &&
+                                  bytes > policy_.longest_cached_bytes / 4 * 3,
+                   takes_short_steps = spares_cache ? bytes > policy_.longest_cached_bytes
+                                                    : pack_ == 1 && (writes_each_line_once_ || !are_few);
+        const std::size_t group = spares_cache ? policy_.largest_group : policy_.holding_group;
         SharedLines whole = made(group, std::min(group, std::bit_floor(packs_)), true,
                                  takes_short_steps ? policy_.step_bytes / 2 : policy_.step_bytes);
-        if (!is_short && !takes_short_steps) whole.sharing.resident_groups = 1;
+        if (spares_cache && !takes_short_steps) whole.sharing.resident_groups = 1;
         return are_few && is_long(whole.sharing) ? in_chunks(whole, policy_.row_groups_for_each_core) : whole;
+    }
+
+    /// Their summaries need the registers of half a step.
+    bool has_squares() const {
+        for (const LinePass& pass : passes_of(fused_.stages(), fused_.streams(), Joining::centred_sums))
+            for (const LinePass::Member& member : pass.members)
+                if (member.centred && member.centred->of == CentredSum::Of::squares) return true;
+        return false;
     }
 
     SharedLines streamed_columns() const {
@@ -128,9 +152,9 @@ private:
         };
         const std::size_t side =
             std::min({side_by_side(phases, most_chunks), group, std::bit_ceil(lines_.count() * phases)});
-        SharedLines chosen = made(group, std::min(group / side, std::bit_floor(packs_)), false, policy_.step_bytes);
+        SharedLines chosen = made(group, std::min(group / side, std::bit_floor(packs_)), false,
+                                  has_squares() ? policy_.step_bytes / 2 : policy_.step_bytes);
         chosen.sharing.resident_groups = 2;
-        chosen.sharing.short_rows = std::max(chosen.sharing.rows / 4, 1U);
         if (!is_long(chosen.sharing)) return chosen;
         while (phases > 1 && phases * static_cast<std::size_t>(chosen.sharing.step()) > lines_.length) phases /= 2;
         chosen.sharing.phases = static_cast<unsigned>(phases);
@@ -186,10 +210,14 @@ private:
         std::size_t bytes =
             sharing.gathers_output ? written_bytes_ * sharing.group_size * sharing.pack * sharing.rows : 0;
         if (sharing.parts == 1) return bytes;
-        const std::size_t arrays =
-            (device_.subgroup_size >= 32 && sharing.parts_are_neighbours ? 1U : 3U) + (sharing.readers > 1 ? 2U : 0U);
-        for (const Stage& stage : fused_.stages())
-            if (stage.op.layout != nullptr) bytes += arrays * sharing.group_size * stage.op.type().size;
+        const std::size_t arrays = device_.subgroup_size >= 32 && sharing.parts_are_neighbours ? 1 : 3;
+        for (const LinePass& pass : chosen.passes)
+            for (const LinePass::Member& member : pass.members) {
+                const std::size_t total = fused_.stages()[member.stage].op.type().size,
+                                  own = chosen.groups_for_a_line() > 1 ? member.carried_type(fused_.stages()).size
+                                                                       : total;
+                bytes += sharing.group_size * (arrays * own + (sharing.readers > 1 ? 2 * total : 0));
+            }
         return bytes;
     }
 

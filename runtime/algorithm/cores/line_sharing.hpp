@@ -31,7 +31,7 @@ struct Sharing {
     /// On each compute unit. 0 leaves it to the compiler.
     unsigned resident_groups = 0;
     bool prefetches = false;
-    /// Every second stage goes backwards, and so starts with what is still in the cache.
+    /// Every second pass goes backwards, and so starts with what is still in the cache.
     bool turns_round = false;
     /// Short lines are written through shared memory, since a store that fills only a part of a sector is slow.
     bool gathers_output = false;
@@ -44,6 +44,7 @@ struct SharedLines {
     /// The groups for one chunk of all lines.
     std::size_t blocks;
     std::size_t chunks = 1;
+    std::vector<LinePass> passes = {};
 };
 
 /// Empty where the reductions are better computed beforehand.

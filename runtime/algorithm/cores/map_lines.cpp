@@ -1,6 +1,6 @@
 // Reductions along one axis and the expression around them, as one kernel. A line's parts go over it once for each
-// stage, and hold its elements in registers meanwhile if those fit. Lines in chunks take a launch for each stage.
-#include "jit/tree/builder.hpp"
+// pass, and hold its elements in registers meanwhile if those fit. Lines in chunks take a launch for each pass.
+#include "jit/tree/formula.hpp"
 #include "runtime/algorithm/cores/cores.hpp"
 #include "runtime/algorithm/cores/line_sharing.hpp"
 #include "runtime/array/line_totals.hpp"
@@ -44,12 +44,13 @@ struct LinesKernel {
         Index count, blocks;
         /// For each stage, a row of all lines' totals for each chunk and phase.
         std::vector<AnyPointer> totals;
-        LaunchParameter stage;
+        LaunchParameter pass;
     };
 
     void operator()() const;
 
     const std::vector<Stage>& stages;
+    const std::vector<LinePass>& passes;
     const std::vector<AnyPointer>& streams;
     Sharing sharing;
     bool is_first_axis, is_last_axis, writes_each_line_once, is_in_place;
@@ -68,12 +69,18 @@ public:
         if (sharing_.holds)
             held = load_rows(0, sharing_.rows, kernel_.writes_each_line_once ? all.first(all.size() - 1) : all,
                              sharing_.parts > 1 ? sharing_.rows - 1 : sharing_.rows);
-        for (const Stage& stage : all.first(all.size() - 1)) {
-            AnyValue total = kernel_.chunks ? total_of_chunks(stage, *kernel_.chunks) : total_of_group(stage, held);
-            if (stage.initial) total = stage.op(AnyValue::result_of(*stage.initial, {}, stage.op.type()), total);
-            totals_.push_back(stage.conversion
-                                  ? AnyValue::result_of(*stage.conversion, total.leaves(), *stage.total_type)
-                                  : std::move(total));
+        for (const LinePass& pass : kernel_.passes) {
+            const std::vector<Fold> folds = folds_of(pass);
+            if (kernel_.chunks) {
+                if_(kernel_.chunks->pass.value == passes_done_, [&] { total_chunk(folds, *kernel_.chunks); });
+                for (const Fold& fold : folds) keep_total(fold.stage, total_of_chunks(fold, *kernel_.chunks));
+            } else {
+                const Items own = sharing_.holds ? fold_held(folds, held) : fold_in_steps(folds);
+                for (std::size_t k = 0; k < folds.size(); ++k)
+                    keep_total(folds[k].stage, combined_over_parts(finished(folds[k], own[k]), folds[k].stage.op,
+                                                                   sharing_, sharing_.parts));
+            }
+            ++passes_done_;
         }
         if (sharing_.gathers_output) return write_through_shared_memory(all.back(), held);
         if (kernel_.is_in_place) barrier();
@@ -100,6 +107,13 @@ private:
         std::vector<Items> elements;
     };
 
+    struct Fold {
+        const Stage& stage;
+        const LinePass::Member& member;
+        /// Of totals, or of a centred sum's summaries.
+        Combiner op;
+    };
+
     Own find_own() const {
         const Index own = local_id();
         const std::int64_t parts = sharing_.parts, lines = sharing_.lines_in_group();
@@ -109,9 +123,8 @@ private:
         const Index slot = lines == 1 ? Index(0) : parts == 1 ? own : sharing_.parts_are_neighbours ? high : low;
         const std::optional<Chunks>& chunks = kernel_.chunks;
         const Index group =
-            chunks && sharing_.turns_round
-                ? Index(select((chunks->stage.value & 1) != 0, group_count() - 1 - group_id(), group_id()))
-                : group_id();
+            chunks ? Index(select((chunks->pass.value & 1) != 0, group_count() - 1 - group_id(), group_id()))
+                   : group_id();
         const Index chunk = chunks ? Index(group / chunks->blocks) : Index(0),
                     block = chunks ? Index(group - chunk * chunks->blocks) : group;
         // Those beyond the last line read that one too, since all must reach the shuffles and barriers.
@@ -141,28 +154,52 @@ private:
         return own_place;
     }
 
-    AnyValue total_of_group(const Stage& stage, std::span<const Pack> held) const {
-        return combined_over_parts(sharing_.holds ? fold_held(stage, held) : fold_in_steps(stage), stage.op, sharing_,
-                                   sharing_.parts);
+    std::vector<Fold> folds_of(const LinePass& pass) const {
+        std::vector<Fold> folds;
+        for (const LinePass::Member& member : pass.members) {
+            const Stage& stage = kernel_.stages[member.stage];
+            folds.push_back({stage, member, member.centred ? member.centred->define_merge() : stage.op});
+        }
+        return folds;
     }
 
-    /// A stage's own launch ends here.
-    AnyValue total_of_chunks(const Stage& stage, const Chunks& chunks) const {
-        const auto place_of = [&, &all = chunks.totals[totals_.size()]](const Index& piece) {
-            return all[piece * kernel_.line_count + own_.line];
-        };
-        if_(chunks.stage.value == static_cast<std::int64_t>(totals_.size()), [&] {
-            const AnyValue of_chunk = total_of_group(stage, {});
-            if_(own_.is_live & (own_.part == 0), [&] { place_of(own_.piece) = of_chunk; });
-            return_();
-        });
+    void keep_total(const Stage& stage, AnyValue total) {
+        if (stage.initial) total = stage.op(AnyValue::result_of(*stage.initial, {}, stage.op.type()), total);
+        totals_.push_back(stage.conversion ? AnyValue::result_of(*stage.conversion, total.leaves(), *stage.total_type)
+                                           : std::move(total));
+    }
+
+    /// The stages before it must have their totals.
+    AnyValue finished(const Fold& fold, const AnyValue& carried) const {
+        const std::optional<CentredSum>& centred = fold.member.centred;
+        if (!centred) return carried;
+        const auto unused = [&](std::size_t stream) { return AnyValue(kernel_.streams[stream].element_type()); };
+        const auto arguments = with_inputs(fold.stage, std::vector<Operand>(Stage::index_and_place), unused);
+        return centred->total_about(part_of(fold.stage, centred->centre_node, arguments), carried);
+    }
+
+    AnyValue place_of(const Fold& fold, const Chunks& chunks, const Index& piece) const {
+        return chunks.totals[fold.member.stage][piece * kernel_.line_count + own_.line];
+    }
+
+    /// A pass's own launch ends here.
+    void total_chunk(std::span<const Fold> folds, const Chunks& chunks) const {
+        const Items own = fold_in_steps(folds);
+        for (std::size_t k = 0; k < folds.size(); ++k) {
+            const AnyValue total = combined_over_parts(own[k], folds[k].op, sharing_, sharing_.parts);
+            if_(own_.is_live & (own_.part == 0), [&] { place_of(folds[k], chunks, own_.piece) = total; });
+        }
+        return_();
+    }
+
+    AnyValue total_of_chunks(const Fold& fold, const Chunks& chunks) const {
         const std::int64_t readers = sharing_.readers;
         const Index first = own_.part & (readers - 1);
-        AnyValue total(stage.op.type());
-        total = place_of(first);
+        const Combiner& op = fold.stage.op;
+        AnyValue total = finished(fold, place_of(fold, chunks, first));
         for (const Index piece : range(first + readers, chunks.count * std::int64_t{sharing_.phases}, readers))
-            total = stage.op(total, place_of(piece));
-        return combined_over_parts(total, stage.op, sharing_, sharing_.readers);
+            total = op(total, finished(fold, place_of(fold, chunks, piece)));
+        return combined_over_parts(total, op, sharing_, sharing_.readers);
     }
 
     Index place_in_row(const Index& first, std::int64_t row) const { return first + own_.start + row * sharing_.row(); }
@@ -197,15 +234,25 @@ private:
         return compute<std::int64_t>(Op::likely_consecutive, {}, index);
     }
 
-    AnyValue call(const Stage& stage, std::vector<Operand> arguments,
-                  FunctionRef<AnyValue(std::size_t)> element_of_stream) const {
+    /// A total that is not known yet is zero.
+    std::vector<Operand> with_inputs(const Stage& stage, std::vector<Operand> arguments,
+                                     FunctionRef<AnyValue(std::size_t)> element_of_stream) const {
+        const auto total = [&](std::size_t k) {
+            return k < totals_.size() ? totals_[k] : AnyValue(*kernel_.stages[k].total_type);
+        };
         for (const auto& [source, number] : stage.inputs)
-            std::ranges::copy((source == Stage::Source::total ? totals_[number] : element_of_stream(number)).leaves(),
+            std::ranges::copy((source == Stage::Source::total ? total(number) : element_of_stream(number)).leaves(),
                               std::back_inserter(arguments));
-        return AnyValue::result_of(stage.element, arguments, *stage.type);
+        return arguments;
     }
 
-    Items items_of(const Stage& stage, std::span<const Pack> packs) const {
+    /// Without a node, its result.
+    static AnyValue part_of(const Stage& stage, std::optional<NodeId> node, std::span<const Operand> arguments) {
+        if (!node) return AnyValue::result_of(stage.element, arguments, *stage.type);
+        return {*stage.type, {Formula(stage.element).compute(*node, arguments)}};
+    }
+
+    Items items_of(const Stage& stage, std::span<const Pack> packs, std::optional<NodeId> node = {}) const {
         Items items;
         for (const Pack& pack : packs) {
             // These stay in the cache, so they are not held.
@@ -213,50 +260,67 @@ private:
             for (const auto& [source, number] : stage.inputs)
                 if (source == Stage::Source::for_all_lines)
                     for_all_lines[number] = kernel_.streams[number].load_pack(pack.along, sharing_.pack);
-            for (std::int64_t k = 0; k < sharing_.pack; ++k)
-                items.push_back(call(stage,
-                                     {Access::operand(pack.index + k), Access::operand(own_.outer),
-                                      Access::operand(pack.along + k), Access::operand(own_.across)},
-                                     [&](std::size_t stream) {
-                                         const Items& common = for_all_lines[stream];
-                                         return (common.empty() ? pack.elements[stream]
-                                                                : common)[static_cast<std::size_t>(k)];
-                                     }));
+            for (std::int64_t k = 0; k < sharing_.pack; ++k) {
+                const auto element = [&](std::size_t stream) {
+                    const Items& common = for_all_lines[stream];
+                    return (common.empty() ? pack.elements[stream] : common)[static_cast<std::size_t>(k)];
+                };
+                const std::vector place{Access::operand(pack.index + k), Access::operand(own_.outer),
+                                        Access::operand(pack.along + k), Access::operand(own_.across)};
+                items.push_back(part_of(stage, node, with_inputs(stage, place, element)));
+            }
         }
         return items;
     }
 
+    AnyValue total_of(const Fold& fold, std::span<const Pack> packs) const {
+        const std::optional<CentredSum>& centred = fold.member.centred;
+        return centred ? centred->summary_of(items_of(fold.stage, packs, centred->value_node))
+                       : combine_all(items_of(fold.stage, packs), fold.op);
+    }
+
     // It has no branch round a functor, so that the compiler can share what two stages both compute.
-    AnyValue fold_held(const Stage& stage, std::span<const Pack> held) const {
-        AnyValue last = combine_all(items_of(stage, held.last(1)), stage.op);
-        if (held.size() == 1) return last;
-        AnyValue total = combine_all(items_of(stage, held.first(held.size() - 1)), stage.op);
-        if_(has_last_row(), [&] { total = stage.op(total, last); });
-        return total;
+    Items fold_held(std::span<const Fold> folds, std::span<const Pack> held) const {
+        Items totals;
+        for (const Fold& fold : folds) {
+            const AnyValue last = total_of(fold, held.last(1));
+            AnyValue& total =
+                totals.emplace_back(held.size() == 1 ? last : total_of(fold, held.first(held.size() - 1)));
+            if (held.size() > 1) if_(has_last_row(), [&] { total = fold.op(total, last); });
+        }
+        return totals;
     }
 
-    AnyValue fold_in_steps(const Stage& stage) const {
-        Combiner op = stage.op;
-        if (stage.operator_rounds) op.summation = Summation::in_nested_blocks;
-        LongTotal all(op);
-        in_steps(stage, own_.begin,
-                 [&](std::span<const Pack> packs) { all.append(combine_all(items_of(stage, packs), op)); });
-        return std::move(all).total().value;
+    Items fold_in_steps(std::span<const Fold> folds) const {
+        std::vector<LongTotal> all;
+        all.reserve(folds.size());
+        for (const Fold& fold : folds) {
+            Combiner op = fold.op;
+            if (fold.stage.operator_rounds) op.summation = Summation::in_nested_blocks;
+            all.emplace_back(op);
+        }
+        in_steps({&folds.front().stage, folds.size()}, own_.begin, [&](std::span<const Pack> packs) {
+            for (std::size_t k = 0; k < folds.size(); ++k) all[k].append(total_of(folds[k], packs));
+        });
+        Items totals;
+        for (LongTotal& each : all) totals.push_back(std::move(each).total().value);
+        return totals;
     }
 
-    void in_steps(const Stage& stage, const Index& begin, FunctionRef<void(std::span<const Pack>)> take) const {
+    void in_steps(std::span<const Stage> stages, const Index& begin,
+                  FunctionRef<void(std::span<const Pack>)> take) const {
         const std::int64_t step = sharing_.step();
         const Index whole = begin + (own_.end - begin) / step * step;
         for (const Index forwards : range(begin, whole, step)) {
             const Index first =
-                sharing_.turns_round && totals_.size() % 2 == 1 ? Index(begin + whole - step - forwards) : forwards;
-            const std::vector<Pack> packs = load_rows(first, sharing_.rows, {&stage, 1}, sharing_.rows);
-            if (sharing_.prefetches && totals_.size() == 1) prefetch_next_line(packs);
+                sharing_.turns_round && passes_done_ % 2 == 1 ? Index(begin + whole - step - forwards) : forwards;
+            const std::vector<Pack> packs = load_rows(first, sharing_.rows, stages, sharing_.rows);
+            if (sharing_.prefetches && passes_done_ == 1) prefetch_next_line(packs);
             take(packs);
         }
         for (const Index first : range(whole, own_.end, sharing_.row() * sharing_.short_rows))
             if_(has_row(first, 0), [&] {
-                const std::vector<Pack> packs = load_rows(first, sharing_.short_rows, {&stage, 1}, 1);
+                const std::vector<Pack> packs = load_rows(first, sharing_.short_rows, stages, 1);
                 take({&packs.front(), 1});
                 for (unsigned row = 1; row < sharing_.short_rows; ++row)
                     if_(has_row(first, row), [&] { take({&packs[row], 1}); });
@@ -276,7 +340,7 @@ private:
         const bool is_streaming = kernel_.writer.is_streaming;
         const Index begin = is_streaming ? Index(-own_.first & (sharing_.row() - 1)) : own_.begin;
         if (is_streaming) if_(own_.start < begin, [&] { write(stage, load_rows(0, 1, {&stage, 1}, 1), false); });
-        in_steps(stage, begin,
+        in_steps({&stage, 1}, begin,
                  [&](std::span<const Pack> packs) { write(stage, packs, is_streaming && packs.size() > 1); });
     }
 
@@ -318,13 +382,14 @@ private:
 
     void write_for_line(const Stage& stage) const {
         const auto load = [&](std::size_t stream) { return kernel_.streams[stream].load(own_.line); };
-        kernel_.writer.write(own_.line, call(stage, {Access::operand(own_.line)}, load));
+        kernel_.writer.write(own_.line, part_of(stage, {}, with_inputs(stage, {Access::operand(own_.line)}, load)));
     }
 
     const LinesKernel& kernel_;
     const Sharing& sharing_;
     Own own_;
     Items totals_;
+    std::int64_t passes_done_ = 0;
 };
 
 void LinesKernel::operator()() const { Walk(*this).run(); }
@@ -332,10 +397,12 @@ void LinesKernel::operator()() const { Walk(*this).run(); }
 std::optional<LinesKernel::Chunks> make_chunks(const SharedLines& shared, std::size_t line_count, FusedCall& fused) {
     if (shared.groups_for_a_line() == 1) return {};
     std::vector<AnyPointer> totals;
-    for (const Stage& stage : fused.stages())
-        if (const Layout* type = stage.op.layout)
+    for (const LinePass& pass : shared.passes)
+        for (const LinePass::Member& member : pass.members) {
+            const Layout& type = member.carried_type(fused.stages());
             totals.push_back(FusedCall::pointer_to(
-                allocate_scratch(fused.device(), shared.groups_for_a_line() * line_count, type->size), *type));
+                allocate_scratch(fused.device(), shared.groups_for_a_line() * line_count, type.size), type));
+        }
     return LinesKernel::Chunks{as_index(shared.chunks), as_index(shared.blocks), std::move(totals), fused.parameter(0)};
 }
 
@@ -351,12 +418,13 @@ void core::map_lines(const char* kind, const AlgorithmCall& call, const Destinat
     FusedCall fused(kind, call, {.writes = Writes::in_step, .outputs = {&out}, .has_stages = true});
     const std::optional<SharedLines> shared = share_lines(lines, out, fused);
     if (!shared) throw give_up();
-    const auto& [sharing, blocks, chunks] = *shared;
+    const auto& [sharing, blocks, chunks, passes] = *shared;
     fused.rereads_elements();
     if (sharing.resident_groups != 0) record::ask_for_resident_groups(sharing.resident_groups);
     const bool may_stream =
         lines.inner == 1 && sharing.lines_in_group() == 1 && chunks == 1 && call.size != lines.count();
     const LinesKernel kernel{.stages = fused.stages(),
+                             .passes = passes,
                              .streams = fused.traced().read,
                              .sharing = sharing,
                              .is_first_axis = lines.outer == 1 && lines.inner != 1,
@@ -370,9 +438,9 @@ void core::map_lines(const char* kind, const AlgorithmCall& call, const Destinat
                              .line_count = as_index(lines.count()),
                              .chunks = make_chunks(*shared, lines.count(), fused)};
     try {
-        for (std::size_t stage = 0; kernel.chunks && stage < kernel.chunks->totals.size();) {
+        for (std::size_t pass = 0; kernel.chunks && pass < passes.size();) {
             fused.launch(blocks * chunks, sharing.group_size, kernel);
-            fused.set(kernel.chunks->stage, ++stage);
+            fused.set(kernel.chunks->pass, ++pass);
         }
         fused.launch(kernel.writes_each_line_once ? blocks : blocks * chunks, sharing.group_size, kernel);
     } catch (const ElementsHaveEffects&) {

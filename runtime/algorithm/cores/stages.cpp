@@ -1,6 +1,6 @@
 #include "runtime/algorithm/cores/stages.hpp"
 
-#include "jit/tree/builder.hpp"
+#include "jit/tree/formula.hpp"
 #include "jit/tree/operators.hpp"
 #include "runtime/array/line_totals.hpp"
 
@@ -76,7 +76,62 @@ private:
     std::vector<std::shared_ptr<const LineTotals>> traced_;
 };
 
+/// For each parameter of a stage that is not part of the element's place: its input, and which leaf of that it is.
+using Parameters = std::vector<std::optional<std::pair<Stage::Input, std::size_t>>>;
+
+Parameters parameters_of(const Stage& stage, std::span<const Stage> stages, const Streams& streams) {
+    Parameters all(Stage::index_and_place);
+    for (const Stage::Input& input : stage.inputs) {
+        const Layout* type =
+            input.source == Stage::Source::total ? stages[input.number].total_type : streams.read[input.number].type;
+        for (std::size_t leaf = 0; leaf < type->leaves.size(); ++leaf) all.emplace_back(std::pair(input, leaf));
+    }
+    return all;
+}
+
+bool is_total_from(std::size_t first_stage, const Stage::Input& input) {
+    return input.source == Stage::Source::total && input.number >= first_stage;
+}
+
+std::optional<CentredSum> as_centred_sum(const Stage& stage, const Parameters& parameters, std::size_t first_unknown) {
+    const Formula formula(stage.element);
+    if (!formula.is_plain() || sole_operation(formula.tree(), stage.op.routine) != Op::add) return {};
+    const Node& term = formula.tree()[formula.result()];
+    const auto are_one = [&](std::size_t a, std::size_t b) { return parameters[a] && parameters[a] == parameters[b]; };
+    const bool is_square = term.op == Op::multiply && formula.are_equal(term.a, term.b, are_one);
+    if ((!is_square && term.op != Op::exp) || (term.type != Type::f32 && term.type != Type::f64)) return {};
+    const Node& distance = formula.tree()[formula.source_of(term.a)];
+    const auto is_unknown = [&](std::size_t k) {
+        return parameters[k] && is_total_from(first_unknown, parameters[k]->first);
+    };
+    const auto varies = [&](std::size_t k) { return !parameters[k] || !is_total_from(0, parameters[k]->first); };
+    if (distance.op != Op::subtract || formula.depends_on(distance.a, is_unknown) ||
+        formula.depends_on(distance.b, varies))
+        return {};
+    return CentredSum{is_square ? CentredSum::Of::squares : CentredSum::Of::exponentials, term.type, distance.a,
+                      distance.b};
+}
+
 }  // namespace
+
+std::vector<LinePass> passes_of(std::span<const Stage> stages, const Streams& streams, Joining joining) {
+    // Each keeps its total, and the totals of its blocks, in registers.
+    constexpr std::size_t most_members = 4;
+    std::vector<LinePass> passes;
+    for (std::size_t k = 0; k + 1 < stages.size(); ++k) {
+        LinePass::Member member{k};
+        bool joins = joining != Joining::none && k > 0 && passes.back().members.size() < most_members;
+        if (joins) {
+            const std::size_t first = passes.back().members.front().stage;
+            joins = std::ranges::none_of(stages[k].inputs, std::bind_front(is_total_from, first));
+            if (!joins && joining == Joining::centred_sums)
+                member.centred = as_centred_sum(stages[k], parameters_of(stages[k], stages, streams), first);
+        }
+        if (!joins && !member.centred) passes.emplace_back();
+        passes.back().members.push_back(member);
+    }
+    return passes;
+}
 
 std::vector<Stage> trace_stages(const AlgorithmCall& call, Streams& streams) {
     return StageTracer(call, streams).stages;

@@ -1,7 +1,7 @@
 // An expression with reductions along one axis, as a function for the terms of each and one for the result.
 #pragma once
 
-#include "jit/lang/any_value.hpp"
+#include "runtime/algorithm/cores/centred_sum.hpp"
 
 #include <kiln/array/fusion.hpp>
 
@@ -15,7 +15,11 @@ struct Stage {
     struct Input {
         Source source;
         std::size_t number;
+
+        friend bool operator==(const Input&, const Input&) = default;
     };
+
+    static constexpr std::size_t index_and_place = 4;
 
     /// Its parameters are the index, its `place` unless it has one element for each line, and the inputs.
     Routine element = {};
@@ -33,5 +37,24 @@ struct Stage {
 /// Each stands after those whose totals it needs, and the call's own is the last. `streams` gets all that they read.
 /// Throws `NeedsTotals` for what cannot be a stage.
 std::vector<Stage> trace_stages(const AlgorithmCall& call, Streams& streams);
+
+/// Neighbouring reductions that go over a line together. One that needs a total of its own pass is a `CentredSum`.
+struct LinePass {
+    struct Member {
+        const Layout& carried_type(std::span<const Stage> stages) const {
+            return centred ? centred->summary_type() : stages[stage].op.type();
+        }
+
+        std::size_t stage;
+        std::optional<CentredSum> centred = {};
+    };
+
+    std::vector<Member> members;
+};
+
+enum class Joining : std::uint8_t { none, independent_stages, centred_sums };
+
+/// Of all stages but the last.
+std::vector<LinePass> passes_of(std::span<const Stage> stages, const Streams& streams, Joining joining);
 
 }  // namespace kiln::detail
