@@ -9,6 +9,11 @@ add_executable(kiln_array_times arrays/times.cpp)
 target_link_libraries(kiln_array_times PRIVATE kiln::kiln fmt::fmt)
 target_compile_options(kiln_array_times PRIVATE -O1)
 
+add_library(product_times OBJECT products/times.cpp)
+target_link_libraries(product_times PUBLIC kiln::kiln fmt::fmt)
+add_executable(kiln_against_openblas products/openblas.cpp)
+target_link_libraries(kiln_against_openblas PRIVATE product_times PkgConfig::openblas)
+
 add_executable(kiln_bench main.cpp answers.cpp race.cpp growth.cpp opencl.cpp solvers.cpp starting/races.cpp
                           cpu/streams.cpp cpu/algorithms.cpp cpu/classics.cpp cpu/solver.cpp cpu/standard.cpp)
 add_dependencies(kiln_bench first_call)
@@ -70,6 +75,10 @@ if(KILN_BENCHMARK_CUDA)
     target_link_libraries(gpu_peers PRIVATE CUDA::cublas CUDA::cusparse CUDA::cudart_static)
     target_link_libraries(kiln_bench PRIVATE gpu_peers)
     target_sources(kiln_bench PRIVATE ${gpu_races})
+
+    add_executable(kiln_against_cublas products/cublas.cu)
+    target_include_directories(kiln_against_cublas PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(kiln_against_cublas PRIVATE product_times CUDA::cublas CUDA::cudart_static)
 
     add_executable(first_call_by_nvrtc starting/first_call_by_nvrtc.cu)
     target_link_libraries(first_call_by_nvrtc PRIVATE CUDA::nvrtc)

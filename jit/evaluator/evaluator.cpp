@@ -70,6 +70,11 @@ private:
 
     void exchange(std::span<WorkItem> lanes) const {
         const Node& node = launch_.tree[lanes.front().next_node()];
+        if (node.op == Op::matrix) {
+            for (WorkItem& lane : lanes) lane.work_with(lanes);
+            for (WorkItem& lane : lanes) lane.resume();
+            return;
+        }
         const auto lanes_with = [&](std::uint64_t value, std::uint64_t bits) {
             std::uint64_t found = 0;
             for (std::size_t k = 0; k < lanes.size(); ++k)

@@ -39,6 +39,8 @@ void WorkItem::start(std::uint64_t group) {
     agent = {.now{.group = group, .item = agent.now.item}};
     group_id_ = unflatten(group, launch_.group_count);
     private_memory_.reset(launch_.table.private_bytes);
+    copies_.clear();
+    products_.clear();
     next_ = 0;
     state_ = State::ready;
 }
@@ -50,7 +52,8 @@ bool WorkItem::waits_with(const WorkItem& other) const {
 void WorkItem::run() {
     while (next_ < launch_.tree.size()) {
         const Node& node = launch_.tree[next_];
-        if (node.op == Op::barrier || node.op == Op::shuffle || node.op == Op::ballot || node.op == Op::match) {
+        if (node.op == Op::barrier || node.op == Op::shuffle || node.op == Op::ballot || node.op == Op::match ||
+            (node.op == Op::matrix && MatrixInstruction::of(node).is_collective())) {
             state_ = node.op == Op::barrier ? State::at_barrier : State::at_subgroup_operation;
             return;
         }
@@ -85,6 +88,7 @@ void WorkItem::execute(const Node& node) {
     case Op::offset: result = CheckedPointer(registers_[node.a]).moved(registers_[node.b], node.data).bits(); break;
     case Op::member: result = CheckedPointer(registers_[node.a]).moved(node.data, 1).bits(); break;
     case Op::fence: RaceDetector::fence(agent, node.order, node.scope); break;
+    case Op::matrix: move_in_background(MatrixInstruction::of(node)); break;
     default:
         if (is_pure(node.op)) result = compute(node);
         else if (node.op >= Op::address && node.op <= Op::atomic_compare_exchange && !node.has(LoadHint::prefetch))

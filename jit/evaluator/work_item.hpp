@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jit/evaluator/memory.hpp"
+#include "jit/tree/matrix_instruction.hpp"
 
 namespace kiln::detail {
 
@@ -33,6 +34,9 @@ public:
     /// Steps past the node that it waits at, which gets this result.
     void resume(std::uint64_t result = 0);
 
+    /// Its own part of the matrix instruction that these all wait at.
+    void work_with(std::span<const WorkItem> lanes);
+
     State state() const { return state_; }
     /// Whether both wait at one node, by way of the same calls.
     bool waits_with(const WorkItem& other) const;
@@ -64,12 +68,31 @@ private:
     /// "element 3 of a buffer of 8", for the byte so far from the node's pointer.
     std::string describe_element(const Node& node, std::int64_t distance = 0) const;
 
+    // In matrix.cpp.
+    struct Copy {
+        std::uint64_t batch;
+        NodeId pointer;
+        std::uint64_t to;
+        unsigned bytes;
+        std::array<std::byte, 16> data{};
+    };
+    /// With all checks, as if that register held the address.
+    Place locate_piece(NodeId pointer, std::uint64_t address, unsigned bytes, bool writes);
+    void move_in_background(const MatrixInstruction& instruction);
+    void load_block(const MatrixInstruction& instruction, std::span<const WorkItem> lanes);
+    void multiply_blocks(const MatrixInstruction& instruction, std::span<const WorkItem> lanes);
+    void multiply_bands(const MatrixInstruction& instruction);
+
     LaunchState& launch_;
     Coordinates local_id_, group_id_{};
     LocalMemory& shared_memory_;
     LocalMemory private_memory_;
     std::vector<std::uint64_t> registers_;
     std::vector<NodeId> calls_;
+    std::vector<Copy> copies_;
+    std::uint64_t closed_batches_ = 0;
+    /// For each product on its way: a piece of each line that it reads, and the pointer to its band.
+    std::vector<std::vector<std::pair<NodeId, std::uint64_t>>> products_;
     NodeId next_ = 0;
     State state_ = State::finished;
 };

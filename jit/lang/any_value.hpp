@@ -84,10 +84,9 @@ public:
     /// `count` is 1 unless the elements are packable.
     std::vector<AnyValue> load_pack(Subscript index, unsigned count) const;
     void store_pack(Subscript index, std::span<const AnyValue> pack, bool streaming) const;
-
-private:
     Operand moved_by(Subscript index) const;
 
+private:
     Operand pointer_;
     const Layout* element_;
 };

@@ -22,6 +22,13 @@ void Registers::lower(NodeId id, Value* mask) {
         break;
     case Op::pause: target_.pause(node.data); break;
     case Op::barrier: target_.barrier(); break;
+    case Op::matrix: {
+        const MatrixInstruction instruction = MatrixInstruction::of(node);
+        std::vector<Value*> operands;
+        for (NodeId passed = id - instruction.operands; passed < id; ++passed) operands.push_back(read(passed).first);
+        for (Value* result : target_.matrix(instruction, operands)) define(++id, {{}, result});
+        break;
+    }
     default:
         if (node.op >= Op::load && node.op <= Op::atomic_compare_exchange) access_memory(id, mask);
         else define(id, evaluate(id, mask));

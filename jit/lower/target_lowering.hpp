@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jit/lower/emitter.hpp"
+#include "jit/tree/matrix_instruction.hpp"
 
 namespace kiln::detail {
 
@@ -29,6 +30,10 @@ public:
     /// Between `f32` and the bits of a 16-bit float, for the types that the target has told `flatten` to keep.
     virtual llvm::Value* convert_small_float(llvm::Value* /*value*/, Type /*from*/, Type /*to*/) {
         llvm_unreachable("this target keeps no 16-bit floats");
+    }
+    virtual std::vector<llvm::Value*> matrix(const MatrixInstruction& /*instruction*/,
+                                             llvm::ArrayRef<llvm::Value*> /*operands*/) {
+        llvm_unreachable("this target has no matrix instructions");
     }
     /// Asks that the loads so far start before what follows.
     virtual void issue_loads() {}

@@ -1,5 +1,7 @@
 #include "jit/tree/needs.hpp"
 
+#include "jit/tree/matrix_instruction.hpp"
+
 #include <boost/container/small_vector.hpp>
 
 #include <algorithm>
@@ -10,7 +12,7 @@ namespace {
 
 bool needs_subgroups(const Node& node) {
     if (node.op == Op::position) return static_cast<Position>(node.data) >= Position::lane_id;
-    return node.op == Op::shuffle || node.op == Op::ballot || node.op == Op::match;
+    return node.op == Op::shuffle || node.op == Op::ballot || node.op == Op::match || node.op == Op::matrix;
 }
 
 bool needs_groups(const Node& node) {
@@ -102,6 +104,7 @@ Needs::Needs(const Tree& tree, std::uint32_t subgroups) {
         loops |= node.op == Op::loop;
         streaming_stores |= node.op == Op::store_pack && node.is_streaming();
         wide_subgroups |= node.op == Op::wide_subgroups;
+        squads |= node.op == Op::matrix && MatrixInstruction::of(node).kind == MatrixInstruction::Kind::start_product;
         if (node.op == Op::resident_groups) resident_groups = static_cast<unsigned>(node.data);
         if (node.op == Op::private_array) private_bytes += node.data;
         if (node.op == Op::shared_array) {

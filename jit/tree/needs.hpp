@@ -50,6 +50,8 @@ struct Needs {
     unsigned resident_groups = 0;    ///< 0 leaves it to the compiler.
     bool doubles = false, wide_atomics = false, barriers = false, loops = false, streaming_stores = false;
     bool wide_subgroups = false;
+    /// Then the first shared array is aligned for their bands.
+    bool squads = false;
 };
 
 /// Whether a work-item can tell how wide its subgroup is.

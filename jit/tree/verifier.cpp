@@ -1,6 +1,7 @@
 #include "jit/tree/verifier.hpp"
 
 #include "jit/environment.hpp"
+#include "jit/tree/matrix_instruction.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -121,8 +122,12 @@ private:
         case Op::store_pack: return follows_passes(node.data);
         case Op::load_pack: return is_row_of(Op::result, id + 1, node.data);
         case Op::call: return follows_passes(node.data) && is_row_of(Op::result, id + 1, tree_[node.a].data);
+        case Op::matrix:
+            return follows_passes(MatrixInstruction::of(node).operands) &&
+                   is_row_of(Op::result, id + 1, MatrixInstruction::of(node).results);
         case Op::result:
-            return tree_[id - 1].op == Op::result || tree_[id - 1].op == Op::call || tree_[id - 1].op == Op::load_pack;
+            return tree_[id - 1].op == Op::result || tree_[id - 1].op == Op::matrix || tree_[id - 1].op == Op::call ||
+                   tree_[id - 1].op == Op::load_pack;
         case Op::end:
             return tree_[open_.back().opener].op != Op::function || follows_passes(tree_[open_.back().opener].data);
         default: return true;

@@ -331,13 +331,34 @@ void run_transpose(const AlgorithmCall& call, const Shape& shape, const Destinat
     until_it_fits({.queue = call.plan.queue}, [&] { core::transpose(call, shape, out); });
 }
 
-template <std::floating_point T>
-void run_matmul(const Product<T>& product) {
+void run_matmul(const Product& product) {
     if (product.out.is_scattered())
         return through_scratch(product.out, Kept::nothing, product.plan, product.where, [&](const Destination& dense) {
-            return run_matmul<T>({product.a, product.b, product.finish, dense, product.plan, product.where});
+            return run_matmul({product.type, product.a, product.b, product.signature, product.define_finish,
+                               product.is_built_in, dense, product.plan, product.where});
         });
-    if (product.out.size() != 0) until_it_fits({.queue = product.plan.queue}, [&] { core::matmul(product); });
+    if (product.out.size() == 0) return;
+    const std::array operands{product.a.elements.borrowed(), product.b.elements.borrowed()};
+    ViewNumbers numbers;
+    numbers.add(product.a.strides);
+    numbers.add(product.b.strides);
+    const auto nothing = [](const Cursor& /*cursor*/) {};
+    const AlgorithmCall call{product.signature,
+                             product.out.size(),
+                             *product.out.type,
+                             nothing,
+                             product.plan,
+                             product.where,
+                             std::span(operands).first(product.is_built_in ? 2 : 0),
+                             numbers.all()};
+    const Replay replay("matmul", call, &product.out);
+    if (replay.launch()) return;
+    until_it_fits({.queue = product.plan.queue}, [&] {
+        replay.learn([&] {
+            core::matmul(product);
+            return MemoryRange();
+        });
+    });
 }
 
 template <std::floating_point T>
@@ -349,8 +370,6 @@ void run_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destin
         until_it_fits({.queue = call.plan.queue}, [&] { core::solve_tridiagonal<T>(call, length, out); });
 }
 
-template void run_matmul(const Product<float>&);
-template void run_matmul(const Product<double>&);
 template void run_tridiagonal<float>(const AlgorithmCall&, std::size_t, const Destination&);
 template void run_tridiagonal<double>(const AlgorithmCall&, std::size_t, const Destination&);
 

@@ -49,12 +49,28 @@ void expect_matrix(const char* kind, const Shape& shape) {
 }
 
 Shape shape_of_product(const Shape& a, const Shape& b) {
-    expect_matrix("matmul", a);
-    expect_matrix("matmul", b);
-    if (a[1] != b[0])
+    if (a.rank() == 0 || b.rank() == 0)
+        throw SizeError(fmt::format("kiln: matmul: the factors have the shapes {} and {}, and each needs an axis.",
+                                    to_string(a), to_string(b)));
+    const std::size_t columns = a[a.rank() - 1], rows = b[b.rank() == 1 ? 0 : b.rank() - 2];
+    if (columns != rows)
         throw SizeError(fmt::format("kiln: matmul: the shapes {} and {} do not fit: {} columns against {} rows.",
-                                    to_string(a), to_string(b), a[1], b[0]));
-    return {a[0], b[1]};
+                                    to_string(a), to_string(b), columns, rows));
+    Shape result;
+    for (std::size_t from_end = std::max(a.rank(), b.rank()); from_end > 2; --from_end) {
+        const auto length_of = [&](const Shape& shape) {
+            return from_end <= shape.rank() ? shape[shape.rank() - from_end] : 1;
+        };
+        const std::size_t left = length_of(a), right = length_of(b);
+        if (left != right && left != 1 && right != 1)
+            throw SizeError(
+                fmt::format("kiln: matmul: the shapes {} and {} do not fit: a batch of {} against one of {}.",
+                            to_string(a), to_string(b), left, right));
+        result.append(left == 1 ? right : left);
+    }
+    if (a.rank() > 1) result.append(a[a.rank() - 2]);
+    if (b.rank() > 1) result.append(b[b.rank() - 1]);
+    return result;
 }
 
 void expect_bins(bool are_bounds_sound, std::size_t bins, Location where) {

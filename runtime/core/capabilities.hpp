@@ -1,5 +1,7 @@
 #pragma once
 
+#include "jit/tree/matrix_instruction.hpp"
+
 #include <array>
 #include <cstddef>
 
@@ -21,6 +23,7 @@ struct Capabilities {
     bool orders_between_groups = true;
     /// A group that has started keeps running while another waits for it, and they can order their memory accesses.
     bool groups_can_cooperate = false;
+    MatrixInstructions matrix_instructions = MatrixInstructions::none;
     /// Kernels work on the process's own memory, and end before their launch returns.
     bool is_in_process = false;
     /// It takes `command::SortWords`.

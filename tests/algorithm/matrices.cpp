@@ -23,7 +23,6 @@ std::vector<T> plain_product(const std::vector<T>& a, const std::vector<T>& b, c
     return c;
 }
 
-/// Both ways of multiplying: by a reduction, and in blocks.
 constexpr std::array thin_and_square{Sides{3, 7, 5}, Sides{70, 70, 70}};
 
 TEST_CASE_TEMPLATE("transpose, at sizes around its tiles", T, float, double) {
@@ -152,7 +151,9 @@ TEST_CASE("matrices that do not fit are a LaunchError that gives their shapes") 
         const auto wide = reshape(x, {3, 4}), tall = reshape(x, {4, 3});
         CHECK_ERROR(LaunchError, "shape {12} is no matrix", transpose(x, x));
         CHECK_ERROR(LaunchError, "the result has the shape {4, 3}, and the output {3, 4}", transpose(wide, wide));
-        CHECK_ERROR(LaunchError, "shape {12} is no matrix", matmul(wide, x, out));
+        CHECK_ERROR(LaunchError, "4 columns against 12 rows", matmul(wide, x, out));
+        CHECK_ERROR(LaunchError, "each needs an axis", matmul(reshape(x.slice(0, 1), Shape{}), x));
+        CHECK_ERROR(LaunchError, "a batch of 2 against one of 3", matmul(reshape(x, {2, 3, 2}), reshape(x, {3, 2, 2})));
         CHECK_ERROR(LaunchError, "4 columns against 3 rows", matmul(wide, wide, out));
         CHECK_ERROR(LaunchError, "the result has the shape {4, 4}, and the output {9}", matmul(tall, wide, out));
         matmul(wide, tall, out);

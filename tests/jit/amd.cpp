@@ -61,6 +61,9 @@ TEST_CASE_TEMPLATE("each core runs in AMD's sizes", T, float, double) {
     fill(x, T{1});
     matmul(reshape(x, {32, 64}), reshape(x, {64, 32}), y.slice(0, 1024));
     CHECK(y.get(1023) == 64);
+    for (const auto& [rows, columns] :
+         {std::pair(128, 64), {64, 64}, {16, 128}, {128, 16}, {1, 64}, {64, 1}, {127, 63}})
+        CHECK(matmul(full({rows, 32}, T{1}, device), full({32, columns}, T{1}, device)).to_vector().back() == 32);
     solve_tridiagonal(0, 4, 0, x.slice(0, 64), y.slice(0, 64));
     CHECK(y.get(63) == T{0.25});
 }

@@ -14,8 +14,9 @@ namespace {
 /// Keeps the PTX of each kind of kernel that it runs.
 class PtxKeeper final : public detail::EvaluatorBackend {
 public:
-    explicit PtxKeeper(unsigned compute_capability)
-        : EvaluatorBackend({}), target_(detail::ptx_target(compute_capability)) {}
+    explicit PtxKeeper(unsigned compute_capability,
+                       detail::MatrixInstructions matrices = detail::MatrixInstructions::none)
+        : EvaluatorBackend({}, detail::Family::nvidia_gpu, matrices), target_(detail::ptx_target(compute_capability)) {}
 
     std::unique_ptr<detail::Program> load(detail::KernelSource kernel, const detail::Code& code) override {
         by_kind[kernel.name.substr(0, kernel.name.find(" ("))] = compile_to_ptx(kernel, target_);
@@ -91,7 +92,7 @@ TEST_CASE("the PTX of each core has its vector loads and its fences") {
     inclusive_scan(reshape(x, {2, 1024}), Axis{1}, y);
     check_last("scan along an axis", {vector_load, vector_store}, {fence});
     matmul(reshape(x, {32, 64}), reshape(x, {64, 32}), y.slice(0, 1024));
-    check_last("matmul", {vector_load, "ld.shared.v4", "st.shared.v4", group_barrier}, {fence});
+    check_last("matmul", {vector_load, "ld.shared.v4", "st.shared.v4", group_barrier}, {"cp.async"});
 
     // In these, neighbouring lanes take neighbouring elements.
     sort(keys);
@@ -104,6 +105,21 @@ TEST_CASE("the PTX of each core has its vector loads and its fences") {
     check_last("transpose", {group_barrier}, {fence});
     solve_tridiagonal(1, 4, 1, x.slice(0, 64), y.slice(0, 64));
     check_last("solve_tridiagonal", {group_barrier}, {fence});
+}
+
+TEST_CASE("matrix products use the instructions that their card has, and `float`s are never rounded") {
+    const auto check = []<class T>(T, PtxKeeper& keeper, Instructions present, Instructions absent) {
+        const auto x = full({128, sizeof(T) == 2 ? 256 : 16}, T(1.0F), Device(keeper));
+        CHECK(float(matmul(transposed(x), x).to_vector().back()) == 128);
+        check_last("matmul", present, absent, keeper);
+    };
+    static auto *const ampere = new PtxKeeper(80, detail::matrix_instructions_of(80)),
+                       *const h100 = new PtxKeeper(90, detail::matrix_instructions_of(90));
+    check(bfloat16{}, *h100, {"sm_90a", "wgmma.mma_async", "cp.async.cg", "fence.proxy.async"}, {});
+    check(half{}, *ampere, {"m16n8k16.row.col.f32.f16.f16.f32", "ldmatrix", "cp.async.cg"}, {"wgmma"});
+    check(0.0, *h100, {"m16n8k8.row.col.f64"}, {"sm_90a"});
+    check(0.0, *ampere, {"m8n8k4.row.col.f64"}, {});
+    check(0.0F, *h100, {"fma.rn.f32", "cp.async.cg"}, {"mma."});
 }
 
 TEST_CASE("PTX converts 16-bit floats with the instructions that its card has") {

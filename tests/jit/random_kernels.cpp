@@ -6,11 +6,6 @@
 namespace kiln::test {
 namespace {
 
-unsigned setting(const char* name, unsigned otherwise) {
-    const char* text = std::getenv(name);
-    return text != nullptr ? static_cast<unsigned>(std::stoul(text)) : otherwise;
-}
-
 /// The shortest start of the kernel that still fails.
 template <class Fails>
 RandomKernel shrunk(RandomKernel kernel, const Fails& fails) {

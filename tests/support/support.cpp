@@ -48,6 +48,11 @@ std::vector<Device> chosen_devices() {
 
 }  // namespace
 
+unsigned setting(const char* name, unsigned otherwise) {
+    const char* text = std::getenv(name);
+    return text != nullptr ? static_cast<unsigned>(std::stoul(text)) : otherwise;
+}
+
 Device portable_gpu() {
     static auto* const backend = new detail::EvaluatorBackend({.subgroup_size = 1}, detail::Family::portable_gpu);
     return Device(*backend);

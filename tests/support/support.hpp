@@ -22,6 +22,9 @@ const std::vector<Device>& test_devices_and_widths();
 /// Makes this thread's next `clBuildProgram` fail, by handing the real driver a list of devices whose length is 0.
 void spoil_next_build();
 
+/// The number in an environment variable.
+unsigned setting(const char* name, unsigned otherwise);
+
 std::string this_line(detail::Location where = detail::here());
 
 inline bool has_driver(Device device) { return device.route() != Route::host && device.route() != Route::evaluator; }

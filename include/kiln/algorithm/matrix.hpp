@@ -1,4 +1,4 @@
-// Matrices: arrays with two axes.
+// Matrices: arrays with two axes, and batches of them.
 #pragma once
 
 #include <kiln/algorithm/cores.hpp>
@@ -14,23 +14,27 @@ void run_transpose(const AlgorithmCall& call, const Shape& shape, const Destinat
 /// Throws a `LaunchError` unless the two can be multiplied.
 Shape shape_of_product(const Shape& a, const Shape& b);
 
-template <std::floating_point T>
 struct Product {
+    /// Its strides have no inner view.
     struct Factor {
-        Shape shape;
-        FunctionRef<Value<T>(const Index&)> element;
+        const MemoryRange& elements;
+        const Strides& strides;
     };
 
+    /// Of both factors.
+    Type type;
     Factor a, b;
-    /// The leaves of the output's element.
-    FunctionRef<std::vector<Operand>(const Value<T>& total, const Index& row, const Index& column)> finish;
+    TypeSignature signature;
+    /// From the total, the batch, the row and the column to the output's element.
+    FunctionRef<Routine()> define_finish;
+    /// Whether that runs none of the user's code.
+    bool is_built_in;
     const Destination& out;
     const Plan& plan;
     Location where;
 };
 
-template <std::floating_point T>
-void run_matmul(const Product<T>& product);
+void run_matmul(const Product& product);
 
 }  // namespace detail
 
@@ -54,37 +58,63 @@ namespace detail {
 template <ArrayLike A, ArrayLike B>
 using ProductElement = ResultOf<std::multiplies<>, ElementOf<A>, ElementOf<B>>;
 
+template <ArrayLike X>
+Shape shape_of_array(const X& x) {
+    if constexpr (BufferOrSpan<X>) return x.size();
+    else return x.shape();
+}
+
+/// Hands `use` the factor as stored `T`s. It is computed first unless it is a view of such.
+template <class T, ArrayLike X>
+void with_factor(const X& x, const Destination& out, const Plan& plan, Location where,
+                 FunctionRef<void(const Product::Factor&)> use) {
+    if constexpr (std::same_as<ElementOf<X>, T> && BufferOrSpan<X>) {
+        use({Storage::of(x), Strides::contiguous(x.size(), x.size())});
+    } else {
+        if constexpr (std::same_as<X, ShapedSpan<T>> || std::same_as<X, ShapedSpan<const T>>)
+            if (!x.strides().inner) return use({x.source().memory_range(), x.strides()});
+        const Shape shape = as_expression(x).shape();
+        const Span<T> stored = scratch<T>(shape.size(), out.device());
+        write_elements<T>(as_expression(x), destination(stored), {.options = plan.options, .queue = plan.queue}, where);
+        use({Storage::of(stored), Strides::contiguous(shape, shape.size())});
+    }
+}
+
 inline constexpr auto multiply_into =
     detail::with_default<3, detail::Unchanged>([]<ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor F>(
                                                    const A& a, const B& b, Out&& out, F f, const Plan& plan = {},
                                                    detail::Location where = detail::here()) -> void {
         using namespace detail;
-        using T = SumOf<ProductElement<A, B>>;
-        static_assert(std::floating_point<T>, "kiln: matmul multiplies floating-point numbers; write cast<float>(a)");
-        const auto finish = [&](const Value<T>& total, const Index& row, const Index& column) {
-            const auto leaves = [](const auto& result) {
-                const auto all = operands_of(Value<ElementOf<Out>>(result, {}));
-                return std::vector<Operand>(all.begin(), all.end());
-            };
-            if constexpr (std::invocable<const F&, const Value<T>&>) return leaves(detail::call(f, total));
-            else return leaves(detail::call(f, total, row, column));
+        using Total = SumOf<ProductElement<A, B>>;
+        static_assert(std::floating_point<Total>,
+                      "kiln: matmul multiplies floating-point numbers; write cast<float>(a)");
+        using T =
+            std::conditional_t<Small<ElementOf<A>> && std::same_as<ElementOf<A>, ElementOf<B>>, ElementOf<A>, Total>;
+        const auto finish = [&](const Value<Total>& total, const Index& batch, const Index& row, const Index& column) {
+            if constexpr (std::invocable<const F&, const Value<Total>&>) return detail::call(f, total);
+            else if constexpr (std::invocable<const F&, const Value<Total>&, const Index&, const Index&>)
+                return detail::call(f, total, row, column);
+            else return detail::call(f, total, batch, row, column);
         };
-        const auto elements = [](const auto& x) {
-            return [&x](const Index& index) { return Value<T>(element_of(x, index), {}); };
+        const auto define_finish = [&] {
+            return define_functor<ElementOf<Out>, Total, std::int64_t, std::int64_t, std::int64_t>(finish);
         };
-        const Shape left = as_expression(a).shape(), right = as_expression(b).shape();
-        run_matmul<T>({{left, elements(a)},
-                       {right, elements(b)},
-                       finish,
-                       destination_for("matmul", out, shape_of_product(left, right)),
-                       plan,
-                       where});
+        const Destination result = at_line(where, [&] {
+            return destination_for("matmul", out, shape_of_product(shape_of_array(a), shape_of_array(b)));
+        });
+        with_factor<T>(a, result, plan, where, [&](const Product::Factor& left) {
+            with_factor<T>(b, result, plan, where, [&](const Product::Factor& right) {
+                run_matmul({number_type<T>(), left, right, type_signature<T, F, ElementOf<Out>>(), define_finish,
+                            std::same_as<F, Unchanged>, result, plan, where});
+            });
+        });
     });
 
 }  // namespace detail
 
-/// The matrix product. `matmul(a, b, out[, f])` gives `out` each `f(total)`, or `f(total, row, column)`. `matmul(a, b)`
-/// returns a new array.
+/// The matrix product. `matmul(a, b, out[, f])` gives `out` each `f(total)`, `f(total, row, column)` or
+/// `f(total, batch, row, column)`. `matmul(a, b)` returns a new array. Leading axes are a batch, and a factor may be a
+/// vector.
 inline constexpr auto matmul = detail::overloads(
     detail::multiply_into,
     []<ArrayLike A, ArrayLike B>(const A& a, const B& b, const Plan& plan = {},

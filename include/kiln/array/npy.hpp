@@ -13,12 +13,6 @@ concept NpyElement = ScalarType<T> || std::same_as<T, half> || std::same_as<T, b
 
 namespace detail {
 
-template <NpyElement T>
-constexpr Type number_type() {
-    if constexpr (ScalarType<T>) return type_of<T>;
-    else return std::same_as<T, half> ? Type::f16 : Type::bf16;
-}
-
 struct LoadedArray {
     MemoryRange elements;
     Strides strides;

@@ -79,7 +79,8 @@
     X(parameter, 0)         /* Register number `data` of those passed to this call. */ \
     X(call, 1)              /* Runs function `a` on the `data` registers passed before it. `result`s follow. */ \
     X(pass, 1)              /* A copy of `a`, for the node that follows a row of these. */ \
-    X(result, 0)            /* Written by the node that precedes a row of these. */
+    X(result, 0)            /* Written by the node that precedes a row of these. */ \
+    X(matrix, 0)            /* The `MatrixInstruction` in `data`, between its `pass`es and its `result`s. */
 // clang-format on
 
 namespace kiln::detail {

@@ -13,7 +13,7 @@
 namespace kiln::detail {
 
 std::size_t dynamic_shared_bytes(const Needs& needs) {
-    return needs.shared_bytes > max_static_shared_bytes ? needs.shared_bytes : 0;
+    return needs.shared_bytes > max_static_shared_bytes || needs.squads ? needs.shared_bytes : 0;
 }
 
 std::string with_dynamic_shared_arguments(std::string ptx, std::span<const Type> arguments) {
@@ -63,6 +63,11 @@ std::string with_target(std::string ptx, unsigned compute_capability) {
     return ptx;
 }
 
+std::string for_hopper_alone(std::string ptx) {
+    boost::replace_first(ptx, ".version 7.8\n.target sm_90", ".version 8.0\n.target sm_90a");
+    return ptx;
+}
+
 std::string as_link_of_chain(std::string ptx, bool overlaps) {
     const std::size_t end_of_parameters = ptx.find(')', ptx.find(".entry "));
     constexpr const char* start = R"(
@@ -88,7 +93,7 @@ std::string as_link_of_chain(std::string ptx, bool overlaps) {
     // The assembler would take such a load for one of a constant, and move it above the wait.
     if (overlaps) boost::replace_all(ptx, "ld.global.nc", "ld.global");
     // Earlier versions allow only the 4 KB of parameters that the kernel may have had already.
-    return llvm::Regex("\\.version [67]\\.[0-9]").sub(".version 8.1", ptx);
+    return llvm::Regex("\\.version ([67]\\.[0-9]|8\\.0)").sub(".version 8.1", ptx);
 }
 
 }  // namespace kiln::detail

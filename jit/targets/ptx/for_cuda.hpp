@@ -18,6 +18,9 @@ std::string with_dynamic_shared_arguments(std::string ptx, std::span<const Type>
 /// With the newest target that is known and that a card of this compute capability runs. LLVM may know none so new.
 std::string with_target(std::string ptx, unsigned compute_capability);
 
+/// With the target that has the instructions of squads, which no later card runs.
+std::string for_hopper_alone(std::string ptx);
+
 /// The kernel as a link of a chain. With `overlaps`, for compute capability 9.0 or later, it may be started before the
 /// kernel before it has ended. It gets a last parameter: 0, or the address of a `std::int64_t`, and it does nothing
 /// unless that is positive. 1 is added to the address if the kernel before it writes there.

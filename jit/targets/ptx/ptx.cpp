@@ -8,6 +8,7 @@
 #include "jit/targets/ptx/late_passes.hpp"
 #include "jit/targets/ptx/libclc.hpp"
 #include "jit/targets/ptx/math.hpp"
+#include "jit/targets/ptx/matrix.hpp"
 
 #include <fmt/core.h>
 #include <llvm/IR/InlineAsm.h>
@@ -30,8 +31,8 @@ const char* scope_name(Scope scope) { return scope == Scope::device ? "gpu" : "c
 
 class PtxLowering final : public OpenClLowering {
 public:
-    PtxLowering(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi)
-        : OpenClLowering(module, kernel, abi, warp_size), needs_(kernel.needs),
+    PtxLowering(llvm::Module& module, const KernelSource& kernel, const OpenClAbi& abi, unsigned architecture)
+        : OpenClLowering(module, kernel, abi, warp_size), needs_(kernel.needs), architecture_(architecture),
           shares_math_(has_too_much_math_to_inline(kernel.tree)), is_strict_(kernel.options.math == Math::strict) {}
 
     bool cuts_long_kernels() const override { return false; }
@@ -44,7 +45,7 @@ public:
                                            llvm::GlobalValue::ExternalLinkage, nullptr, dynamic_shared_name, nullptr,
                                            llvm::GlobalValue::NotThreadLocal,
                                            Emitter::opencl_space(Type::shared_pointer));
-            all->setAlignment(llvm::Align(array_alignment));
+            all->setAlignment(llvm::Align(needs_.squads ? band_alignment : array_alignment));
         }
         return emit().advance(all, emit().getInt64(needs_.shared_arrays[number].offset), 1);
     }
@@ -95,6 +96,10 @@ public:
         if (from == Type::f16) return conversion("cvt.f32.f16", "=f,h", to, value);
         return emit().CreateBitCast(emit().CreateShl(emit().CreateZExt(value, emit().getInt32Ty()), 16),
                                     emit().getFloatTy());
+    }
+
+    std::vector<Value*> matrix(const MatrixInstruction& instruction, llvm::ArrayRef<Value*> operands) override {
+        return emit_ptx_matrix(emit(), instruction, operands, architecture_);
     }
 
     void barrier() override { emit_nvptx_barrier(emit()); }
@@ -174,6 +179,7 @@ private:
     }
 
     const Needs& needs_;
+    unsigned architecture_;
     bool shares_math_, is_strict_;
 };
 
@@ -220,6 +226,12 @@ void declare_as_kernel(llvm::Function& function, const KernelSource& kernel) {
 
 }  // namespace
 
+MatrixInstructions matrix_instructions_of(unsigned compute_capability) {
+    constexpr unsigned hopper = 90;
+    if (compute_capability == hopper) return MatrixInstructions::by_squads;
+    return compute_capability >= ampere ? MatrixInstructions::by_subgroups : MatrixInstructions::none;
+}
+
 std::string compile_to_ptx(KernelSource kernel, const Target& target) {
     const OpenClAbi abi(kernel, target.convention);
     const Dump dump("ptx");
@@ -231,7 +243,7 @@ std::string compile_to_ptx(KernelSource kernel, const Target& target) {
     module.setTargetTriple(TargetTriple(triple));
     module.setDataLayout(machine->createDataLayout());
 
-    llvm::Function& function = PtxLowering(module, kernel, abi).lower_kernel();
+    llvm::Function& function = PtxLowering(module, kernel, abi, target.architecture).lower_kernel();
     declare_as_kernel(function, kernel);
     verify(module);
     write_ir(dump, ".ll", module);
@@ -241,6 +253,7 @@ std::string compile_to_ptx(KernelSource kernel, const Target& target) {
     write_ir(dump, ".optimized.ll", module);
     std::string ptx = generate_code(module, *machine, Output::assembly, std::make_unique<PtxPasses>(function));
     ptx = with_target(std::move(ptx), target.architecture);
+    if (kernel.needs.squads) ptx = for_hopper_alone(std::move(ptx));
     dump.write(".ptx", ptx);
     return ptx;
 }

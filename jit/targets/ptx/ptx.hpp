@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jit/targets/target.hpp"
+#include "jit/tree/matrix_instruction.hpp"
 
 namespace kiln::detail {
 
@@ -23,5 +24,7 @@ constexpr Target ptx_target(unsigned compute_capability = oldest_compute_capabil
 }
 
 std::string compile_to_ptx(KernelSource kernel, const Target& target);
+
+MatrixInstructions matrix_instructions_of(unsigned compute_capability);
 
 }  // namespace kiln::detail

@@ -9,7 +9,8 @@
 
 namespace kiln::detail {
 
-/// A core would run the functor of some elements twice, and that writes to a buffer. Nothing has been launched.
+/// A core would run the functor of some elements twice, and that writes to a buffer; or a functor writes to
+/// what the core reads in place. Nothing has been launched.
 class ElementsHaveEffects : public std::logic_error {
 public:
     explicit ElementsHaveEffects(Device on) : logic_error("kiln: a functor that writes would run twice."), device(on) {}
@@ -41,8 +42,7 @@ void merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routin
            const Destination& out);
 void sort(const Sorting& sorting);
 void transpose(const AlgorithmCall& call, const Shape& shape, const Destination& out);
-template <std::floating_point T>
-void matmul(const Product<T>& product);
+void matmul(const Product& product);
 template <std::floating_point T>
 void solve_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destination& out);
 

@@ -282,6 +282,10 @@ void FusedCall::find_code(const KernelKey& key, FunctionRef<void()> body) {
     expect_sound_trace(builder, *entry_, [&] { trace_functors(); });
     for (std::size_t k = 0; rereads_ && k < functors_.element_arguments; ++k)
         if (builder.arguments[k].memory && entry_->written_arguments()[k]) throw ElementsHaveEffects(device());
+    for (const MemoryRange* input : read_in_place_)
+        for (std::size_t k = 0; k < builder.user_code.end_of_arguments; ++k)
+            if (entry_->written_arguments()[k] && overlap(builder.arguments[k], *input))
+                throw ElementsHaveEffects(device());
 }
 
 void FusedCall::launch(const Grid& grid) {

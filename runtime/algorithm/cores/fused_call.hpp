@@ -93,6 +93,9 @@ public:
     void set_run_length(const Tiling& tiling, std::size_t length, RunLength kind);
     /// For a core that computes some elements twice. `launch` then throws `ElementsHaveEffects` if that could show.
     void rereads_elements() { rereads_ = true; }
+    /// For a core that reads these itself, until its launch. That throws `ElementsHaveEffects` if a functor writes
+    /// there.
+    void reads_in_place(std::span<const MemoryRange* const> inputs) { read_in_place_ = inputs; }
     /// The operation that the accumulation's operator consists of, if it is one that commutes.
     std::optional<Op> sole_operation() const;
 
@@ -156,6 +159,7 @@ private:
     TracedCall traced_;
     std::size_t functor_nodes_ = 0;
     bool rereads_ = false;
+    std::span<const MemoryRange* const> read_in_place_;
     Backend* backend_ = nullptr;
     const Capabilities* capabilities_ = nullptr;
     std::shared_ptr<CacheEntry> entry_;

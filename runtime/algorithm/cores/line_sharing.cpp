@@ -103,8 +103,9 @@ private:
                                 line_bytes <= longest_gathered && has_one_column_ && written_bytes_ <= widest_gathered;
         // More parts give idle cores work, and make fewer accesses to each sector. But each repeats what is computed
         // once for a line, which is felt beside fewer than seven elements, and the sooner the narrower those are.
-        const std::size_t neighbours =
-            may_gather && written_bytes_ < sizeof(float) ? 1 : std::max(4 * written_bytes_, sector / written_bytes_);
+        const std::size_t neighbours = may_gather && written_bytes_ < sizeof(float)
+                                           ? 1
+                                           : std::max(4 * written_bytes_, 2 * sector / written_bytes_);
         const auto gains_from_more = [&] {
             return lines_.count() * parts < std::size_t{device_.compute_units} * policy_.holding_group ||
                    (are_neighbours_ && parts * pack_ < neighbours);

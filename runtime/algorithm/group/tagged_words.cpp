@@ -45,6 +45,11 @@ TaggedWords::Word TaggedWords::peek(const Place& place, Order order) {
     return {cast<std::uint32_t>(both), both >> payload_bits};
 }
 
+Value<std::uint32_t> TaggedWords::count_up(const Place& place) const {
+    atomic_max(*place, 2U * epoch << payload_bits);
+    return cast<std::uint32_t>(atomic_add(*place, 1, Order::acquire_release));
+}
+
 void TaggedWords::wait_for(const Place& place) const {
     Value<bool> has_arrived = false;
     while_([&] { return !has_arrived; }, [&] { has_arrived = is_there(peek(place, Order::acquire)); });

@@ -41,6 +41,8 @@ struct TaggedWords {
     static Word peek(const Place& place, Order order = Order::relaxed);
     Value<bool> is_there(const Word& word) const { return word.tag >= 2U * epoch; }
     Value<bool> is_complete(const Word& word) const { return word.tag > 2U * epoch; }
+    /// Adds 1 to a payload that is 0 at first, and returns what it was. It acquires and releases.
+    Value<std::uint32_t> count_up(const Place& place) const;
     /// Until it is there. If it was published by a release, this acquires it.
     void wait_for(const Place& place) const;
 

@@ -161,6 +161,7 @@ struct Policy {
         bool is_unrolled = false;
     } transpose = {};
 
+    /// products.hpp has the sizes.
     enum class Matmul : std::uint8_t { strips_in_cache, tiles_in_shared_memory } matmul = Matmul::strips_in_cache;
     enum class Tridiagonal : std::uint8_t { elimination, cyclic_reduction } tridiagonal = Tridiagonal::elimination;
 };

@@ -1,4 +1,5 @@
 // Finds the GPUs of NVIDIA's driver.
+#include "jit/environment.hpp"
 #include "jit/targets/ptx/ptx.hpp"
 #include "runtime/core/devices.hpp"
 #include "runtime/core/floating_point.hpp"
@@ -15,7 +16,8 @@ void add_device(int ordinal, int version, Survey& survey, std::vector<std::uniqu
     const auto ask = [&](DeviceAttribute question) { return obtain<unsigned>(cuDeviceGetAttribute, question, handle); };
     std::array<char, 256> name{};
     cuDeviceGetName(name.data(), name.size() - 1, handle);
-    const unsigned architecture = 10 * ask(DeviceAttribute::major) + ask(DeviceAttribute::minor);
+    const unsigned own = 10 * ask(DeviceAttribute::major) + ask(DeviceAttribute::minor),
+                   architecture = std::min(own, number_in_variable("KILN_CUDA_ARCHITECTURE", own, "tenths"));
     if (architecture < oldest_compute_capability) {
         survey.obstacles.push_back(
             fmt::format("The route cuda cannot use \"{}\": its compute capability is {}.{}, and 7.0 is needed.",
@@ -40,6 +42,7 @@ void add_device(int ordinal, int version, Survey& survey, std::vector<std::uniqu
                      .memory_bytes = memory_bytes,
                      .has_floating_atomics = true,
                      .groups_can_cooperate = true,
+                     .matrix_instructions = matrix_instructions_of(architecture),
                      .runs_graphs = true,
                      .roomy_shared_bytes = max_static_shared_bytes},
         CudaBackend::Card{.handle = handle,

@@ -43,15 +43,16 @@ private:
 
 }  // namespace
 
-EvaluatorBackend::EvaluatorBackend(EvaluatorOptions chosen, Family family)
+EvaluatorBackend::EvaluatorBackend(EvaluatorOptions chosen, Family family, MatrixInstructions matrices)
     : InProcessBackend({.route = Route::evaluator,
                         .name = fmt::format("subgroups of {}, seed {}", chosen.subgroup_size, chosen.seed),
                         .family = family},
-                       {.compute_units = 128,
+                       {.compute_units = matrices == MatrixInstructions::none ? 128U : 2U,
                         .subgroup_size = chosen.subgroup_size,
-                        .max_shared_bytes = std::size_t{48} << 10,
+                        .max_shared_bytes = std::size_t{matrices == MatrixInstructions::none ? 48U : 227U} << 10,
                         .has_floating_atomics = family == Family::nvidia_gpu,
-                        .groups_can_cooperate = family == Family::nvidia_gpu || family == Family::simd_cpu}),
+                        .groups_can_cooperate = family == Family::nvidia_gpu || family == Family::simd_cpu,
+                        .matrix_instructions = matrices}),
       options(chosen) {}
 
 std::unique_ptr<Program> EvaluatorBackend::load(KernelSource kernel, const Code& /*code*/) {

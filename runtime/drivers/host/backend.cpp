@@ -7,6 +7,7 @@
 
 #include <boost/algorithm/string/trim.hpp>
 #include <boost/align/aligned_allocator.hpp>
+#include <boost/align/aligned_delete.hpp>
 #include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
 #include <oneapi/tbb/blocked_range.h>
@@ -91,11 +92,11 @@ private:
         const std::size_t bytes = code_.frame_bytes + call.shared_bytes;
         // The heap would take longer than a small launch.
         constexpr std::size_t most_on_stack = std::size_t{48} << 10;
-        std::vector<std::byte, boost::alignment::aligned_allocator<std::byte, two_cache_lines>> on_heap;
-        if (bytes > most_on_stack) on_heap.resize(bytes);
-        auto* const scratch =
-            on_heap.empty() ? static_cast<std::byte*>(__builtin_alloca_with_align(bytes, two_cache_lines * CHAR_BIT))
-                            : on_heap.data();
+        const std::unique_ptr<std::byte, boost::alignment::aligned_delete> on_heap(
+            bytes > most_on_stack ? boost::alignment::aligned_allocator<std::byte, two_cache_lines>().allocate(bytes)
+                                  : nullptr);
+        auto* const scratch = static_cast<std::byte*>(
+            on_heap ? on_heap.get() : __builtin_alloca_with_align(bytes, two_cache_lines * CHAR_BIT));
         while (begin < end) {
             const std::uint64_t row = begin / call.groups[0], x = begin % call.groups[0];
             const std::uint64_t count = std::min(end - begin, call.groups[0] - x);

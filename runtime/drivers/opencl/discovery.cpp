@@ -64,9 +64,7 @@ public:
         const auto add_portable = [&](Route route, const Target& target) {
             add(route, capabilities_with(target), target);
         };
-        // Bundles of this route serve later cards too.
-        constexpr unsigned ampere = 80;
-        if (takes_ptx()) add(Route::ptx, capabilities_with_ptx(), ptx_target(std::min(compute_capability(), ampere)));
+        if (takes_ptx()) add(Route::ptx, capabilities_with_ptx(), ptx_target(architecture_for_ptx()));
         else if (takes_spirv()) add_portable(Route::spirv, spirv_target());
         if (takes_source()) add_portable(Route::source, source_target());
         return backends;
@@ -220,11 +218,18 @@ private:
         return has_extension("cl_khr_fp64") ? ExactDivision::through_double : ExactDivision::impossible;
     }
 
+    // Bundles of this route serve later cards too.
+    unsigned architecture_for_ptx() const {
+        constexpr unsigned ampere = 80;
+        return std::min(compute_capability(), ampere);
+    }
+
     // What PTX can do does not depend on what the driver offers to OpenCL C.
     Capabilities capabilities_with_ptx() const {
         Capabilities device = capabilities_with(ptx_target());
         device.has_doubles = device.has_wide_atomics = device.has_strict_math = true;
         device.has_floating_atomics = device.groups_can_cooperate = true;
+        device.matrix_instructions = matrix_instructions_of(architecture_for_ptx());
         // It reports a quarter of its memory as the largest buffer, but allocates more.
         device.max_buffer_bytes = device.memory_bytes;
         return device;

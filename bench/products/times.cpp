@@ -1,0 +1,96 @@
+// For each line "TYPE BATCH ROWS DEPTH COLUMNS A_IS_TRANSPOSED B_IS_TRANSPOSED" it prints the seconds of kiln's product
+// and of the peer's. sweep.py draws the lines.
+#include "peer.hpp"
+
+#include <kiln/cuda.hpp>
+#include <kiln/kiln.hpp>
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <iostream>
+#include <map>
+#include <sstream>
+#include <thread>
+
+namespace {
+
+using namespace kiln;
+using bench::Multiplication;
+
+double seconds_of(const std::function<void()>& call, int calls, Device device) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int k = 0; k < calls; ++k) call();
+    device.wait();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
+}
+
+/// The medians of rounds of calls that follow each other without a wait. On a GPU the two take turns, since its clock
+/// falls under load. On a CPU each side's idle threads spin for a while, and would take the other's cores.
+std::array<double, 2> median_seconds(const std::array<std::function<void()>, 2>& sides, Device device) {
+    constexpr std::size_t rounds = 7;
+    constexpr double round_seconds = 2e-3;
+    std::array<std::array<double, rounds>, 2> all{};
+    std::array<int, 2> calls{};
+    for (std::size_t k = 0; k < 2 * rounds; ++k) {
+        const std::size_t side = device.is_gpu() ? k % 2 : k / rounds, round = device.is_gpu() ? k / 2 : k % rounds;
+        if (round == 0) {
+            if (!device.is_gpu()) std::this_thread::sleep_for(std::chrono::milliseconds(40));
+            seconds_of(sides[side], 2, device);
+            calls[side] = static_cast<int>(std::ceil(round_seconds / seconds_of(sides[side], 8, device)));
+        }
+        all[side][round] = seconds_of(sides[side], calls[side], device);
+    }
+    for (auto& each : all) std::ranges::sort(each);
+    return {all[0][rounds / 2], all[1][rounds / 2]};
+}
+
+template <class T>
+void race(const Multiplication& what) {
+    const Device device = find_device(bench::peers_route());
+    // Random bits matter: a GPU that multiplies zeros draws less power, and runs faster.
+    const auto factor = [&](std::size_t rows, std::size_t columns, std::uint64_t seed) {
+        return Buffer<T>(cast<T>(uniform<float>(what.batch * rows * columns, seed) * 2 - 1), device);
+    };
+    Buffer<T> a = factor(what.rows, what.depth, 1), b = factor(what.depth, what.columns, 2);
+    Buffer<T> own(what.batch * what.rows * what.columns, device), theirs(own.size(), device);
+    const auto shaped = [&](Buffer<T>& elements, std::size_t rows, std::size_t columns,
+                            bool is_transposed) -> ShapedSpan<T> {
+        if (is_transposed) std::swap(rows, columns);
+        if (what.batch == 1)
+            return transposed(reshape(elements, {rows, columns}), {is_transposed ? 1U : 0U, is_transposed ? 0U : 1U});
+        return transposed(reshape(elements, {what.batch, rows, columns}),
+                          {0, is_transposed ? 2U : 1U, is_transposed ? 1U : 2U});
+    };
+    const ShapedSpan<T> left = shaped(a, what.rows, what.depth, what.is_a_transposed),
+                        right = shaped(b, what.depth, what.columns, what.is_b_transposed);
+    const auto address = [&](Buffer<T>& elements) {
+        return device.is_gpu() ? cu::native(elements) : map_to_host(elements).data();
+    };
+    const auto peer = bench::peers_call(what, address(a), address(b), address(theirs),
+                                        device.is_gpu() ? cu::native(device.queue()) : nullptr);
+    const auto [seconds, peers_seconds] = median_seconds({[&] { matmul(left, right, own); }, peer}, device);
+    const double error =
+        max(abs(cast<double>(own) - cast<double>(theirs))) / std::sqrt(static_cast<double>(what.depth));
+    if (!(error < (sizeof(T) == 2 ? 3e-2 : 1e-4)))
+        throw std::runtime_error(fmt::format("The two products differ by {}.", error));
+    fmt::print("{} {}\n", seconds, peers_seconds);
+    std::fflush(stdout);
+}
+
+}  // namespace
+
+int main() try {
+    const std::map<std::string, void (*)(const Multiplication&)> races{
+        {"float", race<float>}, {"double", race<double>}, {"half", race<half>}, {"bfloat16", race<bfloat16>}};
+    for (std::string line; std::getline(std::cin, line);) {
+        std::istringstream words(line);
+        Multiplication what;
+        words >> what.type >> what.batch >> what.rows >> what.depth >> what.columns >> what.is_a_transposed >>
+            what.is_b_transposed;
+        races.at(what.type)(what);
+    }
+} catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+}

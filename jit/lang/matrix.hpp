@@ -1,0 +1,11 @@
+#pragma once
+
+#include "jit/tree/matrix_instruction.hpp"
+
+namespace kiln::detail {
+
+/// Sets the instruction's counts itself.
+std::vector<Operand> record_matrix(MatrixInstruction instruction, std::span<const Operand> operands = {},
+                                   std::size_t results = 0, Type result_type = Type::none);
+
+}  // namespace kiln::detail

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "jit/lower/emitter.hpp"
+#include "jit/tree/matrix_instruction.hpp"
+
+namespace kiln::detail {
+
+std::vector<llvm::Value*> emit_ptx_matrix(Emitter& emit, const MatrixInstruction& instruction,
+                                          llvm::ArrayRef<llvm::Value*> operands, unsigned compute_capability);
+
+}  // namespace kiln::detail

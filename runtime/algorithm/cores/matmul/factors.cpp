@@ -1,0 +1,190 @@
+#include "runtime/algorithm/cores/matmul/factors.hpp"
+
+#include "runtime/algorithm/cores/fused_call.hpp"
+
+#include <kiln/runtime/kernel.hpp>
+
+namespace kiln::detail {
+namespace {
+
+constexpr std::int64_t pack_bytes = 16;
+
+std::int64_t signed_(std::size_t number) { return static_cast<std::int64_t>(number); }
+
+Factors::Factor as_lines(const Product::Factor& factor, bool is_first) {
+    const Strides& strides = factor.strides;
+    const std::size_t rank = strides.shape.rank();
+    if (rank == 1) return {factor.elements.borrowed(), 1, strides.offset, 0, strides.steps[0]};
+    const std::size_t line_axis = is_first ? rank - 2 : rank - 1, depth_axis = is_first ? rank - 1 : rank - 2;
+    return {factor.elements.borrowed(), strides.shape[line_axis], strides.offset, strides.steps[line_axis],
+            strides.steps[depth_axis]};
+}
+
+/// Axes count from the batch's last.
+std::int64_t batch_step(const Strides& strides, std::size_t axis) {
+    const std::size_t rank = strides.shape.rank();
+    return axis + 2 < rank && strides.shape[rank - 3 - axis] != 1 ? strides.steps[rank - 3 - axis] : 0;
+}
+
+std::size_t batch_length(const Strides& strides, std::size_t axis) {
+    return axis + 2 < strides.shape.rank() ? strides.shape[strides.shape.rank() - 3 - axis] : 1;
+}
+
+}  // namespace
+
+// Of two equal steps one belongs to an axis of length 1. Such a matrix is taken as its neighbours in size are.
+bool Factors::Factor::runs_along_depth() const {
+    if (line_step == 0 || depth_step == 0) return depth_step != 0;
+    return std::abs(depth_step) != std::abs(line_step) ? std::abs(depth_step) < std::abs(line_step) : is_depth_last;
+}
+
+bool Factors::Factor::is_dense() const { return (runs_along_depth() ? depth_step : line_step) == 1; }
+
+Factors::Factors(const Product& product)
+    : type(product.type), a(as_lines(product.a, true)), b(as_lines(product.b, false)),
+      depth(product.a.strides.shape[product.a.strides.shape.rank() - 1]), rows(a.lines), columns(b.lines),
+      has_batch_axes(std::max(product.a.strides.shape.rank(), product.b.strides.shape.rank()) > 2) {
+    a.is_depth_last = true;
+    if (has_batch_axes) join_batch_axes(product);
+    if (b.lines == 1 && a.lines != 1) std::swap(a, b);
+    for (Factor* factor : {&a, &b})
+        if (factor->lines == 1) factor->line_step = 0;
+}
+
+void Factors::join_batch_axes(const Product& product) {
+    std::size_t count = 0;
+    for (std::size_t axis = 0; axis < batch_axes; ++axis) {
+        const std::size_t length =
+            std::max(batch_length(product.a.strides, axis), batch_length(product.b.strides, axis));
+        const std::int64_t a_step = batch_step(product.a.strides, axis), b_step = batch_step(product.b.strides, axis);
+        if (length == 1) continue;
+        // Matrices that follow each other and meet one second factor are one tall matrix.
+        if (count == 0 && b_step == 0 && (a.lines == 1 || a_step == signed_(a.lines) * a.line_step)) {
+            if (a.lines == 1) a.line_step = a_step;
+            a.lines *= length;
+            continue;
+        }
+        batch *= length;
+        if (count > 0 && a_step == a.batch_steps[count - 1] * batch_lengths[count - 1] &&
+            b_step == b.batch_steps[count - 1] * batch_lengths[count - 1]) {
+            batch_lengths[count - 1] *= signed_(length);
+            continue;
+        }
+        a.batch_steps[count] = a_step;
+        b.batch_steps[count] = b_step;
+        batch_lengths[count++] = signed_(length);
+    }
+}
+
+bool Factors::takes_packs(const Factor& factor) const {
+    const bool is_along = factor.runs_along_depth();
+    std::int64_t numbers = is_along ? factor.line_step : factor.depth_step;
+    if (!factor.is_padded) numbers |= signed_(is_along ? depth : factor.lines);
+    for (const std::int64_t step : factor.batch_steps) numbers |= step;
+    MemoryRange first = factor.elements.borrowed();
+    first.bits += static_cast<std::uint64_t>(factor.offset) * size_of(type);
+    return factor.is_dense() && (numbers * signed_(size_of(type)) & (pack_bytes - 1)) == 0 &&
+           is_aligned(first, pack_bytes);
+}
+
+ProductSize Factors::size() const {
+    const auto described = [&](const Factor& factor) {
+        return ProductSize::Factor{factor.runs_along_depth(), takes_packs(factor)};
+    };
+    return {
+        type,    batch,        a.lines,      depth,
+        b.lines, described(a), described(b), batch_lengths[1] == 1 && depth != 0 && type != Type::f64 && b.lines > 1};
+}
+
+// Where it turns the factor, 32 neighbours read four rows of eight elements at a time, and write eight rows of four
+// packs.
+template <class Word>
+void Factors::copy_in_packs(Factor& factor, bool turns, Device device, const Product& product) const {
+    constexpr std::size_t pack = pack_bytes / sizeof(Word);
+    const bool is_along = factor.runs_along_depth() != turns;
+    std::int64_t &near_step = is_along ? factor.depth_step : factor.line_step,
+                 &far_step = is_along ? factor.line_step : factor.depth_step, &batch_step = factor.batch_steps[0];
+    const std::size_t width = is_along ? depth : factor.lines, height = is_along ? factor.lines : depth,
+                      pitch = round_up(width, 8 * pack), matrices = batch_step == 0 ? 1 : batch;
+    const MemoryRange copied = allocate_scratch(device, matrices * height * pitch, sizeof(Word));
+    const auto copy_piece = [&](const Index& x, const Index& y, const Index& z) {
+        const Index near = as_argument(near_step), far = as_argument(far_step), end = as_index(width),
+                    all_rows = as_index(height), to_pitch = as_index(pitch);
+        const GlobalPointer<Word> from = FusedCall::pointer_to<Word>(factor.elements) +
+                                         (as_argument(factor.offset) + z * as_argument(batch_step)),
+                                  to = FusedCall::pointer_to<Word>(copied);
+        const ConstantLiterals constants;
+        const Index row = turns ? Index((x >> 5) * 8 + (x & 7)) : y,
+                    first = (turns ? Index(y * 8 + ((x >> 3) & 3)) : x) * signed_(pack);
+        if_(row < all_rows, [&] {
+            std::array<std::array<Value<Word>, pack>, 2> packs;
+            const std::size_t count = turns ? 2 : 1;
+            for (std::size_t k = 0; k < count * pack; ++k) {
+                const Index column = first + signed_(k / pack * 4 * pack + k % pack);
+                if_(column < end, [&] { packs[k / pack][k % pack] = from[row * far + column * near]; });
+            }
+            for (std::size_t k = 0; k < count; ++k)
+                store_pack(to + ((z * all_rows + row) * to_pitch + first + signed_(k * 4 * pack)), packs[k]);
+        });
+    };
+    parallel_for(turns ? Range{4 * round_up(height, 8), pitch / (8 * pack), matrices}
+                       : Range{divide_up(width, pack), height, matrices},
+                 copy_piece, product.plan.options, product.where);
+    factor.elements = copied;
+    factor.offset = 0;
+    factor.is_padded = true;
+    near_step = 1;
+    far_step = signed_(pitch);
+    if (batch_step != 0) batch_step = signed_(height * pitch);
+}
+
+void Factors::copy_for_tiles(Device device, const Product& product) {
+    const ProductSize before = size();
+    for (const auto& [factor, described] : {std::pair(&a, before.a), std::pair(&b, before.b)}) {
+        if (before.is_ideal(described)) continue;
+        if (type == Type::f32) copy_in_packs<std::uint32_t>(*factor, described.runs_along_depth, device, product);
+        else copy_in_packs<std::uint16_t>(*factor, false, device, product);
+    }
+}
+
+std::size_t Factors::blocks_of(const ProductPlan& plan) const {
+    return batch * divide_up(a.lines, plan.block_rows) * divide_up(b.lines, plan.block_columns);
+}
+
+TracedProduct Factors::traced(const ProductPlan& plan) const {
+    const auto each_of = [&](const PerBatchAxis& numbers) {
+        std::vector<Index> all;
+        const std::size_t count = !has_batch_axes ? 0 : batch_lengths[1] == 1 ? 1 : batch_axes;
+        all.reserve(count);
+        for (std::size_t axis = 0; axis < count; ++axis) all.push_back(as_argument(numbers[axis]));
+        return all;
+    };
+    const auto traced_factor = [&](const Factor& factor) {
+        return TracedFactor{
+            type,
+            FusedCall::pointer_to(factor.elements, layout_of_number(is_small_float(type) ? Type::u16 : type)),
+            as_argument(factor.offset),
+            as_argument(factor.line_step),
+            as_argument(factor.depth_step),
+            each_of(factor.batch_steps),
+            factor.runs_along_depth(),
+            factor.is_dense()};
+    };
+    constexpr std::size_t longest_plain_sum = 16384;
+    return {.a = traced_factor(a),
+            .b = traced_factor(b),
+            .batch_lengths = each_of(batch_lengths),
+            .rows = as_index(a.lines),
+            .columns = as_index(b.lines),
+            .depth = as_index(depth),
+            .block_rows = as_index(plan.block_rows),
+            .block_columns = as_index(plan.block_columns),
+            .split_depth = as_index(plan.split_depth),
+            .blocks_down = as_index(divide_up(a.lines, plan.block_rows)),
+            .blocks_across = as_index(divide_up(b.lines, plan.block_columns)),
+            .splits = as_index(plan.splits_of(depth)),
+            .part_count = as_index(blocks_of(plan) * plan.splits_of(depth)),
+            .is_long = type != Type::f64 && depth > longest_plain_sum};
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,130 @@
+// Products that read each element once: of a matrix and a vector on a GPU, and the sums of partial totals.
+#include "jit/tree/builder.hpp"
+#include "runtime/algorithm/cores/matmul/kernels.hpp"
+
+#include <kiln/lang/group.hpp>
+
+namespace kiln::detail {
+namespace {
+
+/// Part 0 gets the sums over all `parts`, whose work-items lie `apart`.
+template <class T>
+void add_parts(Numbers<T>& totals, unsigned group_size, const Value<int>& part, const Value<int>& parts,
+               const Value<int>& apart) {
+    const SharedPointer<T> own = shared<T>(totals.size() * group_size) + local_id();
+    Value<int> half = parts >> 1;
+    while_([&] { return half > 0; },
+           [&] {
+               if_((part >= half) & (part < 2 * half), [&] {
+                   for (std::size_t k = 0; k < totals.size(); ++k) own[k * group_size] = totals[k];
+               });
+               barrier();
+               if_(part < half, [&] {
+                   for (std::size_t k = 0; k < totals.size(); ++k)
+                       totals[k] += own[half * apart + static_cast<int>(k * group_size)];
+               });
+               half >>= 1;
+           });
+}
+
+template <class T>
+class LinesProduct {
+public:
+    explicit LinesProduct(const LinesProductKernel& kernel)
+        : kernel_(kernel), vector_(kernel.product.a), matrix_(kernel.product.b),
+          block_(kernel.product.part(group_id())),
+          pack_(kernel.takes_packs ? 16 / static_cast<unsigned>(matrix_.elements.element_type().size) : 1),
+          totals_(matrix_.runs_along_depth ? 1 : pack_) {}
+
+    void run() {
+        constexpr int group = GpuLines::group_size;
+        const bool is_along = matrix_.runs_along_depth;
+        const Value<int> own = cast<int>(local_id()), &shift = kernel_.neighbours_shift;
+        const Value<int> neighbours = 1 << shift, low = own & (neighbours - 1), high = own >> shift;
+        const Value<int> part = is_along ? low : high, parts = is_along ? neighbours : Value<int>(group >> shift);
+        const Index line = block_.left + (is_along ? high : low) * static_cast<int>(totals_.size()),
+                    &lines = kernel_.product.columns;
+        const int terms = is_along ? static_cast<int>(pack_) : 1;
+        if_(line < lines, [&] { add_terms(line, block_.begin + part * terms, parts * terms); });
+        add_parts(totals_, group, part, parts, is_along ? Value<int>(1) : neighbours);
+        for (std::size_t k = 0; k < totals_.size(); ++k) {
+            const Index place = line + static_cast<std::int64_t>(k);
+            if_((part == 0) & (place < lines),
+                [&] { kernel_.output.write(block_.split, block_.batch * lines + place, as_any(totals_[k])); });
+        }
+        if (kernel_.last_group) kernel_.last_group->finish(kernel_.product, block_, kernel_.output);
+    }
+
+private:
+    void add_terms(const Index& line, Index k, const Index& apart) {
+        const std::int64_t loads = pack_ == 1 ? 16 : 4;
+        Numbers<T> carried(kernel_.product.is_long ? totals_.size() : 0);
+        while_([&] { return k + (loads - 1) * apart < block_.end; },
+               [&] {
+                   add_step(line, k, apart, loads, false);
+                   for (std::size_t j = 0; j < carried.size(); ++j) carry(carried[j], totals_[j]);
+                   k += loads * apart;
+               });
+        constexpr std::int64_t last_loads = 4;
+        for (const Index rest : range(k, block_.end, last_loads * apart)) add_step(line, rest, apart, last_loads, true);
+        for (std::size_t j = 0; j < carried.size(); ++j) totals_[j] += carried[j];
+    }
+
+    /// Where a pack may lie beyond the end, the first is read in its place.
+    void add_step(const Index& line, const Index& first, const Index& apart, std::int64_t loads, bool may_end) {
+        const bool is_along = matrix_.runs_along_depth;
+        std::vector<std::pair<Items, Items>> packs;
+        for (std::int64_t j = 0; j < loads; ++j) {
+            const Index k = may_end ? Index(select(first + j * apart < block_.end, first + j * apart, first))
+                                    : Index(first + j * apart);
+            Items of_matrix = matrix_.elements.load_pack(block_.b_start + matrix_.distance_to(line, k), pack_);
+            packs.emplace_back(
+                std::move(of_matrix),
+                vector_.elements.load_pack(block_.a_start + vector_.distance_to(0, k), is_along ? pack_ : 1));
+        }
+        Builder::current().add({.op = Op::fence});
+        for (std::int64_t j = 0; j < loads; ++j) {
+            const auto& [of_matrix, of_vector] = packs[static_cast<std::size_t>(j)];
+            if_(may_end ? Value<bool>(first + j * apart < block_.end) : Value<bool>(true), [&] {
+                for (unsigned k = 0; k < pack_; ++k)
+                    totals_[is_along ? 0 : k] +=
+                        matrix_.number<T>(of_matrix[k]) * vector_.number<T>(of_vector[is_along ? k : 0]);
+            });
+        }
+    }
+
+    const LinesProductKernel& kernel_;
+    const TracedFactor &vector_, &matrix_;
+    ProductPart block_;
+    unsigned pack_;
+    Numbers<T> totals_;
+};
+
+template <class T>
+void add_partial_totals(const PartialTotalsKernel& kernel) {
+    const std::int64_t neighbours = kernel.neighbours, parts = kernel.parts;
+    const Index own = local_id(), &size = kernel.output.size;
+    const Index part = parts == 1 ? Index(0) : Index(own >> std::countr_zero(kernel.neighbours)),
+                index = group_id() * neighbours + (parts == 1 ? own : Index(own & (neighbours - 1)));
+    Numbers<T> total(1);
+    if_(index < size, [&] { total.front() = kernel.output.sum_of_splits(index, part, kernel.splits, parts).as<T>(); });
+    if (parts > 1)
+        add_parts<T>(total, kernel.neighbours * kernel.parts, cast<int>(part), static_cast<int>(parts),
+                     static_cast<int>(neighbours));
+    if_((part == 0) & (index < size), [&] { kernel.output.write_finished(index, as_any(total.front())); });
+}
+
+}  // namespace
+
+void LinesProductKernel::operator()() const {
+    record::ask_for_resident_groups(4);
+    if (product.a.type == Type::f64) LinesProduct<double>(*this).run();
+    else LinesProduct<float>(*this).run();
+}
+
+void PartialTotalsKernel::operator()() const {
+    if (output.partial_totals.element_type().size == sizeof(double)) add_partial_totals<double>(*this);
+    else add_partial_totals<float>(*this);
+}
+
+}  // namespace kiln::detail

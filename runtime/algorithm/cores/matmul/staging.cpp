@@ -1,0 +1,123 @@
+#include "runtime/algorithm/cores/matmul/staging.hpp"
+
+#include "jit/lang/matrix.hpp"
+
+#include <kiln/lang/group.hpp>
+
+namespace kiln::detail {
+namespace {
+
+Value<int> at_most(const Index& count, int limit) { return cast<int>(min(count, std::int64_t{limit})); }
+
+}  // namespace
+
+TileLayout::TileLayout(const GpuTiles& tiles, unsigned line_count, const TracedFactor& factor)
+    : lines(static_cast<int>(line_count)), depth(static_cast<int>(tiles.depth)),
+      runs_along_depth(factor.runs_along_depth && !tiles.lies_across), pitch_(runs_along_depth ? depth : lines) {
+    if (runs_along_depth != factor.runs_along_depth) pitch_ += GpuTiles::padding;
+    if (tiles.unit == GpuTiles::Unit::work_item && !runs_along_depth) return;
+    // Four lanes read neighbouring `double`s.
+    const unsigned bytes = size_of(factor.type), piece = (bytes == sizeof(double) ? 32 : 16) / bytes,
+                   band = 128 / bytes;
+    const unsigned width = std::min(static_cast<unsigned>(pitch_), band);
+    pitch_ = static_cast<int>(width);
+    shuffled_bits_ = static_cast<int>(width - piece);
+    shuffle_shift_ = std::countr_zero(4 * piece * width / band);
+}
+
+Index TileLayout::moved(const Value<int>& place, int line, int k) const {
+    const int distance = place_of(line, k);
+    return Index(place ^ (distance & shuffled_bits_)) + (distance & ~shuffled_bits_);
+}
+
+Stager::Sweeps Stager::sweeps_for(const GpuTiles& tiles, const TileLayout& layout, const TracedFactor& factor) {
+    const bool turns = layout.runs_along_depth != factor.runs_along_depth;
+    const int bytes = static_cast<int>(factor.elements.element_type().size),
+              group = static_cast<int>(tiles.group_size());
+    const int width = factor.runs_along_depth ? layout.depth : layout.lines,
+              height = layout.lines * layout.depth / width;
+    const int pack =
+        tiles.takes_packs && !(turns && tiles.copies_in_background) ? std::min(16 / bytes, width * height / group) : 1;
+    // Where a tile is turned, eight neighbours along each of four rows reach all banks.
+    const int neighbours = std::min({width / pack, group, turns ? std::max(8 / pack, 1) : group});
+    const int rows = std::min(group / neighbours, height);
+    return {pack, height / rows, rows, width / (group / rows * pack), group / rows * pack};
+}
+
+Stager::Stager(const GpuTiles& tiles, const TileLayout& layout, const TracedFactor& factor, const AnyPointer& shared)
+    : factor_(factor), layout_(layout), shared_(shared), sweeps_(sweeps_for(tiles, layout, factor)) {
+    const Value<int> own = cast<int>(local_id());
+    const auto neighbours = static_cast<unsigned>(sweeps_.near_distance / sweeps_.pack);
+    const Value<int> far = own >> std::countr_zero(neighbours),
+                     near = (own & static_cast<int>(neighbours - 1)) * sweeps_.pack;
+    own_line_ = factor.runs_along_depth ? far : near;
+    own_k_ = factor.runs_along_depth ? near : far;
+    own_place_ = layout.place_of(own_line_, own_k_);
+    for (int piece = 0; !tiles.copies_in_background && piece < sweeps_.far_count * sweeps_.near_count; ++piece) {
+        Items& pack = loaded_.emplace_back();
+        for (int j = 0; j < sweeps_.pack; ++j) pack.emplace_back(factor_.elements.element_type());
+    }
+}
+
+void Stager::aim(const Index& start, const Index& lines, const Index& depth) {
+    lines_left_ = at_most(lines, layout_.lines) - own_line_;
+    next_ = start + factor_.distance_to(own_line_, own_k_);
+    depth_left_ = depth - own_k_;
+}
+
+void Stager::for_each_piece(FunctionRef<void(const Index&, const Value<bool>&, int, int)> visit) {
+    const Value<int> depth_left = at_most(depth_left_, layout_.depth);
+    const Value<int>&far_left = factor_.runs_along_depth ? lines_left_ : depth_left,
+          &near_left = factor_.runs_along_depth ? depth_left : lines_left_;
+    for (int i = 0; i < sweeps_.far_count; ++i)
+        for (int j = 0; j < sweeps_.near_count; ++j) {
+            const int far = i * sweeps_.far_distance, near = j * sweeps_.near_distance;
+            visit(next_ + far * factor_.far_step() + near * factor_.near_step(), (far < far_left) & (near < near_left),
+                  far, near);
+        }
+    next_ += factor_.distance_to(0, layout_.depth);
+    depth_left_ -= layout_.depth;
+}
+
+void Stager::copy_next(const Value<int>& tile) {
+    const auto bytes =
+        static_cast<std::uint8_t>(factor_.elements.element_type().size * static_cast<unsigned>(sweeps_.pack));
+    const Value<int> own = tile + own_place_;
+    for_each_piece([&](const Index& index, const Value<bool>& is_there, int far, int near) {
+        record_matrix({.kind = MatrixInstruction::Kind::start_copy, .amount = bytes},
+                      std::array{shared_.moved_by(place_of(own, far, near)), factor_.elements.moved_by(index),
+                                 Access::operand(is_there)});
+    });
+}
+
+void Stager::load_next() {
+    auto pack = loaded_.begin();
+    for_each_piece([&](const Index& index, const Value<bool>& is_there, int /*far*/, int /*near*/) {
+        for (AnyValue& element : *pack) element = AnyValue(element.type());
+        if_(is_there, [&] {
+            std::ranges::copy(factor_.elements.load_pack(index, static_cast<unsigned>(sweeps_.pack)), pack->begin());
+        });
+        ++pack;
+    });
+}
+
+void Stager::store_loaded(const Value<int>& tile) const {
+    const Layout& staged = shared_.element_type();
+    const std::size_t together =
+        layout_.runs_along_depth == factor_.runs_along_depth ? std::min(16 / staged.size, loaded_.front().size()) : 1;
+    const Value<int> own = tile + own_place_;
+    auto pack = loaded_.begin();
+    for (int i = 0; i < sweeps_.far_count; ++i)
+        for (int j = 0; j < sweeps_.near_count; ++j, ++pack) {
+            Items converted;
+            for (const AnyValue& element : *pack)
+                converted.push_back(element.type().size == staged.size ? element
+                                                                       : as_any(factor_.number<float>(element)));
+            for (std::size_t k = 0; k < converted.size(); k += together)
+                shared_.store_pack(
+                    place_of(own, i * sweeps_.far_distance, j * sweeps_.near_distance + static_cast<int>(k)),
+                    std::span(converted).subspan(k, together), false);
+        }
+}
+
+}  // namespace kiln::detail

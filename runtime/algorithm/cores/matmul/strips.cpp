@@ -1,0 +1,310 @@
+// A CPU's matrix product. A group is one subgroup, and its shared memory is what stays in the caches.
+#include "runtime/algorithm/cores/matmul/kernels.hpp"
+
+#include <kiln/lang/group.hpp>
+
+namespace kiln::detail {
+namespace {
+
+using Method = CpuStrips::Method;
+
+template <class T>
+class CpuBlock {
+public:
+    CpuBlock(const StripsKernel& kernel, const Index& number)
+        : product(kernel.product), strips(kernel.strips), part(product.part(number)), lane(local_id()),
+          lanes(static_cast<int>(strips.lanes)), rows(min(product.rows - part.top, product.block_rows)),
+          columns(min(product.columns - part.left, product.block_columns)), kernel_(kernel) {}
+
+    /// In the block's own lines.
+    Value<T> of_a(const Index& row, const Index& k) const {
+        return product.a.number<T>(product.a.elements.load(part.a_start + product.a.distance_to(part.top + row, k)));
+    }
+    Value<T> of_b(const Index& column, const Index& k) const {
+        return product.b.number<T>(
+            product.b.elements.load(part.b_start + product.b.distance_to(part.left + column, k)));
+    }
+
+    void write(const Index& row, const Index& column, const Value<T>& total) const {
+        const ProductOutput& output = kernel_.output;
+        Items item;
+        item.push_back(as_any(total));
+        if (kernel_.is_for_vector)
+            output.write(part.split, part.batch * product.columns + part.left + column, item.front());
+        else if (strips.is_turned)
+            output.write(part.split, std::array<Index, 1>{part.batch * product.columns + part.left + column},
+                         part.top + row, item);
+        else
+            output.write(part.split, std::array<Index, 1>{part.batch * product.rows + part.top + row},
+                         part.left + column, item);
+    }
+
+    const TracedProduct& product;
+    const CpuStrips& strips;
+    const ProductPart part;
+    const Index lane;
+    const int lanes;
+    const Index rows, columns;
+
+private:
+    const StripsKernel& kernel_;
+};
+
+/// Lane j of vector k becomes lane k of vector j.
+template <class T>
+void transpose_square(Numbers<T>& vectors) {
+    for (std::size_t distance = 1; distance < vectors.size(); distance *= 2) {
+        const Value<bool> is_upper = (lane_id() & static_cast<int>(distance)) != 0;
+        const Value<int> other = lane_id() ^ static_cast<int>(distance);
+        for (std::size_t k = 0; k < vectors.size(); ++k) {
+            if ((k & distance) != 0) continue;
+            const Value<T> low = vectors[k], high = vectors[k + distance];
+            vectors[k] = select(is_upper, subgroup_shuffle(high, other), low);
+            vectors[k + distance] = select(is_upper, high, subgroup_shuffle(low, other));
+        }
+    }
+}
+
+template <class T>
+class ByStrips : CpuBlock<T> {
+    using CpuBlock<T>::product, CpuBlock<T>::strips, CpuBlock<T>::part, CpuBlock<T>::lane, CpuBlock<T>::lanes,
+        CpuBlock<T>::rows, CpuBlock<T>::columns;
+
+public:
+    ByStrips(const StripsKernel& kernel, const Index& number)
+        : CpuBlock<T>(kernel, number), height_(static_cast<int>(strips.rows)),
+          width_(static_cast<int>(strips.vectors) * lanes),
+          depth_(static_cast<int>(CpuStrips::staged_depth(strips.lanes))), is_staged_(strips.method == Method::staged),
+          chunk_(is_staged_ ? Index(depth_) : kernel.chunk_depth), is_split_(kernel.output.is_split),
+          most_rows_(static_cast<int>(round_up(strips.most_rows, strips.lanes)) + lanes),
+          pitch_(round_up(min(product.block_columns, product.columns), width_)),
+          area_(static_cast<std::size_t>(strips.most_rows) * strips.most_columns),
+          sums_(shared<T>(product.is_long ? 2 * area_ : area_) + lane),
+          a_(shared<T>(is_staged_ ? static_cast<std::size_t>(most_rows_ * (depth_ + lanes)) : 1)),
+          b_(shared<T>(is_staged_ ? static_cast<std::size_t>(depth_ * width_) : 1) + lane) {}
+
+    void run() const {
+        if (product.is_long) for_each_sum([&](const Index& place) { sums_[area_ + place] = 0; });
+        if_(part.begin == part.end, [&] { for_each_sum([&](const Index& place) { sums_[place] = 0; }); });
+        for (const Index first : range(part.begin, part.end, chunk_)) {
+            const Index count = min(part.end - first, chunk_);
+            if (is_staged_) stage_a(first, count);
+            for (const Index x : range(0, columns, width_)) add_strips(x, first, count);
+            constexpr std::int64_t steps_between_carries = 64;
+            if (product.is_long)
+                if_(((first - part.begin) & (steps_between_carries * chunk_ - 1)) == 0,
+                    [&] { for_each_sum([&](const Index& place) { carry<T>(sums_[area_ + place], sums_[place]); }); });
+        }
+        // The test is repeated here, so that it leaves the loops.
+        if_(is_split_, [&] { write_sums(); }).else_([&] { write_sums(); });
+    }
+
+private:
+    static Index round_up(const Index& number, int step) { return (number + (step - 1)) / step * step; }
+    static unsigned round_up(unsigned number, unsigned step) { return detail::round_up(number, step); }
+
+    void write_sums() const {
+        const auto write = [&](const Index& y, const Index& x) {
+            Value<T> total = sums_[y * pitch_ + x];
+            if (product.is_long) total += sums_[area_ + y * pitch_ + x];
+            this->write(y, x + lane, total);
+        };
+        const Index whole = columns & -lanes;
+        for (const Index y : range(rows)) {
+            for (const Index x : range(0, whole, lanes)) write(y, x);
+            if_(whole + lane < columns, [&] { write(y, whole); });
+        }
+    }
+
+    void for_each_sum(const auto& visit) const {
+        for (const Index y : range(rows))
+            for (const Index x : range(0, columns, lanes)) visit(y * pitch_ + x);
+    }
+
+    /// The copy lies as the factor does. Its pitch is no multiple of a page.
+    Index place_in_a(const Index& row, const Index& k) const {
+        return product.a.runs_along_depth ? row * (depth_ + lanes) + k : k * most_rows_ + row;
+    }
+
+    // The rows beyond the last are filled too: what lay there might be subnormal, and slow.
+    void stage_a(const Index& first, const Index& count) const {
+        const auto copy = [&](const Index& row, const Index& k) {
+            Value<T> element;
+            if_((row < rows) & (k < count), [&] { element = this->of_a(row, first + k); });
+            a_[place_in_a(row, k)] = element;
+        };
+        const Index all_rows = round_up(rows, height_);
+        barrier();
+        if (product.a.runs_along_depth) {
+            for (const Index row : range(all_rows))
+                for (const Index k : range(0, count, lanes)) copy(row, k + lane);
+        } else {
+            for (const Index k : range(count))
+                for (const Index row : range(0, all_rows, lanes)) copy(row + lane, k);
+        }
+        barrier();
+    }
+
+    Numbers<T> row_of_b(const Index& x, const Index& k, bool may_end) const {
+        Numbers<T> row(strips.vectors);
+        for (int v = 0; v < width_ / lanes; ++v) {
+            const Index column = x + v * lanes + lane;
+            if_(may_end ? Value<bool>(column < columns) : Value<bool>(true),
+                [&] { row.begin()[v] = this->of_b(column, k); });
+        }
+        return row;
+    }
+
+    void stage_b(const Index& x, const Index& first, const Index& count, bool may_end) const {
+        if (!product.b.runs_along_depth || lanes == 1) {
+            for (const Index k : range(count)) {
+                const Numbers<T> row = row_of_b(x, first + k, may_end);
+                for (int v = 0; v < width_ / lanes; ++v) b_[k * width_ + v * lanes] = row.begin()[v];
+            }
+            return;
+        }
+        for (const Index across : range(0, width_, lanes))
+            for (const Index k : range(0, count, lanes)) {
+                Numbers<T> square(strips.lanes);
+                if_(k + lane < count, [&] {
+                    for (int j = 0; j < lanes; ++j)
+                        square.begin()[j] = this->of_b(min(x + across + j, columns - 1), first + k + lane);
+                });
+                transpose_square(square);
+                for (int j = 0; j < lanes; ++j) b_[(k + j) * width_ + across] = square.begin()[j];
+            }
+    }
+
+    void add_strips(const Index& x, const Index& first, const Index& count) const {
+        const auto with_or_without_end = [&](const auto& work) {
+            if_(x + width_ <= columns, [&] { work(false); }).else_([&] { work(true); });
+        };
+        if (!is_staged_) {
+            with_or_without_end([&](bool may_end) {
+                add_each_strip(x, first, count, [&](const Index& k) { return row_of_b(x, first + k, may_end); });
+            });
+            return;
+        }
+        if (product.b.runs_along_depth) stage_b(x, first, count, true);
+        else with_or_without_end([&](bool may_end) { stage_b(x, first, count, may_end); });
+        add_each_strip(x, first, count, [&](const Index& k) {
+            Numbers<T> row;
+            for (int v = 0; v < width_; v += lanes) row.push_back(b_[k * width_ + v]);
+            return row;
+        });
+    }
+
+    void add_each_strip(const Index& x, const Index& first, const Index& count,
+                        FunctionRef<Numbers<T>(const Index& k)> row_at) const {
+        for (const Index y : range(0, rows, height_)) {
+            Numbers<T> totals(strips.rows * strips.vectors);
+            for (const Index k : range(count)) {
+                const Numbers<T> row = row_at(k);
+                auto total = totals.begin();
+                for (int r = 0; r < height_; ++r) {
+                    const Value<T> left =
+                        is_staged_ ? Value<T>(a_[place_in_a(y + r, k)]) : this->of_a(min(y + r, rows - 1), first + k);
+                    for (const Value<T>& right : row) *total++ += left * right;
+                }
+            }
+            const auto for_each = [&](const auto& update) {
+                auto total = totals.begin();
+                for (int r = 0; r < height_; ++r)
+                    for (int v = 0; v < width_; v += lanes) update(sums_[(y + r) * pitch_ + x + v], *total++);
+            };
+            if_(first == part.begin, [&] { for_each([](auto& sum, const auto& total) { sum = total; }); }).else_([&] {
+                for_each([](auto& sum, const auto& total) { sum += total; });
+            });
+        }
+    }
+
+    int height_, width_, depth_;
+    bool is_staged_;
+    Index chunk_;
+    const Value<bool>& is_split_;
+    int most_rows_;
+    Index pitch_;
+    std::size_t area_;
+    SharedPointer<T> sums_, a_, b_;
+};
+
+template <class T>
+class ByDots : CpuBlock<T> {
+    using CpuBlock<T>::product, CpuBlock<T>::strips, CpuBlock<T>::part, CpuBlock<T>::lane, CpuBlock<T>::lanes,
+        CpuBlock<T>::rows, CpuBlock<T>::columns;
+
+public:
+    using CpuBlock<T>::CpuBlock;
+
+    // The thinner factor's lines stay in the cache.
+    void run() const {
+        const std::int64_t height = strips.rows, width = strips.vectors;
+        const Value<bool> is_tall = rows > columns;
+        for (const Index outer : range(0, max(rows, columns), select(is_tall, height, width)))
+            for (const Index inner : range(0, min(rows, columns), select(is_tall, width, height)))
+                multiply(select(is_tall, outer, inner), select(is_tall, inner, outer));
+    }
+
+private:
+    void multiply(const Index& y, const Index& x) const {
+        Numbers<T> totals(strips.rows * strips.vectors), carried(product.is_long ? totals.size() : 0);
+        const auto add = [&](const Index& k) {
+            Numbers<T> row;
+            for (unsigned c = 0; c < strips.vectors; ++c) row.push_back(this->of_b(min(x + c, columns - 1), k));
+            auto total = totals.begin();
+            for (unsigned r = 0; r < strips.rows; ++r) {
+                const Value<T> left = this->of_a(min(y + r, rows - 1), k);
+                for (const Value<T>& right : row) *total++ += left * right;
+            }
+        };
+        const Index whole = part.end - ((part.end - part.begin) & (lanes - 1));
+        for (const Index k : range(part.begin, whole, lanes)) {
+            add(k + lane);
+            if (product.is_long)
+                if_((k & (64 * lanes - 1)) == 0, [&] {
+                    for (std::size_t j = 0; j < totals.size(); ++j) carry(carried[j], totals[j]);
+                });
+        }
+        if_(whole + lane < part.end, [&] { add(whole + lane); });
+        for (std::size_t j = 0; j < carried.size(); ++j) totals[j] += carried[j];
+        write_sums(totals, y, x);
+    }
+
+    // Each step halves the vectors and their terms, until lane k has the sum of vector k.
+    void write_sums(Numbers<T>& totals, const Index& y, const Index& x) const {
+        for (int distance = 1; distance < lanes; distance *= 2) {
+            const Value<bool> is_upper = (lane_id() & distance) != 0;
+            Numbers<T> halved;
+            for (std::size_t k = 0; k < totals.size(); k += 2) {
+                const Value<T>&low = totals[k], &high = totals[std::min(k + 1, totals.size() - 1)];
+                halved.push_back(select(is_upper, high, low) +
+                                 subgroup_shuffle(select(is_upper, low, high), lane_id() ^ distance));
+            }
+            totals.swap(halved);
+        }
+        for (std::size_t k = 0; k < totals.size(); ++k) {
+            const Index number = lane + static_cast<int>(k) * lanes;
+            const Index row = strips.rows == 1 ? y : Index(y + (number >> std::countr_zero(strips.vectors))),
+                        column = x + (strips.rows == 1 ? number : Index(number & (strips.vectors - 1)));
+            if_((number < strips.rows * strips.vectors) & (row < rows) & (column < columns),
+                [&] { this->write(row, column, totals[k]); });
+        }
+    }
+};
+
+template <class T>
+void multiply(const StripsKernel& kernel) {
+    for (const Index number : range(group_id(), kernel.product.part_count, group_count())) {
+        if (kernel.strips.method == Method::dots) ByDots<T>(kernel, number).run();
+        else ByStrips<T>(kernel, number).run();
+    }
+}
+
+}  // namespace
+
+void StripsKernel::operator()() const {
+    if (product.a.type == Type::f64) multiply<double>(*this);
+    else multiply<float>(*this);
+}
+
+}  // namespace kiln::detail

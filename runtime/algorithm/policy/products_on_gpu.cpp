@@ -1,0 +1,227 @@
+// Each size of tile has a model of its time, and the quickest is taken.
+#include "runtime/algorithm/policy/products.hpp"
+
+#include <cmath>
+
+namespace kiln::detail {
+namespace {
+
+using Unit = GpuTiles::Unit;
+
+/// In nanoseconds on an H100, from four products for each.
+struct Times {
+    Times with_slower_steps(double factor) const {
+        return {step * factor, waiting_step * factor, block, waiting_block};
+    }
+
+    /// Of a core's time, and of a group's own where it waits for memory.
+    double step, waiting_step;
+    /// The same for its start and its end.
+    double block, waiting_block;
+};
+
+struct Candidate {
+    GpuTiles tiles;
+    /// For ideal factors, for others that take packs, and for the rest. Without one, the factors are copied first.
+    std::optional<Times> ideal, in_packs = {}, one_by_one = {};
+};
+
+constexpr std::array for_floats{
+    Candidate{{Unit::work_item, 128, 64, 16, 16, 8, 1, 3, 3},
+              Times{636, 763, 1259, 4100},
+              Times{720, 874, 1291, 4250},
+              Times{827, 1050, 1701, 5150}},
+    Candidate{{Unit::work_item, 64, 64, 32, 8, 8, 2, 3, 3},
+              Times{651, 778, 839, 3550},
+              Times{717, 852, 893, 3800},
+              Times{882, 1124, 1167, 4600}},
+    Candidate{{Unit::work_item, 32, 32, 32, 4, 8, 4, 4, 4}, {}, Times{217, 300, 507, 3350}, Times{273, 458, 665, 3900}},
+    Candidate{
+        {Unit::work_item, 16, 128, 32, 2, 32, 2, 3, 3}, {}, Times{402, 522, 723, 3250}, Times{581, 697, 879, 3850}},
+    Candidate{
+        {Unit::work_item, 128, 16, 32, 16, 4, 2, 3, 3}, {}, Times{406, 561, 739, 3350}, Times{654, 920, 963, 3900}}};
+
+constexpr std::array for_doubles_by_subgroups{
+    Candidate{
+        {Unit::subgroup, 128, 64, 16, 2, 2, 1, 3, 2}, Times{570, 806, 2728, 5350}, {}, Times{690, 1000, 3099, 6000}},
+    Candidate{
+        {Unit::subgroup, 64, 64, 16, 2, 2, 1, 3, 3}, Times{297, 445, 1177, 3950}, {}, Times{348, 604, 1461, 4250}},
+    Candidate{{Unit::subgroup, 32, 32, 32, 1, 2, 2, 3, 4}, Times{231, 290, 446, 3000}, {}, Times{288, 425, 575, 3500}},
+    Candidate{{Unit::subgroup, 16, 128, 16, 1, 4, 1, 3, 3}, Times{256, 325, 593, 3000}, {}, Times{338, 370, 761, 3500}},
+    Candidate{
+        {Unit::subgroup, 128, 16, 16, 4, 1, 1, 3, 3}, Times{255, 360, 622, 3000}, {}, Times{406, 500, 954, 3500}}};
+
+// NOT MEASURED: these follow from those for `float`.
+constexpr std::array for_doubles{
+    Candidate{
+        {Unit::work_item, 64, 64, 16, 8, 16, 1, 2, 2}, Times{720, 850, 1500, 3800}, {}, Times{880, 1100, 1800, 4600}},
+    Candidate{
+        {Unit::work_item, 32, 32, 16, 8, 8, 2, 2, 4}, Times{220, 300, 700, 3350}, {}, Times{270, 460, 900, 3900}}};
+
+constexpr std::array for_small_floats{
+    Candidate{{Unit::squad, 128, 256, 64, 2, 1, 1, 4, 1}, Times{649, 660, 4674, 6850}},
+    Candidate{{Unit::squad, 128, 128, 64, 1, 1, 1, 3, 2}, Times{406, 430, 2029, 4200}},
+    Candidate{{Unit::squad, 64, 128, 64, 1, 1, 1, 3, 3}, Times{280, 305, 1066, 3200}},
+    Candidate{{Unit::subgroup, 128, 128, 32, 2, 2, 1, 4, 2}, Times{293, 402, 2034, 4350}},
+    Candidate{{Unit::subgroup, 64, 64, 64, 2, 2, 1, 3, 4}, Times{217, 285, 564, 2900}},
+    Candidate{{Unit::subgroup, 32, 32, 128, 1, 2, 2, 3, 4}, Times{241, 275, 417, 2700}},
+    Candidate{{Unit::subgroup, 16, 128, 64, 1, 4, 1, 3, 3}, Times{233, 260, 421, 2750}},
+    Candidate{{Unit::subgroup, 128, 16, 64, 4, 1, 1, 3, 3}, Times{277, 325, 421, 2750}},
+    Candidate{{Unit::subgroup, 64, 64, 64, 2, 4, 1, 3, 2}, {}, {}, Times{707, 825, 1165, 3200}},
+    Candidate{{Unit::subgroup, 32, 32, 128, 2, 2, 2, 3, 2}, {}, {}, Times{598, 740, 1066, 3000}},
+    Candidate{{Unit::subgroup, 16, 128, 64, 1, 8, 1, 3, 2}, {}, {}, Times{622, 750, 1059, 3100}},
+    Candidate{{Unit::subgroup, 128, 16, 64, 8, 1, 1, 3, 2}, {}, {}, Times{742, 900, 1066, 3100}}};
+
+// A further launch costs the host more than the GPU.
+constexpr double launch_time = 6000, bytes_in_a_nanosecond = 2800;
+
+std::span<const Candidate> candidates_for(Type type, MatrixInstructions instructions) {
+    const bool has_matrices = instructions != MatrixInstructions::none;
+    if (type == Type::f64) return has_matrices ? std::span<const Candidate>(for_doubles_by_subgroups) : for_doubles;
+    if (type == Type::f32 || !has_matrices) return for_floats;
+    return for_small_floats;
+}
+
+double real(std::size_t number) { return static_cast<double>(number); }
+
+class Planner {
+public:
+    Planner(const ProductSize& size, const Backend& backend)
+        : size_(size), device_(backend.capabilities),
+          largest_group_(backend.capabilities_for_algorithms().max_group_size),
+          takes_packs_(size.a.takes_packs && size.b.takes_packs) {}
+
+    std::optional<ProductPlan> in_tiles() {
+        const bool are_ideal = size_.is_ideal(size_.a) && size_.is_ideal(size_.b);
+        for (const Candidate& each : candidates_for(size_.type, device_.matrix_instructions)) {
+            const std::optional<Times>& as_they_are = !takes_packs_             ? each.one_by_one
+                                                      : are_ideal && each.ideal ? each.ideal
+                                                                                : each.in_packs;
+            // Work-items meet more conflicts in their registers' banks where the second tile runs along the depth.
+            const double slowing = each.tiles.unit == Unit::work_item && size_.b.runs_along_depth ? 1.15 : 1;
+            if (as_they_are) consider(each.tiles, as_they_are->with_slower_steps(slowing), false);
+            if (!are_ideal && size_.can_be_copied && each.ideal) consider(each.tiles, *each.ideal, true);
+        }
+        return best_;
+    }
+
+    ProductPlan by_lines() const {
+        const ProductSize::Factor &vector = size_.a, &matrix = size_.b;
+        const bool takes_packs = matrix.takes_packs && (!matrix.runs_along_depth || vector.takes_packs);
+        const std::size_t bytes = size_of(size_.type), pack = takes_packs ? 16 / bytes : 1,
+                          group = GpuLines::group_size;
+        const std::size_t packs = divide_up(std::max(size_.depth, std::size_t{1}), matrix.runs_along_depth ? pack : 1),
+                          slots = divide_up(size_.columns, matrix.runs_along_depth ? 1 : pack);
+        // The work-items that share a line should fill the device, have some packs each, and read whole sectors.
+        constexpr std::size_t on_a_core = 1024, fewest_packs = 4, fewest_packs_in_a_split = 32;
+        const std::size_t sector = std::max(32 / (pack * bytes), std::size_t{1}),
+                          wanted =
+                              std::bit_ceil(std::min(divide_up(device_.compute_units * on_a_core, slots * size_.batch),
+                                                     divide_up(packs, fewest_packs)));
+        const std::size_t parts =
+            matrix.runs_along_depth
+                ? std::min({std::max(wanted, 4 * sector), group, std::bit_ceil(packs)})
+                : std::max(std::min(wanted, group / (2 * sector)), group / std::min(std::bit_ceil(slots), group));
+        const std::size_t splits =
+            std::max(std::min(wanted / parts, packs / parts / fewest_packs_in_a_split), std::size_t{1});
+        const std::size_t lines = group / parts * (matrix.runs_along_depth ? 1 : pack);
+        return {GpuLines{matrix.runs_along_depth ? parts : group / parts, takes_packs},
+                1,
+                lines,
+                round_up(divide_up(std::max(size_.depth, std::size_t{1}), splits), 64),
+                false,
+                splits > 1 && time_of_last_group(splits, lines, group) < launch_time};
+    }
+
+private:
+    double time_of_last_group(std::size_t splits, std::size_t results, std::size_t group_size) const {
+        constexpr double counting = 1500, sixteen_loads = 500;
+        if (!device_.groups_can_cooperate) return HUGE_VAL;
+        return counting + sixteen_loads * real(divide_up(results, group_size) * divide_up(splits, 16));
+    }
+
+    std::optional<GpuTiles> fitted(GpuTiles tiles, bool takes_packs) const {
+        if ((tiles.unit == Unit::squad && device_.matrix_instructions != MatrixInstructions::by_squads) ||
+            tiles.group_size() > largest_group_)
+            return {};
+        tiles.takes_packs = takes_packs;
+        tiles.copies_in_background =
+            device_.matrix_instructions != MatrixInstructions::none && (takes_packs || !is_small_float(size_.type));
+        if (!tiles.copies_in_background) tiles.stages = 2;
+        if (tiles.unit == Unit::work_item && !tiles.copies_in_background) {
+            tiles.lies_across = true;
+            tiles.depth /= 2;
+        }
+        tiles.stages = std::min(tiles.stages, static_cast<unsigned>((device_.max_shared_bytes - array_alignment) /
+                                                                    tiles.stage_bytes(size_.type)));
+        return tiles.stages >= 2 ? std::optional(tiles) : std::nullopt;
+    }
+
+    void consider(const GpuTiles& wished, const Times& times, bool pads) {
+        const std::optional<GpuTiles> tiles = fitted(wished, takes_packs_ || pads);
+        if (!tiles) return;
+        const std::size_t blocks = size_.batch * divide_up(size_.rows, tiles->rows) *
+                                   divide_up(size_.columns, tiles->columns),
+                          all_steps = divide_up(std::max(size_.depth, std::size_t{1}), wished.depth);
+        const double bytes = size_of(size_.type), outputs = real(size_.batch * size_.rows * size_.columns);
+        const auto bytes_of = [&](std::size_t lines) { return real(size_.batch * lines) * real(size_.depth) * bytes; };
+        const auto padding = [&](const ProductSize::Factor& factor, std::size_t lines) {
+            return pads && !size_.is_ideal(factor) ? launch_time + 2.5 * bytes_of(lines) / bytes_in_a_nanosecond : 0;
+        };
+        const double beforehand = padding(size_.a, size_.rows) + padding(size_.b, size_.columns),
+                     moving = (bytes_of(size_.rows + size_.columns) + outputs * bytes) / bytes_in_a_nanosecond;
+        const auto with_splits = [&](std::size_t asked) {
+            const std::size_t steps = divide_up(all_steps, asked), splits = divide_up(all_steps, steps),
+                              on_a_core = divide_up(blocks * splits, device_.compute_units);
+            const double busy = real(on_a_core) * (real(steps) * times.step + times.block),
+                         waiting = real(divide_up(on_a_core, tiles->resident_groups)) *
+                                   (real(steps) * times.waiting_step + times.waiting_block);
+            const double by_last = tiles->persists()
+                                       ? HUGE_VAL
+                                       : time_of_last_group(splits,
+                                                            std::min<std::size_t>(size_.rows, tiles->rows) *
+                                                                std::min<std::size_t>(size_.columns, tiles->columns),
+                                                            tiles->group_size());
+            const double summing = splits == 1
+                                       ? 0
+                                       : std::min(launch_time, by_last) +
+                                             2 * real(splits) * outputs * std::max(bytes, 4.0) / bytes_in_a_nanosecond;
+            const double time = beforehand + std::max({busy, waiting, moving}) + summing;
+            if (best_ && time >= best_time_) return;
+            best_time_ = time;
+            best_ = {*tiles,
+                     tiles->rows,
+                     tiles->columns,
+                     steps * wished.depth,
+                     pads,
+                     splits > 1 && by_last < launch_time,
+                     tiles->persists() ? device_.compute_units : unlimited};
+        };
+        with_splits(1);
+        if (real(all_steps) * times.waiting_step < launch_time / 2) return;
+        for (const std::size_t splits : {4U, 16U})
+            if (splits * blocks < device_.compute_units) with_splits(splits);
+        for (const std::size_t on_a_core : {1U, 2U, 3U, 4U, 6U})
+            if (const std::size_t splits = on_a_core * device_.compute_units / blocks; splits > 1) with_splits(splits);
+    }
+
+    const ProductSize& size_;
+    const Capabilities& device_;
+    std::size_t largest_group_;
+    bool takes_packs_;
+    std::optional<ProductPlan> best_;
+    double best_time_ = 0;
+};
+
+}  // namespace
+
+ProductPlan plan_product_for_gpu(const ProductSize& size, const Backend& device) {
+    if (device.capabilities_for_algorithms().max_group_size < GpuLines::group_size)
+        return plan_product_for_cpu(size, device);
+    Planner planner(size, device);
+    if (size.rows == 1) return planner.by_lines();
+    const std::optional<ProductPlan> plan = planner.in_tiles();
+    return plan ? *plan : plan_product_for_cpu(size, device);
+}
+
+}  // namespace kiln::detail
