@@ -53,6 +53,7 @@ def races(seed: int) -> Iterator[Race]:
     yield Race("other", "uniform", (enough(1),))
     yield Race("other", "normal", (enough(1),))
     yield Race("other", "gelu", (2 * enough(1),), "bfloat16")
+    yield Race("product", "layer", (8192, 4096), "bfloat16")
     for k in range(30):
         length = round(3 * (1e6 / 3) ** draw.random())
         lines, axis = math.ceil(2**26 / length), draw.randrange(2)
@@ -75,6 +76,12 @@ def function_for(race: Race, gain: Tensor, bias: Tensor) -> Callable[[Tensor], T
         p, m = functional.pad(x[None], (1,) * 6, "replicate")[0], slice(1, -1)
         return p[:-2, m, m] + p[2:, m, m] + p[m, :-2, m] + p[m, 2:, m] + p[m, m, :-2] + p[m, m, 2:] - 6 * x
 
+    def factor(rows: int, columns: int) -> Tensor:
+        return (pattern(rows * columns, gain.device) / 8).to(gain.dtype).reshape(rows, columns)
+
+    if race.work == "layer":
+        inputs, weights = factor(race.shape[0], 1024), factor(1024, race.shape[1])
+        return lambda x: functional.gelu(inputs @ weights + bias) + x
     functions: dict[str, Callable[[Tensor], Tensor]] = {
         "softmax": lambda x: torch.softmax(x, race.axis),
         "layer_norm": layer_norm,

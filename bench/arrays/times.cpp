@@ -38,6 +38,17 @@ void run(const std::string& work, const Shape& shape, KeepAxis kept) {
     const ShapedSpan<T> gain = eval_shaped(reshape(cast<T>(pattern(along.size())), along)), bias = eval_shaped(-gain);
     std::optional<ShapedSpan<std::int64_t>> found;
     std::optional<ShapedSpan<float>> totals;
+    constexpr std::size_t layer_depth = 1024;
+    const bool is_layer = work == "layer";
+    const auto factor = [&](std::size_t rows, std::size_t columns) {
+        return eval_shaped(reshape(cast<T>(pattern(rows * columns) / 8), {rows, columns}));
+    };
+    const ShapedSpan<T> inputs = factor(is_layer ? shape[0] : 0, layer_depth),
+                        weights = factor(layer_depth, is_layer ? shape[1] : 0);
+    const auto gelu = [](auto v) { return 0.5F * v * (1 + erf(v * 0.70710678F)); };
+    const auto layer = [&](auto total, Index row, Index column) {
+        return gelu(total + cast<float>(bias(column))) + cast<float>(stored(row, column));
+    };
     const auto beside = [&](int z, int y, int step) { return shifted(x, {z, y, step}, Boundary::clamp); };
     const std::map<std::string, std::function<void()>> works{
         {"copy", [&] { out = map([](auto v) { return v; }, stored); }},
@@ -61,7 +72,8 @@ void run(const std::string& work, const Shape& shape, KeepAxis kept) {
         {"sum", [&] { totals.emplace(sum(x, kept.axis)); }},
         {"uniform", [&] { out = uniform<float>(shape.size(), 1); }},
         {"normal", [&] { out = normal<float>(shape.size(), 1); }},
-        {"gelu", [&] { out = map([](auto v) { return 0.5F * v * (1 + erf(v * 0.70710678F)); }, x); }}};
+        {"gelu", [&] { out = map(gelu, x); }},
+        {"layer", [&] { matmul(inputs, weights, out, layer); }}};
     const double seconds = median_seconds(works.at(work));
     const auto checksum = [](const auto& result) {
         return sum(abs(cast<double>(reshape(result, {-1}))) * (3 + pattern(result.size())));

@@ -15,10 +15,13 @@ struct ProductSize {
         bool runs_along_depth;
         /// Whether it can be read 16 bytes at a time.
         bool takes_packs;
+        /// Whether its rows start at multiples of 64 bytes too.
+        bool has_aligned_rows;
     };
 
     /// As a GPU's quickest kernels want it. Those without matrix instructions read packs of neighbouring lines.
     bool is_ideal(const Factor& factor) const {
+        if (is_small_float(type)) return factor.has_aligned_rows;
         return factor.takes_packs && (type != Type::f32 || !factor.runs_along_depth);
     }
 
@@ -63,6 +66,11 @@ struct GpuTiles {
 /// On a GPU, a matrix times one vector. `neighbours` work-items read consecutive packs.
 struct GpuLines {
     static constexpr unsigned group_size = 256;
+
+    /// Several share the loads of the vector.
+    static constexpr std::size_t lines_of_a_work_item(bool runs_along_depth, std::size_t pack) {
+        return runs_along_depth ? 1 : pack == 1 ? 4 : pack;
+    }
 
     std::size_t neighbours;
     bool takes_packs;

@@ -94,12 +94,11 @@ public:
     std::optional<ProductPlan> in_tiles() {
         const bool are_ideal = size_.is_ideal(size_.a) && size_.is_ideal(size_.b);
         for (const Candidate& each : candidates_for(size_.type, device_.matrix_instructions)) {
-            const std::optional<Times>& as_they_are = !takes_packs_             ? each.one_by_one
-                                                      : are_ideal && each.ideal ? each.ideal
-                                                                                : each.in_packs;
-            // Work-items meet more conflicts in their registers' banks where the second tile runs along the depth.
-            const double slowing = each.tiles.unit == Unit::work_item && size_.b.runs_along_depth ? 1.15 : 1;
-            if (as_they_are) consider(each.tiles, as_they_are->with_slower_steps(slowing), false);
+            const bool is_ideal_kernel = each.ideal && (are_ideal || is_small_float(size_.type));
+            const std::optional<Times>& as_they_are = !takes_packs_     ? each.one_by_one
+                                                      : is_ideal_kernel ? each.ideal
+                                                                        : each.in_packs;
+            if (as_they_are) consider(each.tiles, as_they_are->with_slower_steps(slowing_of(each.tiles)), false);
             if (!are_ideal && size_.can_be_copied && each.ideal) consider(each.tiles, *each.ideal, true);
         }
         return best_;
@@ -110,8 +109,9 @@ public:
         const bool takes_packs = matrix.takes_packs && (!matrix.runs_along_depth || vector.takes_packs);
         const std::size_t bytes = size_of(size_.type), pack = takes_packs ? 16 / bytes : 1,
                           group = GpuLines::group_size;
+        const std::size_t own_lines = GpuLines::lines_of_a_work_item(matrix.runs_along_depth, pack);
         const std::size_t packs = divide_up(std::max(size_.depth, std::size_t{1}), matrix.runs_along_depth ? pack : 1),
-                          slots = divide_up(size_.columns, matrix.runs_along_depth ? 1 : pack);
+                          slots = divide_up(size_.columns, own_lines);
         // The work-items that share a line should fill the device, have some packs each, and read whole sectors.
         constexpr std::size_t on_a_core = 1024, fewest_packs = 4, fewest_packs_in_a_split = 32;
         const std::size_t sector = std::max(32 / (pack * bytes), std::size_t{1}),
@@ -124,7 +124,7 @@ public:
                 : std::max(std::min(wanted, group / (2 * sector)), group / std::min(std::bit_ceil(slots), group));
         const std::size_t splits =
             std::max(std::min(wanted / parts, packs / parts / fewest_packs_in_a_split), std::size_t{1});
-        const std::size_t lines = group / parts * (matrix.runs_along_depth ? 1 : pack);
+        const std::size_t lines = group / parts * own_lines;
         return {GpuLines{matrix.runs_along_depth ? parts : group / parts, takes_packs},
                 1,
                 lines,
@@ -134,6 +134,16 @@ public:
     }
 
 private:
+    // Work-items meet more conflicts in their registers' banks where the second tile runs along the depth. Matrix
+    // instructions wait for the copies, which take half as long again from rows that are not aligned.
+    double slowing_of(const GpuTiles& tiles) const {
+        if (tiles.unit == Unit::work_item) return size_.b.runs_along_depth ? 1.15 : 1;
+        if (!takes_packs_ || !is_small_float(size_.type)) return 1;
+        const unsigned slow_lines =
+            (size_.a.has_aligned_rows ? 0 : tiles.rows) + (size_.b.has_aligned_rows ? 0 : tiles.columns);
+        return 1 + 0.55 * slow_lines / (tiles.rows + tiles.columns);
+    }
+
     double time_of_last_group(std::size_t splits, std::size_t results, std::size_t group_size) const {
         constexpr double counting = 1500, sixteen_loads = 500;
         if (!device_.groups_can_cooperate) return HUGE_VAL;

@@ -7,7 +7,7 @@
 namespace kiln::detail {
 namespace {
 
-constexpr std::int64_t pack_bytes = 16;
+constexpr std::size_t pack_bytes = 16;
 
 std::int64_t signed_(std::size_t number) { return static_cast<std::int64_t>(number); }
 
@@ -76,20 +76,22 @@ void Factors::join_batch_axes(const Product& product) {
     }
 }
 
-bool Factors::takes_packs(const Factor& factor) const {
-    const bool is_along = factor.runs_along_depth();
-    std::int64_t numbers = is_along ? factor.line_step : factor.depth_step;
-    if (!factor.is_padded) numbers |= signed_(is_along ? depth : factor.lines);
-    for (const std::int64_t step : factor.batch_steps) numbers |= step;
+bool Factors::has_rows_at_multiples_of(std::size_t bytes, const Factor& factor) const {
+    std::int64_t steps = factor.runs_along_depth() ? factor.line_step : factor.depth_step;
+    for (const std::int64_t step : factor.batch_steps) steps |= step;
     MemoryRange first = factor.elements.borrowed();
     first.bits += static_cast<std::uint64_t>(factor.offset) * size_of(type);
-    return factor.is_dense() && (numbers * signed_(size_of(type)) & (pack_bytes - 1)) == 0 &&
-           is_aligned(first, pack_bytes);
+    return static_cast<std::uint64_t>(steps) * size_of(type) % bytes == 0 && is_aligned(first, bytes);
 }
 
 ProductSize Factors::size() const {
     const auto described = [&](const Factor& factor) {
-        return ProductSize::Factor{factor.runs_along_depth(), takes_packs(factor)};
+        constexpr std::size_t two_sectors = 64;
+        const std::size_t width = factor.runs_along_depth() ? depth : factor.lines;
+        const bool takes_packs = factor.is_dense() && (factor.is_padded || width * size_of(type) % pack_bytes == 0) &&
+                                 has_rows_at_multiples_of(pack_bytes, factor);
+        return ProductSize::Factor{factor.runs_along_depth(), takes_packs,
+                                   takes_packs && has_rows_at_multiples_of(two_sectors, factor)};
     };
     return {
         type,    batch,        a.lines,      depth,

@@ -46,7 +46,7 @@ struct Factors {
     bool has_batch_axes;
 
 private:
-    bool takes_packs(const Factor& factor) const;
+    bool has_rows_at_multiples_of(std::size_t bytes, const Factor& factor) const;
     /// `Word` has the size of an element.
     template <class Word>
     void copy_in_packs(Factor& factor, bool turns, Device device, const Product& product) const;

@@ -34,7 +34,7 @@ public:
         : kernel_(kernel), vector_(kernel.product.a), matrix_(kernel.product.b),
           block_(kernel.product.part(group_id())),
           pack_(kernel.takes_packs ? 16 / static_cast<unsigned>(matrix_.elements.element_type().size) : 1),
-          totals_(matrix_.runs_along_depth ? 1 : pack_) {}
+          totals_(GpuLines::lines_of_a_work_item(matrix_.runs_along_depth, pack_)) {}
 
     void run() {
         constexpr int group = GpuLines::group_size;
@@ -42,42 +42,48 @@ public:
         const Value<int> own = cast<int>(local_id()), &shift = kernel_.neighbours_shift;
         const Value<int> neighbours = 1 << shift, low = own & (neighbours - 1), high = own >> shift;
         const Value<int> part = is_along ? low : high, parts = is_along ? neighbours : Value<int>(group >> shift);
-        const Index line = block_.left + (is_along ? high : low) * static_cast<int>(totals_.size()),
-                    &lines = kernel_.product.columns;
+        const Index& count = kernel_.product.columns;
+        for (int k = 0; k < static_cast<int>(totals_.size()); ++k)
+            lines_.push_back(block_.left + (is_along     ? high
+                                            : pack_ == 1 ? Value<int>(low + k * neighbours)
+                                                         : Value<int>(low * static_cast<int>(pack_) + k)));
         const int terms = is_along ? static_cast<int>(pack_) : 1;
-        if_(line < lines, [&] { add_terms(line, block_.begin + part * terms, parts * terms); });
+        if_(lines_.front() < count, [&] { add_terms(block_.begin + part * terms, parts * terms); });
         add_parts(totals_, group, part, parts, is_along ? Value<int>(1) : neighbours);
-        for (std::size_t k = 0; k < totals_.size(); ++k) {
-            const Index place = line + static_cast<std::int64_t>(k);
-            if_((part == 0) & (place < lines),
-                [&] { kernel_.output.write(block_.split, block_.batch * lines + place, as_any(totals_[k])); });
-        }
+        for (std::size_t k = 0; k < totals_.size(); ++k)
+            if_((part == 0) & (lines_[k] < count),
+                [&] { kernel_.output.write(block_.split, block_.batch * count + lines_[k], as_any(totals_[k])); });
         if (kernel_.last_group) kernel_.last_group->finish(kernel_.product, block_, kernel_.output);
     }
 
 private:
-    void add_terms(const Index& line, Index k, const Index& apart) {
-        const std::int64_t loads = pack_ == 1 ? 16 : 4;
+    void add_terms(Index k, const Index& apart) {
+        const std::int64_t loads = pack_ == 1 && totals_.size() == 1 ? 16 : 4;
         Numbers<T> carried(kernel_.product.is_long ? totals_.size() : 0);
         while_([&] { return k + (loads - 1) * apart < block_.end; },
                [&] {
-                   add_step(line, k, apart, loads, false);
+                   add_step(k, apart, loads, false);
                    for (std::size_t j = 0; j < carried.size(); ++j) carry(carried[j], totals_[j]);
                    k += loads * apart;
                });
         constexpr std::int64_t last_loads = 4;
-        for (const Index rest : range(k, block_.end, last_loads * apart)) add_step(line, rest, apart, last_loads, true);
+        for (const Index rest : range(k, block_.end, last_loads * apart)) add_step(rest, apart, last_loads, true);
         for (std::size_t j = 0; j < carried.size(); ++j) totals_[j] += carried[j];
     }
 
     /// Where a pack may lie beyond the end, the first is read in its place.
-    void add_step(const Index& line, const Index& first, const Index& apart, std::int64_t loads, bool may_end) {
+    void add_step(const Index& first, const Index& apart, std::int64_t loads, bool may_end) {
         const bool is_along = matrix_.runs_along_depth;
         std::vector<std::pair<Items, Items>> packs;
         for (std::int64_t j = 0; j < loads; ++j) {
             const Index k = may_end ? Index(select(first + j * apart < block_.end, first + j * apart, first))
                                     : Index(first + j * apart);
-            Items of_matrix = matrix_.elements.load_pack(block_.b_start + matrix_.distance_to(line, k), pack_);
+            Items of_matrix;
+            for (std::size_t own = 0; own < totals_.size(); own += pack_) {
+                const Index line = own == 0 ? lines_[own] : min(lines_[own], kernel_.product.columns - 1);
+                std::ranges::move(matrix_.elements.load_pack(block_.b_start + matrix_.distance_to(line, k), pack_),
+                                  std::back_inserter(of_matrix));
+            }
             packs.emplace_back(
                 std::move(of_matrix),
                 vector_.elements.load_pack(block_.a_start + vector_.distance_to(0, k), is_along ? pack_ : 1));
@@ -86,7 +92,7 @@ private:
         for (std::int64_t j = 0; j < loads; ++j) {
             const auto& [of_matrix, of_vector] = packs[static_cast<std::size_t>(j)];
             if_(may_end ? Value<bool>(first + j * apart < block_.end) : Value<bool>(true), [&] {
-                for (unsigned k = 0; k < pack_; ++k)
+                for (std::size_t k = 0; k < of_matrix.size(); ++k)
                     totals_[is_along ? 0 : k] +=
                         matrix_.number<T>(of_matrix[k]) * vector_.number<T>(of_vector[is_along ? k : 0]);
             });
@@ -98,6 +104,7 @@ private:
     ProductPart block_;
     unsigned pack_;
     Numbers<T> totals_;
+    std::vector<Index> lines_;
 };
 
 template <class T>
@@ -117,7 +124,6 @@ void add_partial_totals(const PartialTotalsKernel& kernel) {
 }  // namespace
 
 void LinesProductKernel::operator()() const {
-    record::ask_for_resident_groups(4);
     if (product.a.type == Type::f64) LinesProduct<double>(*this).run();
     else LinesProduct<float>(*this).run();
 }
