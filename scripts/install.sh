@@ -34,7 +34,8 @@ offered() {
 llvm=$(offered '^libllvmspirvlib-[0-9]+-dev$' | tr -cd '0-9\n' | sort -n | tail -n 1)
 
 build_packages=(g++ cmake ninja-build pkg-config "llvm-$llvm-dev" "libllvmspirvlib-$llvm-dev" "libclc-$llvm" ocl-icd-opencl-dev
-    libboost-dev libfmt-dev libtbb-dev libsleef-dev libxxhash-dev libhwy-dev zlib1g-dev nlohmann-json3-dev libcli11-dev libpng-dev)
+    libboost-dev libfmt-dev libtbb-dev libsleef-dev libxxhash-dev libhwy-dev zlib1g-dev nlohmann-json3-dev libcli11-dev libpng-dev
+    libpcre2-dev)
 window_packages=(libglfw3-dev libgl-dev libopengl-dev libgl1-mesa-dri)
 mpi_packages=(libopenmpi-dev openmpi-bin)
 dev_packages=("${build_packages[@]}" "${window_packages[@]}" ccache clang-19 doctest-dev libbenchmark-dev librandom123-dev
