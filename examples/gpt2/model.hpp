@@ -5,6 +5,8 @@
 
 #include <kiln/kiln.hpp>
 
+#include <numeric>
+
 namespace gpt2 {
 
 using namespace kiln;
@@ -139,36 +141,50 @@ private:
         matmul(shares, part(2), transposed(reshape(out, {batch_, length, heads_, depth_}), {0, 2, 1, 3}));
     }
 
-    /// A group takes one head of one text, and each of its subgroups some of the positions.
+    /// A group takes one head of one text. Each subgroup takes a few positions at a time, with its lanes along the
+    /// head.
     void attend_to_earlier(const Array& projected, const Array& earlier, const Array& out) const {
-        const std::size_t lanes = earlier.device().subgroup_size(), group = earlier.device().is_gpu() ? 256 : lanes;
-        launch(Grid{.groups = {heads_, batch_}, .group = group}, [&] {
-            const auto shares = shared<float>(earlier.shape()[1]), sums = shared<float>(group / lanes * depth_);
+        constexpr std::size_t together = 4;
+        const Device device = earlier.device();
+        const std::size_t lanes = device.subgroup_size(),
+                          subgroups = device.is_gpu() ? std::min<std::size_t>(32, device.max_group_size() / lanes) : 2,
+                          pieces = (depth_ + lanes - 1) / lanes;
+        launch(Grid{.groups = {heads_, batch_}, .group = subgroups * lanes}, [&] {
             const Index text = group_id(1), head = group_id(0) * depth_, count = read_[0] + 1;
-            for (const Index place : range(local_id(), count, group)) {
-                Value<float> score;
-                for (const Index k : range(depth_))
-                    score += cast<float>(projected(text, head + k)) * cast<float>(earlier(text, place, head + k));
-                shares[place] = score * scale();
+            const auto own = [&](std::size_t piece) { return cast<std::int64_t>(piece * lanes + lane_id()); };
+            const auto of_head = [&](const auto& element) {
+                std::vector<Value<float>> numbers(pieces);
+                for (std::size_t k = 0; k < pieces; ++k)
+                    if_(own(k) < depth_, [&] { numbers[k] = element(head + own(k)); });
+                return numbers;
+            };
+            const auto query = of_head([&](Index k) { return cast<float>(projected(text, k)) * scale(); });
+            Value<float> largest = std::numeric_limits<float>::lowest(), total;
+            std::vector<Value<float>> sums(pieces);
+            for (const Index first : range(subgroup_id() * together, count, subgroups * together)) {
+                std::array<std::vector<Value<float>>, 2 * together> loaded;
+                for (std::size_t j = 0; j < loaded.size(); ++j)
+                    loaded[j] = of_head(
+                        [&](Index k) { return earlier(text, min(first + j / 2, count - 1), j % 2 * width_ + k); });
+                for (std::size_t j = 0; j < together; ++j) {
+                    const auto product = subgroup_reduce(
+                        std::inner_product(query.begin(), query.end(), loaded[2 * j].begin(), Value<float>()));
+                    const auto score = select(first + j < count, product, -INFINITY), top = max(largest, score);
+                    const auto kept = exp(largest - top), share = exp(score - top);
+                    for (std::size_t k = 0; k < pieces; ++k) sums[k] = sums[k] * kept + share * loaded[2 * j + 1][k];
+                    total = total * kept + share;
+                    largest = top;
+                }
             }
-            Value<float> largest = -INFINITY, total;
-            for (const Index place : range(local_id(), count, group)) largest = max(largest, shares[place]);
-            largest = group_reduce(largest, maximum{});
-            for (const Index place : range(local_id(), count, group))
-                total += shares[place] = exp(shares[place] - largest);
-            total = group_reduce(total);
+            const auto kept = exp(largest - group_reduce(largest, maximum{}));
+            const auto weight = kept / group_reduce(select(lane_id() == 0, total * kept, 0.0F));
+            const auto all = shared<float>(subgroups * pieces * lanes);
+            for (std::size_t k = 0; k < pieces; ++k) all[subgroup_id() * pieces * lanes + own(k)] = sums[k] * weight;
             barrier();
-            for (const Index k : range(lane_id(), depth_, lanes)) {
-                Value<float> own;
-                for (const Index place : range(subgroup_id(), count, group / lanes))
-                    own += shares[place] * cast<float>(earlier(text, place, width_ + head + k));
-                sums[subgroup_id() * depth_ + k] = own;
-            }
-            barrier();
-            for (const Index k : range(local_id(), depth_, group)) {
-                Value<float> all;
-                for (const Index part : range(group / lanes)) all += sums[part * depth_ + k];
-                out(text, head + k) = cast<T>(all / total);
+            for (const Index k : range(local_id(), depth_, subgroups * lanes)) {
+                Value<float> result;
+                for (std::size_t part = 0; part < subgroups; ++part) result += all[part * pieces * lanes + k];
+                out(text, head + k) = cast<T>(result);
             }
         });
     }

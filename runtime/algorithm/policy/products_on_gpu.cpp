@@ -113,7 +113,7 @@ public:
         const std::size_t packs = divide_up(std::max(size_.depth, std::size_t{1}), matrix.runs_along_depth ? pack : 1),
                           slots = divide_up(size_.columns, own_lines);
         // The work-items that share a line should fill the device, have some packs each, and read whole sectors.
-        constexpr std::size_t on_a_core = 1024, fewest_packs = 4, fewest_packs_in_a_split = 32;
+        constexpr std::size_t on_a_core = 1024, fewest_packs = 4, fewest_packs_in_a_split = 8, most_unsplit_packs = 24;
         const std::size_t sector = std::max(32 / (pack * bytes), std::size_t{1}),
                           wanted =
                               std::bit_ceil(std::min(divide_up(device_.compute_units * on_a_core, slots * size_.batch),
@@ -123,7 +123,9 @@ public:
                 ? std::min({std::max(wanted, 4 * sector), group, std::bit_ceil(packs)})
                 : std::max(std::min(wanted, group / (2 * sector)), group / std::min(std::bit_ceil(slots), group));
         const std::size_t splits =
-            std::max(std::min(wanted / parts, packs / parts / fewest_packs_in_a_split), std::size_t{1});
+            packs / parts <= most_unsplit_packs
+                ? 1
+                : std::max(std::min(wanted / parts, packs / parts / fewest_packs_in_a_split), std::size_t{1});
         const std::size_t lines = group / parts * own_lines;
         return {GpuLines{matrix.runs_along_depth ? parts : group / parts, takes_packs},
                 1,

@@ -50,15 +50,22 @@ public:
         const int terms = is_along ? static_cast<int>(pack_) : 1;
         if_(lines_.front() < count, [&] { add_terms(block_.begin + part * terms, parts * terms); });
         add_parts(totals_, group, part, parts, is_along ? Value<int>(1) : neighbours);
-        for (std::size_t k = 0; k < totals_.size(); ++k)
-            if_((part == 0) & (lines_[k] < count),
-                [&] { kernel_.output.write(block_.split, block_.batch * count + lines_[k], as_any(totals_[k])); });
+        // Each result goes to a work-item of its own, so that the functor's loads are in flight together.
+        const auto results = shared<T>(totals_.size() * group);
+        if_(part == 0, [&] {
+            for (std::size_t k = 0; k < totals_.size(); ++k) results[lines_[k] - block_.left] = totals_[k];
+        });
+        barrier();
+        for (const Index k : range(own, min(count - block_.left, kernel_.product.block_columns), group))
+            kernel_.output.write(block_.split, block_.batch * count + block_.left + k, as_any<T>(results[k]));
         if (kernel_.last_group) kernel_.last_group->finish(kernel_.product, block_, kernel_.output);
     }
 
 private:
     void add_terms(Index k, const Index& apart) {
-        const std::int64_t loads = pack_ == 1 && totals_.size() == 1 ? 16 : 4;
+        const std::int64_t loads = pack_ == 1 && totals_.size() == 1       ? 16
+                                   : pack_ > 1 && matrix_.runs_along_depth ? 4
+                                                                           : 8;
         Numbers<T> carried(kernel_.product.is_long ? totals_.size() : 0);
         while_([&] { return k + (loads - 1) * apart < block_.end; },
                [&] {
