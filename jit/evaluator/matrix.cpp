@@ -3,6 +3,7 @@
 #include "jit/evaluator/arithmetic.hpp"
 #include "jit/evaluator/work_item.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 

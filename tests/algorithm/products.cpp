@@ -57,7 +57,7 @@ public:
 
     /// It has these lengths, and lies somewhere in `memory`, in some order, with gaps and steps.
     template <class T>
-    ShapedSpan<T> view(const Buffer<T>& memory, const Shape& shape) {
+    ShapedSpan<T> view(Buffer<T>& memory, const Shape& shape) {
         std::vector<std::size_t> order(shape.rank());
         std::iota(order.begin(), order.end(), 0);
         if (below(6) == 0) std::ranges::shuffle(order, random_);
@@ -65,12 +65,13 @@ public:
         const bool is_plain = below(3) != 0;
         std::vector<std::int64_t> steps(shape.rank());
         std::size_t size = is_plain ? 1 : 1 + below(2);
-        for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-            steps[*axis] = static_cast<std::int64_t>(size) * (!is_plain && below(4) == 0 ? -1 : 1);
-            size = size * std::max(shape[*axis], std::size_t{1}) + (is_plain ? 0 : below(2) * 8);
+        std::ranges::reverse(order);
+        for (const std::size_t axis : order) {
+            steps[axis] = static_cast<std::int64_t>(size) * (!is_plain && below(4) == 0 ? -1 : 1);
+            size = size * std::max(shape[axis], std::size_t{1}) + (is_plain ? 0 : below(2) * 8);
         }
         const auto strides = detail::Strides::spanning(shape, steps);
-        const Span<T> part = const_cast<Buffer<T>&>(memory).slice(is_plain ? 0 : below(9), strides.source_size);
+        const Span<T> part = memory.slice(is_plain ? 0 : below(9), strides.source_size);
         return {detail::as_expression(part), strides};
     }
 
@@ -107,7 +108,7 @@ void check_random_product(unsigned seed, Device device) {
     INFO("seed ", seed, ": ", to_string(a_shape), " times ", to_string(b_shape));
 
     const std::size_t room = 3 * batch.size() * (largest + 10) * (largest + 10);
-    const Buffer<T> left = whole_numbers<T>(room, seed, device), right = whole_numbers<T>(room, seed + 1, device);
+    Buffer<T> left = whole_numbers<T>(room, seed, device), right = whole_numbers<T>(room, seed + 1, device);
     const ShapedSpan<T> a = draw.view(left, a_shape), b = draw.view(right, b_shape);
     const auto elements_of = [](const ShapedSpan<T>& view, const std::vector<T>& memory, const Shape& whole,
                                 bool is_column) {
@@ -140,13 +141,15 @@ void check_random_product(unsigned seed, Device device) {
         matmul(a, b, over_a_factor);
         check(over_a_factor);
     } else {
-        const Buffer<Total> memory(room, device);
+        Buffer<Total> memory(room, device);
         const ShapedSpan<Total> out = draw.view(memory, result);
         matmul(a, b, out, [](auto total, Index matrix, Index row, Index column) {
             return total + cast<Total>(matrix * 65536 + row * 256 + column);
         });
-        for (std::size_t i = 0; i < expected.size(); ++i)
-            expected[i] += static_cast<double>(i / columns / rows * 65536 + i / columns % rows * 256 + i % columns);
+        for (std::size_t i = 0; i < expected.size(); ++i) {
+            const std::size_t place = i / columns / rows * 65536 + i / columns % rows * 256 + i % columns;
+            expected[i] += static_cast<double>(place);
+        }
         check(out);
     }
 }

@@ -4,6 +4,7 @@
 #include "jit/tree/needs.hpp"
 #include "runtime/algorithm/policy/policy.hpp"
 
+#include <algorithm>
 #include <variant>
 
 namespace kiln::detail {

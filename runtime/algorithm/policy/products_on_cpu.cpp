@@ -74,7 +74,7 @@ private:
         constexpr std::size_t nearest_cache = std::size_t{32} << 10, next_cache = std::size_t{512} << 10;
         const CpuStrips strips = strips_for(Method::in_place);
         const std::size_t bytes = depth_ * columns_ * bytes_, all_bytes = bytes + depth_ * rows_ * bytes_;
-        if (b_.runs_along_depth || (rows_ > 2 * strips.rows && all_bytes > next_cache)) return {};
+        if (b_.runs_along_depth || (rows_ > std::size_t{2} * strips.rows && all_bytes > next_cache)) return {};
         const bool is_narrow = columns_ <= std::size_t{strips.vectors} * lanes_;
         return Choice{strips,
                       bytes <= nearest_cache || is_narrow ? 256U

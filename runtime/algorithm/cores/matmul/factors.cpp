@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t pack_bytes = 16;
 
-std::int64_t signed_(std::size_t number) { return static_cast<std::int64_t>(number); }
+std::int64_t as_signed(std::size_t number) { return static_cast<std::int64_t>(number); }
 
 Factors::Factor as_lines(const Product::Factor& factor, bool is_first) {
     const Strides& strides = factor.strides;
@@ -59,7 +59,7 @@ void Factors::join_batch_axes(const Product& product) {
         const std::int64_t a_step = batch_step(product.a.strides, axis), b_step = batch_step(product.b.strides, axis);
         if (length == 1) continue;
         // Matrices that follow each other and meet one second factor are one tall matrix.
-        if (count == 0 && b_step == 0 && (a.lines == 1 || a_step == signed_(a.lines) * a.line_step)) {
+        if (count == 0 && b_step == 0 && (a.lines == 1 || a_step == as_signed(a.lines) * a.line_step)) {
             if (a.lines == 1) a.line_step = a_step;
             a.lines *= length;
             continue;
@@ -67,12 +67,12 @@ void Factors::join_batch_axes(const Product& product) {
         batch *= length;
         if (count > 0 && a_step == a.batch_steps[count - 1] * batch_lengths[count - 1] &&
             b_step == b.batch_steps[count - 1] * batch_lengths[count - 1]) {
-            batch_lengths[count - 1] *= signed_(length);
+            batch_lengths[count - 1] *= as_signed(length);
             continue;
         }
         a.batch_steps[count] = a_step;
         b.batch_steps[count] = b_step;
-        batch_lengths[count++] = signed_(length);
+        batch_lengths[count++] = as_signed(length);
     }
 }
 
@@ -117,16 +117,16 @@ void Factors::copy_in_packs(Factor& factor, bool turns, Device device, const Pro
                                   to = FusedCall::pointer_to<Word>(copied);
         const ConstantLiterals constants;
         const Index row = turns ? Index((x >> 5) * 8 + (x & 7)) : y,
-                    first = (turns ? Index(y * 8 + ((x >> 3) & 3)) : x) * signed_(pack);
+                    first = (turns ? Index(y * 8 + ((x >> 3) & 3)) : x) * as_signed(pack);
         if_(row < all_rows, [&] {
             std::array<std::array<Value<Word>, pack>, 2> packs;
             const std::size_t count = turns ? 2 : 1;
             for (std::size_t k = 0; k < count * pack; ++k) {
-                const Index column = first + signed_(k / pack * 4 * pack + k % pack);
+                const Index column = first + as_signed(k / pack * 4 * pack + k % pack);
                 if_(column < end, [&] { packs[k / pack][k % pack] = from[row * far + column * near]; });
             }
             for (std::size_t k = 0; k < count; ++k)
-                store_pack(to + ((z * all_rows + row) * to_pitch + first + signed_(k * 4 * pack)), packs[k]);
+                store_pack(to + ((z * all_rows + row) * to_pitch + first + as_signed(k * 4 * pack)), packs[k]);
         });
     };
     parallel_for(turns ? Range{4 * round_up(height, 8), pitch / (8 * pack), matrices}
@@ -136,8 +136,8 @@ void Factors::copy_in_packs(Factor& factor, bool turns, Device device, const Pro
     factor.offset = 0;
     factor.is_padded = true;
     near_step = 1;
-    far_step = signed_(pitch);
-    if (batch_step != 0) batch_step = signed_(height * pitch);
+    far_step = as_signed(pitch);
+    if (batch_step != 0) batch_step = as_signed(height * pitch);
 }
 
 void Factors::copy_for_tiles(Device device, const Product& product) {
