@@ -115,8 +115,9 @@ ProductPlan plan_product_for_cpu(const ProductSize& size, const Backend& device)
     const std::size_t width = std::size_t{strips.vectors} * (strips.method == Method::dots ? 1 : lanes),
                       depth = std::max(size.depth, std::size_t{1});
 
-    constexpr double cycles_worth_a_task = 25'000, cycles_for_a_part = 100;
-    const double shares = real(size.batch) * (chosen.cycles + cycles_for_a_part) / cycles_worth_a_task;
+    constexpr double cycles_worth_a_task = 25'000, cycles_for_a_part = 100, bytes_in_a_cycle = 32;
+    const double reading = real((all_rows + all_columns) * depth * size_of(size.type)) / bytes_in_a_cycle;
+    const double shares = real(size.batch) * (chosen.cycles + reading + cycles_for_a_part) / cycles_worth_a_task;
     const auto tasks = static_cast<std::size_t>(std::clamp(shares, 1.0, real(abilities.compute_units)));
     std::size_t down = divide_up(all_rows, strips.most_rows), across = divide_up(all_columns, strips.most_columns);
     const auto rows = [&] { return round_up(divide_up(all_rows, down), strips.rows); };
