@@ -4,6 +4,7 @@
 #include "jit/lower/pipeline.hpp"
 #include "jit/passes/passes.hpp"
 #include "jit/targets/host/group_loop.hpp"
+#include "jit/targets/host/near_gathers.hpp"
 #include "jit/targets/host/resumable.hpp"
 #include "jit/targets/host/simd_lowering.hpp"
 #include "jit/targets/host/slow_paths.hpp"
@@ -144,6 +145,8 @@ Code compile_for_host(KernelSource kernel, unsigned lanes) {
         if (function.isDeclaration()) continue;
         sink_into_slow_paths(function);
         select_by_branches(function);
+        // Narrower registers have neither gathers nor masked loads.
+        if (host_cpu().lanes >= 8) load_near_gathers(function, 32 * host_cpu().lanes);
         if (!host_cpu().has_mask_registers()) widen_masks(function);
     }
     verify(module);
