@@ -1,5 +1,6 @@
 #include "jit/tree/formula.hpp"
 
+#include <algorithm>
 #include <set>
 
 namespace kiln::detail {
@@ -56,7 +57,19 @@ bool Formula::are_equal(NodeId left, NodeId right,
     return true;
 }
 
-Operand Formula::compute(NodeId id, std::span<const Operand> arguments) const {
+std::optional<NodeId> Formula::find_result_of(const Formula& later,
+                                              FunctionRef<bool(std::size_t, std::size_t)> are_equal_parameters) const {
+    const NodeId wanted = later.result();
+    for (NodeId id = pass_; id-- > first_;)
+        if (tree()[id].op == tree()[wanted].op && are_equal(id, wanted, are_equal_parameters)) return id;
+    return {};
+}
+
+bool Formula::has_library_math() const {
+    return std::ranges::any_of(std::span(tree().nodes).subspan(first_, pass_ - first_), is_library_math, &Node::op);
+}
+
+Operand Formula::compute(NodeId id, std::span<const Operand> arguments, std::optional<Known> known) const {
     const std::vector<bool> is_needed = needs_of(id);
     std::vector<NodeId> copies(is_needed.size());
     const auto copy_of = [&](NodeId old) { return old < first_ ? old : copies[old - first_]; };
@@ -65,8 +78,9 @@ Operand Formula::compute(NodeId id, std::span<const Operand> arguments) const {
         if (!is_needed[k] && node.op != Op::nothing) continue;
         const std::array operands{&node.a, &node.b, &node.c};
         for (NodeId* operand : std::span(operands).first(operand_count(node.op))) *operand = copy_of(*operand);
-        copies[k] = node.op == Op::parameter ? builder_->read(arguments[node.data], node.type)
-                                             : Builder::current(tree().locations[first_ + k]).add(node);
+        if (known && known->node == first_ + k) copies[k] = builder_->read(known->value, node.type);
+        else if (node.op == Op::parameter) copies[k] = builder_->read(arguments[node.data], node.type);
+        else copies[k] = Builder::current(tree().locations[first_ + k]).add(node);
     }
     return {Ref{copy_of(id), builder_->serial()}, tree()[id].type};
 }

@@ -21,8 +21,18 @@ public:
     bool depends_on(NodeId id, FunctionRef<bool(std::size_t parameter)> is_meant) const;
     /// True only if the two have one value in this trace, though another trace of the same shape may differ.
     bool are_equal(NodeId left, NodeId right, FunctionRef<bool(std::size_t, std::size_t)> are_equal_parameters) const;
+    /// The last node that `are_equal` takes for the result of a formula that was traced later.
+    std::optional<NodeId>
+    find_result_of(const Formula& later,
+                   FunctionRef<bool(std::size_t own, std::size_t theirs)> are_equal_parameters) const;
+    bool has_library_math() const;
+
+    struct Known {
+        NodeId node;
+        Operand value;
+    };
     /// Records just what this node needs, with these arguments.
-    Operand compute(NodeId id, std::span<const Operand> arguments) const;
+    Operand compute(NodeId id, std::span<const Operand> arguments, std::optional<Known> known = {}) const;
 
 private:
     /// For each node from `first_` up to this one.

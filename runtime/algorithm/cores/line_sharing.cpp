@@ -74,9 +74,26 @@ private:
         SharedLines chosen =
             made(group, parts, are_neighbours_, holds ? std::nullopt : std::optional(policy_.step_bytes));
         if (chosen.blocks * 2 < device_.compute_units && is_long(chosen.sharing)) return {};
+        const std::size_t bytes = lines_.length * element_bytes_;
+        if (lines_.inner != 1 || parts == 1 || holds || bytes > policy_.longest_cached_bytes) return chosen;
+        if (!writes_each_line_once_) chosen.kept = terms_to_keep();
+        // Of rows of 50,257 on Zen 4, layer normalisation takes 19 ms if all passes prefetch, and 22 if one does.
+        // Softmax takes 33 and 32, since its second pass is long.
+        const bool is_spread = !chosen.kept && !writes_each_line_once_ && bytes > policy_.longest_cached_bytes / 8;
         chosen.sharing.prefetches =
-            lines_.inner == 1 && parts > 1 && !holds && lines_.length * element_bytes_ <= policy_.longest_cached_bytes;
+            is_spread ? Sharing::Prefetches::in_all_passes : Sharing::Prefetches::in_second_pass;
         return chosen;
+    }
+
+    /// The room has one of two sizes, so that few kernels serve all lengths.
+    std::optional<KeptTerms> terms_to_keep() const {
+        const std::optional<RepeatedTerms> terms = find_repeated_terms(fused_.stages(), fused_.streams());
+        if (!terms) return {};
+        const std::size_t size = fused_.stages()[terms->stage].type->size;
+        for (const std::size_t bytes : {policy_.longest_cached_bytes / 8, policy_.longest_cached_bytes})
+            if (lines_.length * size <= bytes && 2 * bytes <= device_.max_shared_bytes)
+                return KeptTerms{*terms, bytes / size};
+        return {};
     }
 
     std::optional<SharedLines> on_gpu() const {

@@ -30,11 +30,18 @@ struct Sharing {
     unsigned readers = 1;
     /// On each compute unit. 0 leaves it to the compiler.
     unsigned resident_groups = 0;
-    bool prefetches = false;
+    /// The next line.
+    enum class Prefetches : std::uint8_t { no, in_second_pass, in_all_passes } prefetches = Prefetches::no;
     /// Every second pass goes backwards, and so starts with what is still in the cache.
     bool turns_round = false;
     /// Short lines are written through shared memory, since a store that fills only a part of a sector is slow.
     bool gathers_output = false;
+};
+
+/// A line's terms wait in shared memory for the last stage.
+struct KeptTerms {
+    RepeatedTerms terms;
+    std::size_t room;
 };
 
 struct SharedLines {
@@ -45,6 +52,7 @@ struct SharedLines {
     std::size_t blocks;
     std::size_t chunks = 1;
     std::vector<LinePass> passes = {};
+    std::optional<KeptTerms> kept = {};
 };
 
 /// Empty where the reductions are better computed beforehand.

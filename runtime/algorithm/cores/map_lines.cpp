@@ -57,11 +57,15 @@ struct LinesKernel {
     Writer writer;
     Index length, inner, line_count;
     std::optional<Chunks> chunks;
+    std::optional<KeptTerms> kept;
 };
 
 class LinesKernel::Walk {
 public:
-    explicit Walk(const LinesKernel& kernel) : kernel_(kernel), sharing_(kernel.sharing), own_(find_own()) {}
+    explicit Walk(const LinesKernel& kernel) : kernel_(kernel), sharing_(kernel.sharing), own_(find_own()) {
+        if (kernel.kept)
+            kept_.emplace(AnyPointer::shared(kernel.kept->room, *kernel.stages[kernel.kept->terms.stage].type));
+    }
 
     void run() {
         const std::span all(kernel_.stages);
@@ -83,7 +87,7 @@ public:
             ++passes_done_;
         }
         if (sharing_.gathers_output) return write_through_shared_memory(all.back(), held);
-        if (kernel_.is_in_place) barrier();
+        if (kernel_.is_in_place || kept_) barrier();
         if_(own_.is_live, [&] {
             if (kernel_.writes_each_line_once) if_(own_.start == 0, [&] { write_for_line(all.back()); });
             else if (sharing_.holds) write_held(all.back(), held);
@@ -252,6 +256,19 @@ private:
         return {*stage.type, {Formula(stage.element).compute(*node, arguments)}};
     }
 
+    AnyValue with_kept_terms(const Stage& stage, std::span<const Operand> arguments, const Index& along) const {
+        const RepeatedTerms& terms = kernel_.kept->terms;
+        AnyValue kept = (*kept_)[along];
+        if (&stage == &kernel_.stages.back()) {
+            const Formula formula(stage.element);
+            return {*stage.type,
+                    {formula.compute(formula.result(), arguments, Formula::Known{terms.node, kept.leaves().front()})}};
+        }
+        AnyValue term = part_of(stage, {}, arguments);
+        if (&stage == &kernel_.stages[terms.stage]) kept = term;
+        return term;
+    }
+
     Items items_of(const Stage& stage, std::span<const Pack> packs, std::optional<NodeId> node = {}) const {
         Items items;
         for (const Pack& pack : packs) {
@@ -267,7 +284,9 @@ private:
                 };
                 const std::vector place{Access::operand(pack.index + k), Access::operand(own_.outer),
                                         Access::operand(pack.along + k), Access::operand(own_.across)};
-                items.push_back(part_of(stage, node, with_inputs(stage, place, element)));
+                const std::vector<Operand> arguments = with_inputs(stage, place, element);
+                items.push_back(kept_ ? with_kept_terms(stage, arguments, pack.along + k)
+                                      : part_of(stage, node, arguments));
             }
         }
         return items;
@@ -315,7 +334,7 @@ private:
             const Index first =
                 sharing_.turns_round && passes_done_ % 2 == 1 ? Index(begin + whole - step - forwards) : forwards;
             const std::vector<Pack> packs = load_rows(first, sharing_.rows, stages, sharing_.rows);
-            if (sharing_.prefetches && passes_done_ == 1) prefetch_next_line(packs);
+            if (sharing_.prefetches != Sharing::Prefetches::no) prefetch_next_line(packs, first);
             take(packs);
         }
         for (const Index first : range(whole, own_.end, sharing_.row() * sharing_.short_rows))
@@ -327,9 +346,19 @@ private:
             });
     }
 
-    // The memory would else be idle while the later stages read their line from the cache.
-    void prefetch_next_line(std::span<const Pack> packs) const {
-        const Index distance = select(own_.line + 1 < kernel_.line_count, kernel_.length, 0);
+    // The memory would else be idle while the stages read their line from the cache.
+    void prefetch_next_line(std::span<const Pack> packs, const Index& first) const {
+        const auto last = static_cast<std::int64_t>(kernel_.passes.size());
+        const bool is_spread = sharing_.prefetches == Sharing::Prefetches::in_all_passes;
+        if (is_spread ? passes_done_ > 1 && passes_done_ < last : passes_done_ != 1) return;
+        Index distance = select(own_.line + 1 < kernel_.line_count, kernel_.length, 0);
+        if (is_spread) {
+            // The last pass takes the second half, and the first two a quarter each.
+            const int halvings = passes_done_ == last || last == 1 ? 1 : 2;
+            distance +=
+                (first >> halvings) - first + (passes_done_ == 0 ? Index(0) : Index(kernel_.length >> halvings));
+            packs = packs.first(divide_up(packs.size(), std::size_t{1} << halvings));
+        }
         for (const auto& [source, number] : kernel_.stages.front().inputs)
             if (source == Stage::Source::own_element)
                 for (const Pack& pack : packs) kernel_.streams[number].prefetch(pack.index + distance);
@@ -388,6 +417,7 @@ private:
     const LinesKernel& kernel_;
     const Sharing& sharing_;
     Own own_;
+    std::optional<AnyPointer> kept_;
     Items totals_;
     std::int64_t passes_done_ = 0;
 };
@@ -418,7 +448,7 @@ void core::map_lines(const char* kind, const AlgorithmCall& call, const Destinat
     FusedCall fused(kind, call, {.writes = Writes::in_step, .outputs = {&out}, .has_stages = true});
     const std::optional<SharedLines> shared = share_lines(lines, out, fused);
     if (!shared) throw give_up();
-    const auto& [sharing, blocks, chunks, passes] = *shared;
+    const auto& [sharing, blocks, chunks, passes, kept] = *shared;
     fused.rereads_elements();
     if (sharing.resident_groups != 0) record::ask_for_resident_groups(sharing.resident_groups);
     const bool may_stream =
@@ -436,7 +466,8 @@ void core::map_lines(const char* kind, const AlgorithmCall& call, const Destinat
                              .length = as_index(lines.length),
                              .inner = as_index(lines.inner),
                              .line_count = as_index(lines.count()),
-                             .chunks = make_chunks(*shared, lines.count(), fused)};
+                             .chunks = make_chunks(*shared, lines.count(), fused),
+                             .kept = kept};
     try {
         for (std::size_t pass = 0; kernel.chunks && pass < passes.size();) {
             fused.launch(blocks * chunks, sharing.group_size, kernel);

@@ -133,6 +133,20 @@ std::vector<LinePass> passes_of(std::span<const Stage> stages, const Streams& st
     return passes;
 }
 
+std::optional<RepeatedTerms> find_repeated_terms(std::span<const Stage> stages, const Streams& streams) {
+    const Formula last(stages.back().element);
+    if (!last.is_plain() || !last.has_library_math()) return {};
+    const Parameters own = parameters_of(stages.back(), stages, streams);
+    for (std::size_t k = stages.size() - 1; k-- > 0;) {
+        const Formula terms(stages[k].element);
+        if (!terms.is_plain() || !terms.has_library_math()) continue;
+        const Parameters theirs = parameters_of(stages[k], stages, streams);
+        const auto are_one = [&](std::size_t a, std::size_t b) { return own[a] == theirs[b] && (own[a] || a == b); };
+        if (const std::optional<NodeId> node = last.find_result_of(terms, are_one)) return RepeatedTerms{k, *node};
+    }
+    return {};
+}
+
 std::vector<Stage> trace_stages(const AlgorithmCall& call, Streams& streams) {
     return StageTracer(call, streams).stages;
 }

@@ -52,6 +52,15 @@ struct LinePass {
     std::vector<Member> members;
 };
 
+/// A stage whose terms take long to compute, and which the last stage computes again at this node.
+struct RepeatedTerms {
+    std::size_t stage;
+    NodeId node;
+};
+
+/// The last stage must have an element for each of theirs.
+std::optional<RepeatedTerms> find_repeated_terms(std::span<const Stage> stages, const Streams& streams);
+
 enum class Joining : std::uint8_t { none, independent_stages, centred_sums };
 
 /// Of all stages but the last.
