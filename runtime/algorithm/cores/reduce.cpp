@@ -14,6 +14,13 @@ Tiling for_partials(const Tiling& tiling) {
     return {tiling.group_size, tiling.width, 1, rows, tiling.is_emulated, std::min(tiling.short_rows, rows)};
 }
 
+const CoreSizes& sizes_for(std::size_t bytes, const Layout& total, const FusedCall& fused) {
+    const Policy::Reduce& policy = fused.policy().reduce;
+    if (policy.from_memory && bytes >= fused.policy().streaming_bytes && fused.is_light() && fused.traced().op.commutes)
+        return *policy.from_memory;
+    return fused.traced().op.commutes && total.leaves.size() > 1 ? policy.several_totals : policy.one_total;
+}
+
 std::size_t groups_for(std::size_t bytes, const CoreSizes& sizes, const FusedCall& fused) {
     const Policy::Reduce& policy = fused.policy().reduce;
     if (!policy.bytes_per_group) return sizes.most_groups;
@@ -59,13 +66,11 @@ struct ReduceKernel {
 MemoryRange core::reduce(const AlgorithmCall& call, const Accumulation& accumulation, const Destination* out) {
     FusedCall fused("reduce", call, {Writes::after_all_reads, {out}, &accumulation});
     const Layout& type = accumulation.type;
-    const Policy::Reduce& policy = fused.policy().reduce;
-    const CoreSizes& sizes =
-        fused.traced().op.commutes && type.leaves.size() > 1 ? policy.several_totals : policy.one_total;
+    const std::size_t bytes = std::min(call.size, std::size_t{1} << 40) * fused.input_size();
+    const CoreSizes& sizes = sizes_for(bytes, type, fused);
     const Tiling tiling = fused.tiling_for(sizes, {.writes_packs = false});
     const std::size_t most_groups =
-        std::min(groups_for(std::min(call.size, std::size_t{1} << 40) * fused.input_size(), sizes, fused),
-                 fused.most_groups_within_budget(type.size));
+        std::min(groups_for(bytes, sizes, fused), fused.most_groups_within_budget(type.size));
     const Runs runs = divide_into_runs(call.size, tiling, sizes.run_bytes / fused.widest_element(), most_groups);
     fused.set_run_length(tiling, runs.length, RunLength::grows_with_input);
 

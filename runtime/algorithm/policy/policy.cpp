@@ -136,8 +136,12 @@ constexpr Policy simd_cpu{
     .map = {.light = {}, .general = {}, .displaced = {}, .widens_subgroups = true},
     // A long strided line would leave the cache before its next stage.
     .map_lines = {.longest_cached_bytes = 256 * kilobyte, .longest_strided = 512},
-    .reduce = {.one_total = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536},
-               .several_totals = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536}},
+    .reduce =
+        {.one_total = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536},
+         .several_totals = {.bytes_per_work_item = 32, .run_bytes = cached_run, .most_groups = 65536},
+         // Zen's prefetcher falls behind a load that strides more than two cache lines: on Zen 4 a sum takes 2.2 ms
+         // with the sizes above, and 1.85 with these.
+         .from_memory = CoreSizes{.bytes_per_work_item = 8, .run_bytes = 512 * kilobyte, .most_groups = 65536}},
     .scan = {.light = {.bytes_per_work_item = 16, .run_bytes = cached_run},
              .general = {.bytes_per_work_item = 16, .run_bytes = cached_run},
              .in_passes = {.bytes_per_work_item = 16, .run_bytes = cached_run}},

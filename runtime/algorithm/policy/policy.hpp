@@ -97,6 +97,8 @@ struct Policy {
         CoreSizes one_total;
         /// Such as a minimum and a sum, side by side.
         CoreSizes several_totals;
+        /// For a light one of `streaming_bytes` or more, with an operator that commutes.
+        std::optional<CoreSizes> from_memory = {};
         /// A group's share, rounded to whole waves of groups. Without it, the runs' length decides.
         std::optional<std::size_t> bytes_per_group = {};
         std::size_t resident_work_items = 0;
