@@ -6,10 +6,12 @@ add_executable(first_call starting/first_call.cpp)
 target_link_libraries(first_call PRIVATE kiln::kiln)
 
 add_executable(kiln_array_times arrays/times.cpp)
+target_include_directories(kiln_array_times PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln_array_times PRIVATE kiln::kiln fmt::fmt)
 target_compile_options(kiln_array_times PRIVATE -O1)
 
 add_library(product_times OBJECT products/times.cpp)
+target_include_directories(product_times PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(product_times PUBLIC kiln::kiln fmt::fmt)
 add_executable(kiln_against_openblas products/openblas.cpp)
 target_link_libraries(kiln_against_openblas PRIVATE product_times PkgConfig::openblas)

@@ -18,7 +18,7 @@ endif()
 
 add_executable(tour tour.cpp)
 target_link_libraries(tour PRIVATE kiln::kiln)
-set(examples vector_add transform reduce_scan matrix heat pi conjugate_gradient kmeans option_pricer equalize train
+set(examples vector_add transform reduce_scan matrix attention heat pi conjugate_gradient kmeans option_pricer equalize train
              nbody surface raycast particles bundle)
 set(kiln_examples ${examples} PARENT_SCOPE)
 foreach(example IN LISTS examples)

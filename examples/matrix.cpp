@@ -1,5 +1,6 @@
 #include "reference/reference.hpp"
 #include "support/example.hpp"
+#include "tiled_product.hpp"
 
 #include <kiln/kiln.hpp>
 
@@ -33,7 +34,7 @@ void textbook_product(const ShapedSpan<float>& a, const ShapedSpan<float>& b, co
 int main(int argc, char** argv) {
     std::size_t side = 1024;
     return example::run(
-        argc, argv, "Multiplies two matrices, as in the textbook and with matmul.",
+        argc, argv, "Multiplies two matrices, as in the textbook, with tiles and with matmul.",
         {{"--side", &side, "Rows and columns"}}, [&] {
             const Shape shape{side, side};
             Buffer<float> a = normal<float>(shape.size(), 1), b = normal<float>(shape.size(), 2), c(shape.size());
@@ -48,6 +49,7 @@ int main(int argc, char** argv) {
             };
             measure("32 x 32 blocks",
                     [&] { textbook_product(reshape(a, shape), reshape(b, shape), reshape(c, shape)); });
+            measure("tiles", [&] { example::tiled_product(reshape(a, shape), reshape(b, shape), reshape(c, shape)); });
             measure("matmul", [&] { matmul(reshape(a, shape), reshape(b, shape), c); });
         });
 }

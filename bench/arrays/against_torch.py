@@ -54,6 +54,9 @@ def races(seed: int) -> Iterator[Race]:
     yield Race("other", "normal", (enough(1),))
     yield Race("other", "gelu", (2 * enough(1),), "bfloat16")
     yield Race("product", "layer", (8192, 4096), "bfloat16")
+    for depth in (64, 128):
+        for texts, heads in ((4, 2048 // depth), (1, 24)):
+            yield Race("product", "attention", (texts, heads, 4096, depth), "bfloat16")
     for k in range(30):
         length = round(3 * (1e6 / 3) ** draw.random())
         lines, axis = math.ceil(2**26 / length), draw.randrange(2)
@@ -61,8 +64,8 @@ def races(seed: int) -> Iterator[Race]:
         yield Race("sweep", ("softmax", "layer_norm")[k % 2], shape, draw.choice(("float32", "bfloat16")), axis)
 
 
-def pattern(size: int, device: str) -> Tensor:
-    return ((torch.arange(size, device=device) * 2654435761 & 0xFFFFFFFF) >> 24).float() / 64 - 2
+def pattern(size: int, device: str, factor: int = 2654435761) -> Tensor:
+    return ((torch.arange(size, device=device) * factor & 0xFFFFFFFF) >> 24).float() / 64 - 2
 
 
 def function_for(race: Race, gain: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
@@ -82,6 +85,10 @@ def function_for(race: Race, gain: Tensor, bias: Tensor) -> Callable[[Tensor], T
     if race.work == "layer":
         inputs, weights = factor(race.shape[0], 1024), factor(1024, race.shape[1])
         return lambda x: functional.gelu(inputs @ weights + bias) + x
+    if race.work == "attention":
+        size = math.prod(race.shape)
+        keys, values = (pattern(size, gain.device, k).to(gain.dtype).reshape(race.shape) for k in (2246822519, 3266489917))
+        return lambda x: functional.scaled_dot_product_attention(x, keys, values, is_causal=True)
     functions: dict[str, Callable[[Tensor], Tensor]] = {
         "softmax": lambda x: torch.softmax(x, race.axis),
         "layer_norm": layer_norm,

@@ -1,4 +1,6 @@
 // kiln's side of against_torch.py. For each line "WORK TYPE AXIS LENGTH..." it prints a call's seconds and a checksum.
+#include "examples/attention.hpp"
+
 #include <kiln/kiln.hpp>
 
 #include <fmt/core.h>
@@ -13,7 +15,9 @@ namespace {
 using namespace kiln;
 
 /// Multiples of 1/64 in [-2, 2), as the script has them.
-auto pattern(std::size_t size) { return cast<float>(iota<std::uint32_t>(size) * 2654435761U >> 24) / 64 - 2; }
+auto pattern(std::size_t size, std::uint32_t factor = 2654435761U) {
+    return cast<float>(iota<std::uint32_t>(size) * factor >> 24) / 64 - 2;
+}
 
 double median_seconds(const std::function<void()>& call) {
     const auto time = [&](int calls) {
@@ -50,6 +54,11 @@ void run(const std::string& work, const Shape& shape, KeepAxis kept) {
         return gelu(total + cast<float>(bias(column))) + cast<float>(stored(row, column));
     };
     const auto beside = [&](int z, int y, int step) { return shifted(x, {z, y, step}, Boundary::clamp); };
+    const auto for_attention = [&](std::uint32_t factor) {
+        return eval_shaped(reshape(cast<T>(pattern(work == "attention" ? shape.size() : 0, factor)),
+                                   work == "attention" ? shape : Shape{0}));
+    };
+    const ShapedSpan<T> keys = for_attention(2246822519U), values = for_attention(3266489917U);
     const std::map<std::string, std::function<void()>> works{
         {"copy", [&] { out = map([](auto v) { return v; }, stored); }},
         {"softmax",
@@ -73,6 +82,7 @@ void run(const std::string& work, const Shape& shape, KeepAxis kept) {
         {"uniform", [&] { out = uniform<float>(shape.size(), 1); }},
         {"normal", [&] { out = normal<float>(shape.size(), 1); }},
         {"gelu", [&] { out = map(gelu, x); }},
+        {"attention", [&] { attention::causal(stored, keys, values, out); }},
         {"layer", [&] { matmul(inputs, weights, out, layer); }}};
     const double seconds = median_seconds(works.at(work));
     const auto checksum = [](const auto& result) {

@@ -12,6 +12,8 @@ struct Multiplication {
     std::string type;
     std::size_t batch = 1, rows = 1, depth = 1, columns = 1;
     bool is_a_transposed = false, is_b_transposed = false;
+    /// Whether kiln's side is the example's short kernel.
+    bool is_by_tiles = false;
 };
 
 const char* peers_route();

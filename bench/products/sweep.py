@@ -22,7 +22,7 @@ class Race:
     transposes: tuple[int, int] = (0, 0)
 
     def words(self) -> str:
-        return " ".join(map(str, (self.type, self.batch, *self.sides, *self.transposes)))
+        return " ".join(map(str, (self.type, self.batch, *self.sides, *self.transposes, int(self.group == "tiles"))))
 
     def __str__(self) -> str:
         batch = f"{self.batch} of " if self.batch > 1 else ""
@@ -35,6 +35,9 @@ def named_races() -> Iterator[Race]:
     yield Race("named", "float", (512, 64, 512), 96)
     for kind in ("double", "bfloat16", "half"):
         yield Race("named", kind, (4096, 4096, 4096))
+    for kind in ("bfloat16", "float"):
+        for sides in ((4096,) * 3, (6000, 3000, 5000)):
+            yield Race("tiles", kind, (sides[0], sides[1], sides[2]))
 
 
 def sweep(kind: str, longest: int, count: int, draw: random.Random) -> Iterator[Race]:

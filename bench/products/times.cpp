@@ -1,5 +1,6 @@
-// For each line "TYPE BATCH ROWS DEPTH COLUMNS A_IS_TRANSPOSED B_IS_TRANSPOSED" it prints the seconds of kiln's product
-// and of the peer's. sweep.py draws the lines.
+// For each line "TYPE BATCH ROWS DEPTH COLUMNS A_IS_TRANSPOSED B_IS_TRANSPOSED BY_TILES" it prints the seconds of
+// kiln's product and of the peer's. sweep.py draws the lines.
+#include "examples/tiled_product.hpp"
 #include "peer.hpp"
 
 #include <kiln/cuda.hpp>
@@ -69,7 +70,12 @@ void race(const Multiplication& what) {
     };
     const auto peer = bench::peers_call(what, address(a), address(b), address(theirs),
                                         device.is_gpu() ? cu::native(device.queue()) : nullptr);
-    const auto [seconds, peers_seconds] = median_seconds({[&] { matmul(left, right, own); }, peer}, device);
+    const ShapedSpan<T> matrix = reshape(own, {-1, what.columns});
+    const auto multiply = [&] {
+        if (what.is_by_tiles) example::tiled_product(left, right, matrix);
+        else matmul(left, right, own);
+    };
+    const auto [seconds, peers_seconds] = median_seconds({multiply, peer}, device);
     const double error =
         max(abs(cast<double>(own) - cast<double>(theirs))) / std::sqrt(static_cast<double>(what.depth));
     if (!(error < (sizeof(T) == 2 ? 3e-2 : 1e-4)))
@@ -87,7 +93,7 @@ int main() try {
         std::istringstream words(line);
         Multiplication what;
         words >> what.type >> what.batch >> what.rows >> what.depth >> what.columns >> what.is_a_transposed >>
-            what.is_b_transposed;
+            what.is_b_transposed >> what.is_by_tiles;
         races.at(what.type)(what);
     }
 } catch (const std::exception& error) {

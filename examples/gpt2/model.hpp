@@ -1,6 +1,7 @@
 // GPT-2 on a device. `T` is the type of its weights and of what passes between its steps.
 #pragma once
 
+#include "attention.hpp"
 #include "weights.hpp"
 
 #include <kiln/kiln.hpp>
@@ -66,10 +67,7 @@ private:
                 Buffer<float>(weights[name + ".bias"])};
     }
 
-    template <StorableType Element = T>
-    static ShapedSpan<Element> room_for(const Shape& shape) {
-        return reshape(Buffer<Element>(shape.size(), uninitialized), shape);
-    }
+    static Array room_for(const Shape& shape) { return reshape(Buffer<T>(shape.size(), uninitialized), shape); }
 
     void normalise(const Array& x, const Affine& by, const Array& out) const {
         const auto centred = cast<float>(x) - mean(cast<float>(x), KeepAxis{-1});
@@ -132,13 +130,8 @@ private:
             return transposed(sliced(reshape(projected, {batch_, length, 3, heads_, depth_}), Slice{}, Slice{}, k),
                               {0, 2, 1, 3});
         };
-        const auto scores = room_for<float>({batch_, heads_, length, length});
-        const Array shares = room_for(scores.shape());
-        matmul(part(0), transposed(part(1), {0, 1, 3, 2}), scores,
-               [&](auto total, Index row, Index column) { return select(column <= row, total * scale(), -INFINITY); });
-        const auto raised = exp(scores - max(scores, KeepAxis{-1}));
-        shares = raised / sum(raised, KeepAxis{-1});
-        matmul(shares, part(2), transposed(reshape(out, {batch_, length, heads_, depth_}), {0, 2, 1, 3}));
+        attention::causal(part(0), part(1), part(2),
+                          transposed(reshape(out, {batch_, length, heads_, depth_}), {0, 2, 1, 3}));
     }
 
     /// A group takes one head of one text. Each subgroup takes a few positions at a time, with its lanes along the

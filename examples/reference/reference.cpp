@@ -28,6 +28,25 @@ Doubles product(const Floats& a, const Floats& b, std::size_t side) {
     return c;
 }
 
+Doubles causal_attention(const Floats& queries, const Floats& keys, const Floats& values, std::size_t positions,
+                         std::size_t depth) {
+    Doubles out(queries.size());
+    for (std::size_t row = 0; row * depth < out.size(); ++row) {
+        const std::size_t first = row / positions * positions;
+        Doubles shares(row - first + 1);
+        for (std::size_t j = 0; j < shares.size(); ++j)
+            for (std::size_t k = 0; k < depth; ++k)
+                shares[j] += double{queries[row * depth + k]} * keys[(first + j) * depth + k] / std::sqrt(depth);
+        const double largest = std::ranges::max(shares);
+        for (double& each : shares) each = std::exp(each - largest);
+        const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
+        for (std::size_t j = 0; j < shares.size(); ++j)
+            for (std::size_t k = 0; k < depth; ++k)
+                out[row * depth + k] += shares[j] / total * values[(first + j) * depth + k];
+    }
+    return out;
+}
+
 Doubles heat(const Floats& start, std::size_t side, std::size_t steps, double rate) {
     Doubles plate(start.begin(), start.end()), factors(side);
     const auto thomas = [&](double* line, std::size_t stride) {

@@ -13,6 +13,9 @@ using Doubles = std::vector<double>;
 /// For each element, the largest sum of a run that ends there or before.
 std::vector<int> best_runs(const std::vector<int>& gains);
 Doubles product(const Floats& a, const Floats& b, std::size_t side);
+/// Each has so many `positions` of `depth` numbers for each head.
+Doubles causal_attention(const Floats& queries, const Floats& keys, const Floats& values, std::size_t positions,
+                         std::size_t depth);
 Doubles heat(const Floats& start, std::size_t side, std::size_t steps, double rate);
 double share_in_circle(std::size_t samples, std::uint64_t seed);
 /// By successive over-relaxation.

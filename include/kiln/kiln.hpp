@@ -27,6 +27,7 @@
 #include <kiln/array/printing.hpp>
 #include <kiln/array/random.hpp>
 #include <kiln/array/shaped.hpp>
+#include <kiln/array/tiles.hpp>
 #include <kiln/array/views.hpp>
 #include <kiln/array/zip.hpp>
 #include <kiln/lang/atomic.hpp>

@@ -35,8 +35,9 @@ WorkItem::Place WorkItem::locate_piece(NodeId pointer, std::uint64_t address, un
     return place;
 }
 
-void WorkItem::move_in_background(const MatrixInstruction& instruction) {
+void WorkItem::work_alone(const MatrixInstruction& instruction) {
     const NodeId first = next_ - instruction.operands;
+    if (instruction.kind == Kind::make_word) registers_[next_ + 1] = registers_[first] | registers_[first + 1] << 16;
     if (instruction.kind == Kind::close_copies) ++closed_batches_;
     if (instruction.kind == Kind::start_copy) {
         Copy& copy = copies_.emplace_back(Copy{closed_batches_, first, registers_[first], instruction.amount});
@@ -59,7 +60,7 @@ void WorkItem::work_with(std::span<const WorkItem> lanes) {
     const MatrixInstruction instruction = MatrixInstruction::of(launch_.tree[next_]);
     if (instruction.kind == Kind::load_block) return load_block(instruction, lanes);
     if (instruction.kind == Kind::multiply_blocks) return multiply_blocks(instruction, lanes);
-    if (instruction.kind == Kind::start_product) return multiply_bands(instruction);
+    if (instruction.kind == Kind::start_product) return multiply_bands(instruction, lanes);
     std::copy_n(&registers_[next_ - instruction.operands], instruction.results, &registers_[next_ + 1]);
     for (; products_.size() > instruction.amount; products_.erase(products_.begin()))
         for (const auto& [pointer, address] : products_.front()) locate_piece(pointer, address, 16, false);
@@ -92,22 +93,22 @@ void WorkItem::multiply_blocks(const MatrixInstruction& instruction, std::span<c
     }
 }
 
-void WorkItem::multiply_bands(const MatrixInstruction& instruction) {
-    const NodeId first = next_ - instruction.operands;
+void WorkItem::multiply_bands(const MatrixInstruction& instruction, std::span<const WorkItem> lanes) {
+    const NodeId first = next_ - instruction.operands, second = first + instruction.operands_of_first();
     auto& pieces = products_.emplace_back();
-    const auto line_of = [&](unsigned factor, unsigned outer) {
-        const bool is_transposed = instruction.has(factor == 0 ? MatrixInstruction::first_is_transposed
-                                                               : MatrixInstruction::second_is_transposed);
-        const CheckedPointer band(registers_[first + factor]);
+    const auto line_of = [&](NodeId factor, unsigned outer) {
+        const bool is_transposed = instruction.has(factor == first ? MatrixInstruction::first_is_transposed
+                                                                   : MatrixInstruction::second_is_transposed);
+        const CheckedPointer band(registers_[factor]);
         if (band.offset() % band_alignment != 0) fault("misaligned access", "multiplies a band that is not aligned");
         std::array<double, band_width> numbers{};
         const std::byte* piece = nullptr;
         for (unsigned k = 0; k < band_width; ++k) {
-            const unsigned line = is_transposed ? outer / band_width * band_width + k : outer,
+            const unsigned line = is_transposed ? outer / band_width * band_width * instruction.amount + k : outer,
                            place = is_transposed ? outer % band_width : k;
             const std::uint64_t address = band.moved(line * 8 + (place / 8 ^ line % 8), 16).bits();
-            if (is_transposed || k % 8 == 0) piece = locate_piece(first + factor, address, 16, false).address;
-            if (k == 0) pieces.emplace_back(first + factor, address);
+            if (is_transposed || k % 8 == 0) piece = locate_piece(factor, address, 16, false).address;
+            if (k == 0) pieces.emplace_back(factor, address);
             std::uint16_t bits = 0;
             std::memcpy(&bits, piece + place % 8 * 2UL, 2);
             numbers[k] = number_in(bits, 0, instruction.type);
@@ -115,13 +116,20 @@ void WorkItem::multiply_bands(const MatrixInstruction& instruction) {
         return numbers;
     };
     const unsigned row = agent.now.item % squad_size / 32 * 16 + agent.now.item % 32 / 4, t = agent.now.item % 4;
-    const std::array rows{line_of(0, row), line_of(0, row + 8)};
+    const auto row_of_first = [&](unsigned half) {
+        if (!instruction.has(MatrixInstruction::first_is_in_registers)) return line_of(first, row + 8 * half);
+        std::array<double, band_width> numbers{};
+        for (unsigned k = 0; k < band_width; ++k)
+            numbers[k] = number_in(lanes[row % 8 * 4 + k % 8 / 2][first + k / 8 * 2 + half], k % 2, instruction.type);
+        return numbers;
+    };
+    const std::array rows{row_of_first(0), row_of_first(1)};
     for (unsigned column = 0; column < instruction.results / 2U; ++column) {
-        const auto other = line_of(1, column / 2 * 8 + 2 * t + column % 2);
+        const auto other = line_of(second, column / 2 * 8 + 2 * t + column % 2);
         for (unsigned half = 0; half < 2; ++half) {
             const NodeId total = column / 2 * 4 + 2 * half + column % 2;
             registers_[next_ + 1 + total] =
-                plus(registers_[first + 2 + total],
+                plus(instruction.has(MatrixInstruction::starts_anew) ? 0 : registers_[second + 1 + total],
                      std::inner_product(other.begin(), other.end(), rows[half].begin(), 0.0), instruction.type);
         }
     }

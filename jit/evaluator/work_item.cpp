@@ -88,7 +88,7 @@ void WorkItem::execute(const Node& node) {
     case Op::offset: result = CheckedPointer(registers_[node.a]).moved(registers_[node.b], node.data).bits(); break;
     case Op::member: result = CheckedPointer(registers_[node.a]).moved(node.data, 1).bits(); break;
     case Op::fence: RaceDetector::fence(agent, node.order, node.scope); break;
-    case Op::matrix: move_in_background(MatrixInstruction::of(node)); break;
+    case Op::matrix: work_alone(MatrixInstruction::of(node)); break;
     default:
         if (is_pure(node.op)) result = compute(node);
         else if (node.op >= Op::address && node.op <= Op::atomic_compare_exchange && !node.has(LoadHint::prefetch))

@@ -78,10 +78,10 @@ private:
     };
     /// With all checks, as if that register held the address.
     Place locate_piece(NodeId pointer, std::uint64_t address, unsigned bytes, bool writes);
-    void move_in_background(const MatrixInstruction& instruction);
+    void work_alone(const MatrixInstruction& instruction);
     void load_block(const MatrixInstruction& instruction, std::span<const WorkItem> lanes);
     void multiply_blocks(const MatrixInstruction& instruction, std::span<const WorkItem> lanes);
-    void multiply_bands(const MatrixInstruction& instruction);
+    void multiply_bands(const MatrixInstruction& instruction, std::span<const WorkItem> lanes);
 
     LaunchState& launch_;
     Coordinates local_id_, group_id_{};

@@ -16,4 +16,10 @@ std::vector<Operand> record_matrix(MatrixInstruction instruction, std::span<cons
     return made;
 }
 
+void update_totals(MatrixInstruction instruction, std::vector<Operand> operands, std::span<const Operand> totals) {
+    if (!instruction.has(MatrixInstruction::starts_anew)) operands.insert(operands.end(), totals.begin(), totals.end());
+    const std::vector<Operand> results = record_matrix(instruction, operands, totals.size(), totals.front().type);
+    for (std::size_t k = 0; k < totals.size(); ++k) record::assign(totals[k], results[k]);
+}
+
 }  // namespace kiln::detail

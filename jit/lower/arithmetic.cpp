@@ -83,6 +83,7 @@ Value* on_integers(Emitter& emit, Op op, Type type, Value* a, Value* b) {
 
 Value* on_reals(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
     Value *a = operands.front(), *b = operands.back();
+    const bool ignores_sign_of_zero = emit.getFastMathFlags().noSignedZeros();
     const auto intrinsic = [&](Intrinsic::ID id) { return emit.CreateIntrinsic(id, {a->getType()}, operands); };
     // Hardware minima disagree about -0 and 0, so the choice is spelled out.
     const auto right_if = [&](Value* wins) {
@@ -94,8 +95,9 @@ Value* on_reals(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
     case Op::multiply: return emit.CreateFMul(a, b);
     case Op::divide: return emit.CreateFDiv(a, b);
     case Op::negate: return emit.CreateFNeg(a);
-    case Op::min: return right_if(emit.CreateFCmpOLT(b, a));
-    case Op::max: return right_if(emit.CreateFCmpOLT(a, b));
+    // One instruction on a GPU instead of four, but it may give either of two zeros.
+    case Op::min: return ignores_sign_of_zero ? intrinsic(Intrinsic::minnum) : right_if(emit.CreateFCmpOLT(b, a));
+    case Op::max: return ignores_sign_of_zero ? intrinsic(Intrinsic::maxnum) : right_if(emit.CreateFCmpOLT(a, b));
     case Op::equal: return emit.CreateFCmpOEQ(a, b);
     case Op::not_equal: return emit.CreateFCmpUNE(a, b);
     case Op::less: return emit.CreateFCmpOLT(a, b);

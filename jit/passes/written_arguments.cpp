@@ -1,4 +1,5 @@
 #include "jit/passes/passes.hpp"
+#include "jit/tree/tile_instruction.hpp"
 
 #include <utility>
 
@@ -17,6 +18,8 @@ std::vector<bool> written_arguments(const Tree& tree) {
             const Node& node = flat[id];
             if (node.op == Op::store || node.op == Op::store_pack || (is_atomic(node.op) && node.op != Op::atomic_load))
                 mark(node.a);
+            if (node.op == Op::tile && TileInstruction::of(node).kind == TileInstruction::Kind::store)
+                mark(id - TileInstruction::of(node).operands + TileInstruction::pointer);
             if (node.op == Op::set && is_written[node.a]) mark(node.b);
             if (!is_written[id]) continue;
             if (node.op == Op::argument) arguments[node.data] = true;

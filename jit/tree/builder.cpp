@@ -54,11 +54,19 @@ Trace::~Trace() {
 void Trace::declare(Type type, Argument value) { builder_->add_argument(type, std::move(value)); }
 
 SideTrace::SideTrace() {
-    builder_->open_kernel(outer_.tree.locations.front());
-    builder_->part = outer_.part;
-    builder_->user_code.first_argument = outer_.user_code.first_argument;
-    for (std::size_t k = 0; k < outer_.user_code.first_argument; ++k)
-        builder_->add_argument(outer_.tree.arguments[k], outer_.arguments[k]);
+    const Builder& outer = Builder::current();
+    builder_->open_kernel(outer.tree.locations.front());
+    builder_->part = outer.part;
+    builder_->user_code.first_argument = outer.user_code.first_argument;
+    for (std::size_t k = 0; k < outer.user_code.first_argument; ++k)
+        builder_->add_argument(outer.tree.arguments[k], outer.arguments[k]);
+    Builder::active = builder_.get();
+}
+
+SideTrace::SideTrace(const Tree& rewritten) {
+    builder_->open_kernel(rewritten.locations.front());
+    builder_->tree.arguments = rewritten.arguments;
+    builder_->literals_are_constant = true;
     Builder::active = builder_.get();
 }
 

@@ -171,18 +171,21 @@ private:
     std::pmr::monotonic_buffer_resource arena_{first_arena_block_.data(), first_arena_block_.size()};
 };
 
-/// While this lives, the thread records into a spare builder, with the declared arguments of its open trace.
+/// While this lives, the thread records into a spare builder.
 class SideTrace {
 public:
+    /// With the declared arguments of its open trace.
     SideTrace();
+    /// With this tree's arguments, which get no values.
+    explicit SideTrace(const Tree& rewritten);
     SideTrace(const SideTrace&) = delete;
     SideTrace& operator=(const SideTrace&) = delete;
-    ~SideTrace() { Builder::active = &outer_; }
+    ~SideTrace() { Builder::active = outer_; }
 
     Builder& builder() const { return *builder_; }
 
 private:
-    Builder& outer_ = Builder::current();
+    Builder* outer_ = Builder::current_or_null();
     std::unique_ptr<Builder> builder_ = std::make_unique<Builder>();
 };
 

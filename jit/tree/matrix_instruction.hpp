@@ -30,6 +30,8 @@ struct MatrixInstruction {
         close_copies,
         /// Until at most `amount` batches are on their way. With `for_squads`, squads can then read the rest too.
         await_copies,
+        /// A word, of two 16-bit numbers. The assembler then rounds both of them with one instruction.
+        make_word,
         /// A factor's 16 lines. Lanes 8 * k to 8 * k + 7 point at the eight rows of 16 bytes that give word k. With
         /// `first_is_transposed`, each such square is transposed.
         load_block,
@@ -37,15 +39,25 @@ struct MatrixInstruction {
         multiply_blocks,
         /// Starts to add a product that is 64 deep to a squad's totals: 16 rows for each subgroup, and 8 columns for
         /// each four. Before them come the factors' bands. A line of those runs along the depth, or for a transposed
-        /// factor across it, with a band for each 64 rows or columns.
+        /// factor across it, with a band for each 64 rows or columns. Those of the second factor are `64 * amount`
+        /// lines apart. With `first_is_in_registers`, that factor is the 16 words of a subgroup's own four blocks. With
+        /// `starts_anew` no totals are passed, and they are taken as zeros.
         start_product,
         /// Until at most `amount` products are on their way. It passes the totals through.
         await_products,
     };
-    enum Flag : std::uint8_t { first_is_transposed = 1, second_is_transposed = 2, for_squads = 4 };
+    enum Flag : std::uint8_t {
+        first_is_transposed = 1,
+        second_is_transposed = 2,
+        for_squads = 4,
+        first_is_in_registers = 8,
+        starts_anew = 16
+    };
 
     static MatrixInstruction of(const Node& node) { return std::bit_cast<MatrixInstruction>(node.data); }
     bool has(Flag flag) const { return (flags & flag) != 0; }
+    /// Of `start_product`: the operands that its first factor takes.
+    unsigned operands_of_first() const { return has(first_is_in_registers) ? band_width / 4 : 1; }
     bool is_collective() const { return kind >= Kind::load_block; }
 
     Kind kind;

@@ -12,7 +12,8 @@ namespace {
 
 bool needs_subgroups(const Node& node) {
     if (node.op == Op::position) return static_cast<Position>(node.data) >= Position::lane_id;
-    return node.op == Op::shuffle || node.op == Op::ballot || node.op == Op::match || node.op == Op::matrix;
+    return node.op == Op::shuffle || node.op == Op::ballot || node.op == Op::match || node.op == Op::matrix ||
+           node.op == Op::tile;
 }
 
 bool needs_groups(const Node& node) {

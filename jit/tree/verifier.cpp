@@ -2,6 +2,7 @@
 
 #include "jit/environment.hpp"
 #include "jit/tree/matrix_instruction.hpp"
+#include "jit/tree/tile_instruction.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -42,7 +43,8 @@ private:
             const NodeId operand = node.operands()[k];
             if (operand >= id) return "an operand is defined after it";
             if (node.op == Op::leave) return can_leave(operand) ? nullptr : "it leaves no block that is round it";
-            if (node.op == Op::call)
+            if (node.op == Op::tile && operand == 0) return nullptr;
+            if (node.op == Op::call || node.op == Op::tile)
                 return tree_[operand].op == Op::function && !is_open_[operand] ? nullptr
                                                                                : "it calls no finished function";
             if (tree_[operand].type == Type::none) return "an operand has no value";
@@ -125,6 +127,7 @@ private:
         case Op::matrix:
             return follows_passes(MatrixInstruction::of(node).operands) &&
                    is_row_of(Op::result, id + 1, MatrixInstruction::of(node).results);
+        case Op::tile: return follows_passes(TileInstruction::of(node).operands);
         case Op::result:
             return tree_[id - 1].op == Op::result || tree_[id - 1].op == Op::matrix || tree_[id - 1].op == Op::call ||
                    tree_[id - 1].op == Op::load_pack;

@@ -2,6 +2,8 @@
 
 #include "jit/dump.hpp"
 #include "jit/passes/passes.hpp"
+#include "jit/tiles/expand.hpp"
+#include "jit/tree/tile_instruction.hpp"
 #include "runtime/cache/bundle.hpp"
 #include "runtime/cache/disk_cache.hpp"
 #include "runtime/core/counters.hpp"
@@ -34,6 +36,19 @@ void check_device_can_run(const KernelSource& kernel, const Backend& backend) {
         refuse("acquires and releases between groups (within one, pass Scope::group)");
     if (kernel.options.math == Math::strict && !device.has_strict_math) refuse("IEEE 754 rounding for Math::strict");
     check_shared_memory(kernel.name, kernel.needs.shared_bytes, backend);
+}
+
+TileDevice for_tiles(const Backend& backend) {
+    const Capabilities& device = backend.capabilities;
+    const Family family = backend.info.family;
+    return {device.subgroup_size, device.max_shared_bytes, device.matrix_instructions,
+            family != Family::simd_cpu && family != Family::opencl_cpu};
+}
+
+/// Tiles are written out for one kind of device, so their code serves no other.
+std::string fingerprint_on(const Backend& backend, const Tree& tree, const GroupShape& group, Options options) {
+    const std::string of_tree = fingerprint_of(tree, group, options);
+    return has_tiles(tree) ? hash_of(of_tree + describe(for_tiles(backend))) : of_tree;
 }
 
 std::atomic<bool> compilers_are_gone;
@@ -124,7 +139,7 @@ CacheEntry::Version CacheEntry::obtain(const VersionSet& set, std::span<const st
     const bool uses_disk = backend.target() != nullptr && disk.obstacle().empty();
     StoredKernel wanted{.name = name_, .binding = binding_after(nullptr, literals, false)};
     if (uses_disk || (backend.target() != nullptr && has_bundles())) {
-        wanted.fingerprint = fingerprint_of(tree_, set.group, options_);
+        wanted.fingerprint = fingerprint_on(backend, tree_, set.group, options_);
         wanted.target = name_of(backend.target()->narrowed_to(tree_));
         std::optional<Version> loaded;
         load_from_bundles(wanted, [&](const StoredKernel& stored) { loaded = load(set, stored); });
@@ -171,6 +186,8 @@ KernelSource CacheEntry::source_for(const VersionSet& set, const Binding& bindin
     Tree tree =
         guard_selected_loads(move_variables_to_memory(bind_literals(tree_, binding.values, binding.is_argument)));
     tree = emulate_subgroup(std::move(tree));
+    // Under a `Range` they stay, and are refused below.
+    if (set.group.is_grid()) tree = expand_tiles(std::move(tree), set.group, for_tiles(*set.backend));
     Needs needs(tree, set.group.subgroups(set.backend->capabilities.subgroup_size));
     KernelSource kernel{name_, std::move(tree), set.group, options_, std::move(needs)};
     check_device_can_run(kernel, *set.backend);
@@ -204,7 +221,7 @@ void CacheEntry::compile_again(FunctionRef<const Target*(Backend&)> target_for, 
     for (const VersionSet& set : sets_)
         if (const Target* target = target_for(*set.backend))
             for (const Version& version : set.versions)
-                kernels.push_back({name_, fingerprint_of(tree_, set.group, options_),
+                kernels.push_back({name_, fingerprint_on(*set.backend, tree_, set.group, options_),
                                    name_of(target->narrowed_to(tree_)), version.binding,
                                    detail::compile(source_for(set, version.binding), *target)});
 }

@@ -1,4 +1,4 @@
-#include "runtime/drivers/evaluator/backend.hpp"
+#include "runtime/core/backend.hpp"
 #include "tests/support/inputs.hpp"
 
 #include <random>
@@ -7,15 +7,6 @@ namespace kiln::test {
 namespace {
 
 using detail::MatrixInstructions;
-
-Device evaluator_with(MatrixInstructions instructions) {
-    const auto make = [](MatrixInstructions own) {
-        return new detail::EvaluatorBackend({}, detail::Family::nvidia_gpu, own);
-    };
-    static auto *const by_subgroups = make(MatrixInstructions::by_subgroups), *const by_squads =
-                                                                                  make(MatrixInstructions::by_squads);
-    return Device(instructions == MatrixInstructions::by_squads ? *by_squads : *by_subgroups);
-}
 
 std::vector<Device> devices_and_matrix_evaluator() {
     std::vector<Device> all = test_devices();

@@ -16,16 +16,20 @@
 namespace kiln::test {
 namespace {
 
+using detail::MatrixInstructions;
+
 thread_local bool next_build_is_spoiled = false;
 
 /// Without a GPU, this still makes the PTX of every kernel that it runs, for `KILN_DUMP` to hand to ptxas.
 class EvaluatorThatMakesPtx final : public detail::EvaluatorBackend {
 public:
-    EvaluatorThatMakesPtx() : EvaluatorBackend({}) {}
+    explicit EvaluatorThatMakesPtx(MatrixInstructions instructions = MatrixInstructions::none)
+        : EvaluatorBackend({}, detail::Family::nvidia_gpu, instructions) {}
 
     std::unique_ptr<detail::Program> load(detail::KernelSource kernel, const detail::Code& code) override {
-        constexpr unsigned hopper = 90;
-        const std::string ptx = compile_to_ptx(kernel, detail::ptx_target(hopper));
+        constexpr unsigned ampere = 80, hopper = 90;
+        const bool is_older = capabilities.matrix_instructions == MatrixInstructions::by_subgroups;
+        const std::string ptx = compile_to_ptx(kernel, detail::ptx_target(is_older ? ampere : hopper));
         if (ptx.find(".entry kiln_kernel") == std::string::npos) throw BuildError("the PTX has no kernel");
         return EvaluatorBackend::load(std::move(kernel), code);
     }
@@ -61,6 +65,20 @@ Device portable_gpu() {
 const std::vector<Device>& test_devices() {
     static const std::vector<Device> chosen = chosen_devices();
     return chosen;
+}
+
+Device evaluator_with(MatrixInstructions instructions) {
+    static auto *const by_subgroups = new EvaluatorThatMakesPtx(MatrixInstructions::by_subgroups),
+                       *const by_squads = new EvaluatorThatMakesPtx(MatrixInstructions::by_squads);
+    return Device(instructions == MatrixInstructions::by_squads ? *by_squads : *by_subgroups);
+}
+
+std::vector<Device> devices_and_matrix_evaluators() {
+    std::vector<Device> all = test_devices();
+    if (all.front().route() == Route::evaluator)
+        all.insert(all.end(),
+                   {evaluator_with(MatrixInstructions::by_subgroups), evaluator_with(MatrixInstructions::by_squads)});
+    return all;
 }
 
 const std::vector<Device>& test_devices_and_widths() {

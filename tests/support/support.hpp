@@ -7,6 +7,10 @@
 #include <random>
 #include <sstream>
 
+namespace kiln::detail {
+enum class MatrixInstructions : std::uint8_t;
+}  // namespace kiln::detail
+
 namespace kiln::test {
 
 /// The evaluator, and the devices that `KILN_TEST_DEVICES` lists, or else every reliable device.
@@ -16,7 +20,12 @@ const std::vector<Device>& test_devices();
 /// The evaluator as a GPU that has only OpenCL C 1.2. `KILN_TEST_DEVICES` may list it as "portable".
 Device portable_gpu();
 
-/// Those, and `host` at the SIMD widths that are not the machine's own.
+/// The evaluator as a GPU that has these.
+Device evaluator_with(detail::MatrixInstructions instructions);
+/// `test_devices()`, and with the evaluator one for each kind of matrix instructions.
+std::vector<Device> devices_and_matrix_evaluators();
+
+/// `test_devices()`, and `host` at the SIMD widths that are not the machine's own.
 const std::vector<Device>& test_devices_and_widths();
 
 /// Makes this thread's next `clBuildProgram` fail, by handing the real driver a list of devices whose length is 0.

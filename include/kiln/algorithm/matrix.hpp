@@ -58,12 +58,6 @@ namespace detail {
 template <ArrayLike A, ArrayLike B>
 using ProductElement = ResultOf<std::multiplies<>, ElementOf<A>, ElementOf<B>>;
 
-template <ArrayLike X>
-Shape shape_of_array(const X& x) {
-    if constexpr (BufferOrSpan<X>) return x.size();
-    else return x.shape();
-}
-
 /// Hands `use` the factor as stored `T`s. It is computed first unless it is a view of such.
 template <class T, ArrayLike X>
 void with_factor(const X& x, const Destination& out, const Plan& plan, Location where,
@@ -100,7 +94,8 @@ inline constexpr auto multiply_into =
             return define_functor<ElementOf<Out>, Total, std::int64_t, std::int64_t, std::int64_t>(finish);
         };
         const Destination result = at_line(where, [&] {
-            return destination_for("matmul", out, shape_of_product(shape_of_array(a), shape_of_array(b)));
+            return destination_for("matmul", out,
+                                   shape_of_product(seen_as_expression(a).shape(), seen_as_expression(b).shape()));
         });
         with_factor<T>(a, result, plan, where, [&](const Product::Factor& left) {
             with_factor<T>(b, result, plan, where, [&](const Product::Factor& right) {
@@ -114,9 +109,11 @@ inline constexpr auto multiply_into =
 
 /// The matrix product. `matmul(a, b, out[, f])` gives `out` each `f(total)`, `f(total, row, column)` or
 /// `f(total, batch, row, column)`. `matmul(a, b)` returns a new array. Leading axes are a batch, and a factor may be a
-/// vector.
+/// vector. In a kernel, `matmul(a, b)` of two tiles is a tile, in which 16-bit factors are summed as `float`s.
 inline constexpr auto matmul = detail::overloads(
     detail::multiply_into,
+    []<AnyTile A, AnyTile B>(const A& a, const B& b, detail::Location where = detail::here())
+        -> detail::TileProduct<A, B> { return detail::multiply_tiles(a, b, where); },
     []<ArrayLike A, ArrayLike B>(const A& a, const B& b, const Plan& plan = {},
                                  detail::Location where = detail::here()) -> ShapedSpan<detail::ProductElement<A, B>> {
         using namespace detail;

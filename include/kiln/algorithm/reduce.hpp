@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/algorithm/keep_axis.hpp>
+#include <kiln/lang/tile.hpp>
 
 namespace kiln {
 namespace detail {
@@ -68,6 +69,13 @@ struct Reduce {
     template <ArrayLike X, InitialValue Init, AlgorithmFunctor Op = std::plus<>>
     auto operator()(const X& x, KeepAxis axis, Init init, Op op = {}, Location where = here()) const {
         return detail::reduced<AccumulatorOf<Init>>(x, axis, init, op, where);
+    }
+
+    template <AnyTile X, TileOperand Init, AlgorithmFunctor Op = std::plus<>>
+    auto operator()(const X& x, KeepAxis kept, const Init& init, Op op = {}, Location where = here()) const {
+        using T = TileElementOf<Init>;
+        return kiln::cast<T>(kiln::map(detail::working(op), kiln::cast<Working<T>>(init),
+                                       reduce_tile<Working<T>>(x, kept.axis.number, op, where)));
     }
 
     template <ArrayLike X>
@@ -147,6 +155,11 @@ auto sum(const X& x, Axis axis, const Plan& plan = {}, detail::Location where = 
 template <ArrayLike X>
 auto sum(const X& x, KeepAxis axis, detail::Location where = detail::here()) {
     return reduce(x, axis, detail::SumOf<detail::ElementOf<X>>{}, std::plus<>{}, where);
+}
+
+template <AnyTile X>
+auto sum(const X& x, KeepAxis kept, detail::Location where = detail::here()) {
+    return detail::reduce_tile<detail::SumOf<typename X::value_type>>(x, kept.axis.number, std::plus<>{}, where);
 }
 
 /// Integers are multiplied, too, in 64 bits.

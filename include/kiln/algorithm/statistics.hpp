@@ -53,6 +53,10 @@ auto as_divisor(const X& /*x*/, std::size_t count) {
         detail::expect_elements(#name, detail::length_along(x, kept.axis), where);                                     \
         return detail::reduced<detail::ElementOf<X>>(x, kept, detail::no_initial, Op{}, where);                        \
     }                                                                                                                  \
+    template <AnyTile X>                                                                                               \
+    auto name(const X& x, KeepAxis kept, detail::Location where = detail::here()) {                                    \
+        return detail::reduce_tile<typename X::value_type>(x, kept.axis.number, Op{}, where);                          \
+    }                                                                                                                  \
     template <ArrayLike X>                                                                                             \
     auto name(const X& x, Axis axis, const Plan& plan = {}, detail::Location where = detail::here()) {                 \
         auto out = detail::one_for_each_line<detail::ElementOf<X>>(x, axis, plan);                                     \
@@ -74,6 +78,14 @@ template <ArrayLike X>
 auto mean(const X& x, KeepAxis kept, detail::Location where = detail::here()) {
     return kiln::sum(detail::as_terms_of_mean(x), kept, where) /
            detail::as_divisor(x, detail::length_along(x, kept.axis));
+}
+
+template <AnyTile X>
+auto mean(const X& x, KeepAxis kept, detail::Location where = detail::here()) {
+    using namespace detail;
+    using T = MeanOf<typename X::value_type>;
+    return reduce_tile<T>(x, kept.axis.number, std::plus<>{}, where) /
+           static_cast<T>(tile::length(Access::operand(x), kept.axis.number, where));
 }
 
 template <ArrayLike X>

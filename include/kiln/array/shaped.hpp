@@ -144,13 +144,6 @@ private:
     Strides strides_;
 };
 
-template <class T>
-    requires ScalarType<T> || Small<T>
-constexpr Type number_type() {
-    if constexpr (ScalarType<T>) return type_of<T>;
-    else return std::same_as<T, half> ? Type::f16 : Type::bf16;
-}
-
 template <class X>
 inline constexpr bool is_view = false;
 template <class Source, bool IsWritable>

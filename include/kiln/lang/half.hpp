@@ -102,6 +102,13 @@ namespace detail {
 template <class T>
 concept Small = KernelData<T> && (std::same_as<Plain<T>, half> || std::same_as<Plain<T>, bfloat16>);
 
+template <class T>
+    requires ScalarType<T> || Small<T>
+constexpr Type number_type() {
+    if constexpr (ScalarType<T>) return type_of<T>;
+    else return std::same_as<T, half> ? Type::f16 : Type::bf16;
+}
+
 template <int ExponentBits>
 struct Parts<SmallFloat<ExponentBits>> : WrappedParts<std::uint16_t> {};
 

@@ -80,7 +80,8 @@
     X(call, 1)              /* Runs function `a` on the `data` registers passed before it. `result`s follow. */ \
     X(pass, 1)              /* A copy of `a`, for the node that follows a row of these. */ \
     X(result, 0)            /* Written by the node that precedes a row of these. */ \
-    X(matrix, 0)            /* The `MatrixInstruction` in `data`, between its `pass`es and its `result`s. */
+    X(matrix, 0)            /* The `MatrixInstruction` in `data`, between its `pass`es and its `result`s. */ \
+    X(tile, 1)              /* The `TileInstruction` in `data`. It is written out before the kernel is compiled. */
 // clang-format on
 
 namespace kiln::detail {

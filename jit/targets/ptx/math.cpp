@@ -92,6 +92,7 @@ Value* approximate(Op op, Real x) {
     case Op::sin: return hardware(Intrinsic::nvvm_sin_approx_f, x).value;
     case Op::cos: return hardware(Intrinsic::nvvm_cos_approx_f, x).value;
     case Op::log2: return hardware(Intrinsic::nvvm_lg2_approx_f, x).value;
+    case Op::exp2: return normal_exp2(x).value;
     case Op::exp: return hardware_exp2(x * std::numbers::log2e).value;
     case Op::log: return (hardware(Intrinsic::nvvm_lg2_approx_f, x) * std::numbers::ln2).value;
     default: return nullptr;

@@ -13,10 +13,9 @@ using llvm::Value;
 using Values = std::vector<Value*>;
 using Kind = MatrixInstruction::Kind;
 
-constexpr unsigned hopper = 90;
-
 char constraint_for(const llvm::Type* type) {
     if (type->isFloatingPointTy()) return type->isFloatTy() ? 'f' : 'd';
+    if (type->isIntegerTy(16)) return 'h';
     return type->isIntegerTy(1) ? 'b' : type->isIntegerTy(32) ? 'r' : 'l';
 }
 
@@ -47,11 +46,13 @@ public:
                         instruction_.has(MatrixInstruction::for_squads) ? " fence.proxy.async.shared::cta;" : ""));
     }
 
+    Values make_word() const { return assembly("mov.b32 $0, {$1, $2};", operands_, {}, {emit_.getInt32Ty()}); }
+
     Values load_block() const {
         return assembly(fmt::format("ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {}, [$4];",
                                     instruction_.has(MatrixInstruction::first_is_transposed) ? ".trans" : "",
                                     list_of(0, 4)),
-                        {shared_address(0)}, {}, 4);
+                        {shared_address(0)}, {}, {4, emit_.getInt32Ty()});
     }
 
     Values multiply_blocks(unsigned compute_capability) const {
@@ -73,18 +74,27 @@ public:
     }
 
     Values start_product() const {
-        const std::array<bool, 2> is_transposed{instruction_.has(MatrixInstruction::first_is_transposed),
-                                                instruction_.has(MatrixInstruction::second_is_transposed)};
+        const bool is_in_registers = instruction_.has(MatrixInstruction::first_is_in_registers),
+                   is_first_transposed = instruction_.has(MatrixInstruction::first_is_transposed),
+                   is_second_transposed = instruction_.has(MatrixInstruction::second_is_transposed),
+                   starts_anew = instruction_.has(MatrixInstruction::starts_anew);
+        const unsigned second = instruction_.operands_of_first();
         const std::size_t totals = instruction_.results, steps = band_width / 16;
         std::string text = "wgmma.fence.sync.aligned;\n";
-        Values descriptors;
+        Values factors;
         for (std::size_t step = 0; step < steps; ++step) {
-            for (unsigned k = 0; k < 2; ++k) descriptors.push_back(descriptor(k, is_transposed[k], step));
+            const std::size_t first = totals + factors.size();
+            if (is_in_registers) llvm::append_range(factors, operands_.slice(4 * step, 4));
+            else factors.push_back(descriptor(0, is_first_transposed, step));
+            factors.push_back(descriptor(second, is_second_transposed, step));
             text += fmt::format(
-                "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, ${3}, ${4}, 1, 1, 1, {5:d};\n", 2 * totals,
-                type_, list_of(0, totals), totals + 2 * step, totals + 2 * step + 1, fmt::join(is_transposed, ", "));
+                "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, ${4}, {5:d}, 1, 1, {6}{7:d};\n",
+                2 * totals, type_, list_of(0, totals), is_in_registers ? list_of(first, 4) : fmt::format("${}", first),
+                totals + factors.size() - 1, step > 0 || !starts_anew,
+                is_in_registers ? "" : fmt::format("{:d}, ", is_first_transposed), is_second_transposed);
         }
-        return assembly(text + "wgmma.commit_group.sync.aligned;", descriptors, operands_.drop_front(2));
+        return assembly(text + "wgmma.commit_group.sync.aligned;", factors, operands_.drop_front(second + 1),
+                        std::vector(starts_anew ? totals : 0, emit_.getFloatTy()));
     }
 
     Values await_products() const {
@@ -101,15 +111,16 @@ private:
         constexpr std::uint32_t line = band_width * 2 / 16, swizzles_whole_lines = 1U << 30;
         const std::uint64_t distance = step * (is_transposed ? 16 * line : 2);
         Value* start = emit_.CreateLShr(emit_.CreateAnd(shared_address(operand), 0x3ffff), 4);
-        Value* low = emit_.CreateAdd(start, emit_.getInt32(static_cast<std::uint32_t>(distance) + (64 * line << 16)));
+        Value* low = emit_.CreateAdd(
+            start, emit_.getInt32(static_cast<std::uint32_t>(distance) + (instruction_.amount * 64 * line << 16)));
         return emit_.CreateOr(emit_.CreateZExt(low, emit_.getInt64Ty()),
                               std::uint64_t{swizzles_whole_lines | 8 * line} << 32);
     }
 
-    /// The results come first in the text's numbering: the `changed` values, or else so many words.
+    /// The results come first in the text's numbering: the `changed` values, or else new ones of these types.
     Values assembly(const std::string& text, llvm::ArrayRef<Value*> read = {}, llvm::ArrayRef<Value*> changed = {},
-                    std::size_t words = 0) const {
-        std::vector<llvm::Type*> results(words, emit_.getInt32Ty()), types;
+                    std::vector<llvm::Type*> results = {}) const {
+        std::vector<llvm::Type*> types;
         for (const Value* each : changed) results.push_back(each->getType());
         std::string constraints;
         for (const llvm::Type* each : results) constraints += fmt::format("={},", constraint_for(each));
@@ -143,6 +154,7 @@ Values emit_ptx_matrix(Emitter& emit, const MatrixInstruction& instruction, llvm
     case Kind::start_copy: return emitter.start_copy();
     case Kind::close_copies: return emitter.close_copies();
     case Kind::await_copies: return emitter.await_copies();
+    case Kind::make_word: return emitter.make_word();
     case Kind::load_block: return emitter.load_block();
     case Kind::multiply_blocks: return emitter.multiply_blocks(compute_capability);
     case Kind::start_product: return emitter.start_product();

@@ -5,6 +5,9 @@
 
 namespace kiln::detail {
 
+/// Compute capabilities.
+inline constexpr unsigned ampere = 80, hopper = 90;
+
 std::vector<llvm::Value*> emit_ptx_matrix(Emitter& emit, const MatrixInstruction& instruction,
                                           llvm::ArrayRef<llvm::Value*> operands, unsigned compute_capability);
 

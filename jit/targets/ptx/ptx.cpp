@@ -25,7 +25,7 @@ using llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
 
 constexpr const char* triple = "nvptx64-nvidia-nvcl";
-constexpr unsigned whole_warp = 0xffffffff, ampere = 80;
+constexpr unsigned whole_warp = 0xffffffff;
 
 const char* scope_name(Scope scope) { return scope == Scope::device ? "gpu" : "cta"; }
 
@@ -227,7 +227,6 @@ void declare_as_kernel(llvm::Function& function, const KernelSource& kernel) {
 }  // namespace
 
 MatrixInstructions matrix_instructions_of(unsigned compute_capability) {
-    constexpr unsigned hopper = 90;
     if (compute_capability == hopper) return MatrixInstructions::by_squads;
     return compute_capability >= ampere ? MatrixInstructions::by_subgroups : MatrixInstructions::none;
 }

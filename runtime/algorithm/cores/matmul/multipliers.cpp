@@ -112,11 +112,11 @@ protected:
         this->first_column = left_ + (lane_id() & 3) * 2;
     }
 
-    /// The instruction's last operands, and its results, are these totals.
-    static void update(MatrixInstruction instruction, std::vector<Operand> operands, std::span<Value<T>> totals) {
-        for (const Value<T>& total : totals) operands.push_back(Access::operand(total));
-        const std::vector<Operand> results = record_matrix(instruction, operands, totals.size(), type_of<T>);
-        for (std::size_t k = 0; k < totals.size(); ++k) record::assign(Access::operand(totals[k]), results[k]);
+    std::vector<Operand> total_registers() const {
+        std::vector<Operand> all;
+        all.reserve(this->totals.size());
+        for (const Value<T>& total : this->totals) all.push_back(Access::operand(total));
+        return all;
     }
 
     Value<int> top_, left_;
@@ -129,65 +129,16 @@ public:
     explicit BySubgroups(const typename Multiplier<T>::Setting& setting) : InBlocks<T>(setting, 16) {}
 
     void add(const Value<int>& a_tile, const Value<int>& b_tile) override {
-        const Lines a = lines_of(this->setting_.a, a_tile, this->top_, this->rows_, false),
-                    b = lines_of(this->setting_.b, b_tile, this->left_, this->columns_, true);
-        for (int k = 0; k < this->depth_; k += block_depth) {
-            const std::vector<Block> left = blocks_of(a, k), right = blocks_of(b, k);
-            std::span rest(this->totals);
-            for (const Block& rows : left)
-                for (const Block& columns : right)
-                    for (std::size_t half = 0; half < 2; ++half, rest = rest.subspan(4))
-                        this->update({Kind::multiply_blocks, this->setting_.type},
-                                     {rows[0], rows[1], rows[2], rows[3], columns[2 * half], columns[2 * half + 1]},
-                                     rest.first(4));
+        const auto& setting = this->setting_;
+        const Value<int> first_k = this->slice * this->depth_;
+        const BlockLoader a(setting.shared, setting.a, a_tile, this->top_, first_k, false),
+            b(setting.shared, setting.b, b_tile, this->left_, first_k, true);
+        for (int k = 0; k < this->depth_; k += depth_of_block(setting.type)) {
+            std::vector<Block> rows, columns;
+            for (int line = 0; line < this->rows_; line += 16) rows.push_back(a.load(line, k));
+            for (int line = 0; line < this->columns_; line += 16) columns.push_back(b.load(line, k));
+            multiply_blocks(setting.type, rows, columns, this->total_registers());
         }
-    }
-
-private:
-    using Block = std::vector<Operand>;
-    static constexpr bool is_double = std::same_as<T, double>;
-    static constexpr int block_depth = is_double ? 8 : 16;
-
-    struct Lines {
-        const TileLayout& layout;
-        Value<int> own_place;
-        int count;
-        /// Then the two words of a line follow each other, as its instruction wants their registers.
-        bool are_columns;
-    };
-
-    Lines lines_of(const TileLayout& layout, const Value<int>& tile, const Value<int>& first, int count,
-                   bool are_columns) const {
-        const Value<int> lane = lane_id(), low = lane & 8, high = (lane >> 4) * 8;
-        Value<int> line = first + (is_double     ? Value<int>(lane >> 2)
-                                   : are_columns ? high
-                                                 : low),
-                   k = this->slice * this->depth_ + (is_double     ? Value<int>(lane & 3)
-                                                     : are_columns ? low
-                                                                   : high);
-        if (!is_double) (layout.runs_along_depth ? line : k) += lane & 7;
-        return {layout, tile + layout.place_of(line, k), count, are_columns};
-    }
-
-    std::vector<Block> blocks_of(const Lines& lines, int k) const {
-        const AnyPointer& shared = this->setting_.shared;
-        const auto flags =
-            static_cast<std::uint8_t>(lines.layout.runs_along_depth ? 0 : MatrixInstruction::first_is_transposed);
-        std::vector<Block> blocks;
-        for (int line = 0; line < lines.count; line += 16) {
-            Block& words = blocks.emplace_back();
-            if (!is_double)
-                words = record_matrix({.kind = Kind::load_block, .flags = flags},
-                                      std::array{shared.moved_by(lines.layout.moved(lines.own_place, line, k))}, 4,
-                                      Type::u32);
-            for (int word = 0; is_double && word < 4; ++word) {
-                const int down = lines.are_columns ? word / 2 : word % 2,
-                          along = lines.are_columns ? word % 2 : word / 2;
-                words.push_back(
-                    shared.load(lines.layout.moved(lines.own_place, line + 8 * down, k + 4 * along)).leaves().front());
-            }
-        }
-        return blocks;
     }
 };
 
@@ -207,16 +158,17 @@ public:
             return setting_.shared.moved_by(tile + line * static_cast<int>(band_width));
         };
         const auto count = static_cast<std::size_t>(columns_ / 2);
-        std::span rest(totals);
+        const std::vector<Operand> all = total_registers();
+        std::span rest(all);
         for (int row = 0; row < rows_; row += 64, rest = rest.subspan(count))
-            update({.kind = Kind::start_product, .type = setting_.type, .flags = flags},
-                   {band_of(a_tile, uniform_top_ + row), band_of(b_tile, uniform_left_)}, rest.first(count));
+            update_totals({.kind = Kind::start_product, .type = setting_.type, .amount = 1, .flags = flags},
+                          {band_of(a_tile, uniform_top_ + row), band_of(b_tile, uniform_left_)}, rest.first(count));
     }
 
     void await(unsigned pending) override {
-        update(
+        update_totals(
             {.kind = Kind::await_products, .amount = static_cast<std::uint8_t>(static_cast<int>(pending) * rows_ / 64)},
-            {}, totals);
+            {}, total_registers());
     }
 
 private:

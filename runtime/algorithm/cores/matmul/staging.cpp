@@ -11,23 +11,12 @@ Value<int> at_most(const Index& count, int limit) { return cast<int>(min(count, 
 
 }  // namespace
 
-TileLayout::TileLayout(const GpuTiles& tiles, unsigned line_count, const TracedFactor& factor)
-    : lines(static_cast<int>(line_count)), depth(static_cast<int>(tiles.depth)),
-      runs_along_depth(factor.runs_along_depth && !tiles.lies_across), pitch_(runs_along_depth ? depth : lines) {
-    if (runs_along_depth != factor.runs_along_depth) pitch_ += GpuTiles::padding;
-    if (tiles.unit == GpuTiles::Unit::work_item && !runs_along_depth) return;
-    // Four lanes read neighbouring `double`s.
-    const unsigned bytes = size_of(factor.type), piece = (bytes == sizeof(double) ? 32 : 16) / bytes,
-                   band = 128 / bytes;
-    const unsigned width = std::min(static_cast<unsigned>(pitch_), band);
-    pitch_ = static_cast<int>(width);
-    shuffled_bits_ = static_cast<int>(width - piece);
-    shuffle_shift_ = std::countr_zero(4 * piece * width / band);
-}
-
-Index TileLayout::moved(const Value<int>& place, int line, int k) const {
-    const int distance = place_of(line, k);
-    return Index(place ^ (distance & shuffled_bits_)) + (distance & ~shuffled_bits_);
+TileLayout layout_for(const GpuTiles& tiles, unsigned lines, const TracedFactor& factor) {
+    const int count = static_cast<int>(lines), depth = static_cast<int>(tiles.depth);
+    const bool runs_along_depth = factor.runs_along_depth && !tiles.lies_across;
+    if (tiles.unit == GpuTiles::Unit::work_item && !runs_along_depth)
+        return TileLayout::padded(count, depth, false, factor.runs_along_depth ? GpuTiles::padding : 0);
+    return TileLayout::shuffled(count, depth, runs_along_depth, size_of(factor.type));
 }
 
 Stager::Sweeps Stager::sweeps_for(const GpuTiles& tiles, const TileLayout& layout, const TracedFactor& factor) {

@@ -1,37 +1,14 @@
 // How a GPU's group brings tiles of a factor into shared memory.
 #pragma once
 
+#include "jit/lang/staged_tile.hpp"
 #include "runtime/algorithm/cores/matmul/parts.hpp"
 #include "runtime/algorithm/policy/products.hpp"
 
 namespace kiln::detail {
 
-/// A tile is stored row by row, and a row runs along the depth or across it. So that a column's elements lie in
-/// different banks, the rows of a tile that is turned on its way are padded. Those of others are cut into bands of
-/// 128 bytes, in which each row has its pieces in another order: copies in the background are half as fast to padded
-/// rows.
-class TileLayout {
-public:
-    TileLayout(const GpuTiles& tiles, unsigned line_count, const TracedFactor& factor);
-
-    /// `Number` is an `int`, traced or not.
-    template <class Number>
-    Number place_of(const Number& line, const Number& k) const {
-        const Number &row = runs_along_depth ? line : k, &column = runs_along_depth ? k : line;
-        if (shuffled_bits_ == 0) return row * pitch_ + column;
-        return ((column & -pitch_) * (runs_along_depth ? lines : depth) + row * pitch_) +
-               ((column & (pitch_ - 1)) ^ ((row << shuffle_shift_ >> 2) & shuffled_bits_));
-    }
-
-    /// The place so far from another one, whose line and depth have none of these numbers' bits.
-    Index moved(const Value<int>& place, int line, int k) const;
-
-    int lines, depth;
-    bool runs_along_depth;
-
-private:
-    int pitch_, shuffled_bits_ = 0, shuffle_shift_ = 0;
-};
+/// A tile that is turned on its way has padded rows.
+TileLayout layout_for(const GpuTiles& tiles, unsigned lines, const TracedFactor& factor);
 
 /// What lies beyond the factor's lines or the part's depth becomes zero.
 class Stager {

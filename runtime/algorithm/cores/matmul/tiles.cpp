@@ -17,8 +17,9 @@ class BlockProduct {
 public:
     explicit BlockProduct(const TilesKernel& kernel)
         : kernel_(kernel), product_(kernel.product), tiles_(kernel.tiles), type_(product_.a.type),
-          part_(product_.part(group_id())), a_layout_(tiles_, tiles_.rows, product_.a),
-          b_layout_(tiles_, tiles_.columns, product_.b), a_room_(static_cast<int>(tiles_.room_for(tiles_.rows))),
+          part_(product_.part(group_id())), a_layout_(layout_for(tiles_, tiles_.rows, product_.a)),
+          b_layout_(layout_for(tiles_, tiles_.columns, product_.b)),
+          a_room_(static_cast<int>(tiles_.room_for(tiles_.rows))),
           stage_room_(a_room_ + static_cast<int>(tiles_.room_for(tiles_.columns))),
           shared_(AnyPointer::shared(static_cast<std::size_t>(stage_room_) * tiles_.stages,
                                      is_small_float(tiles_.staged_type(type_)) ? product_.a.elements.element_type()
