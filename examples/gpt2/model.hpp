@@ -6,8 +6,6 @@
 
 #include <kiln/kiln.hpp>
 
-#include <numeric>
-
 namespace gpt2 {
 
 using namespace kiln;
@@ -32,12 +30,24 @@ public:
     /// needs anything of the host, so both can be recorded.
     void read_prompt(std::size_t length) {
         fill(read_, 0);
-        read(length, [&](const Layer&, const Array& all, const Array& out) { attend_within(all, out); });
+        read(length, [&](const Layer& layer, const Array& x, const Array& projected, const Array& out) {
+            matmul(x, layer.projections.weight, projected,
+                   [&](auto total, Index, Index column) { return total + layer.projections.bias[column]; });
+            sliced(layer.earlier, Slice{}, Slice{0, length}) =
+                sliced(reshape(projected, {batch_, length, -1}), Slice{}, Slice{}, Slice{width_});
+            attend_within(projected, out);
+        });
     }
 
     void read_next_token() {
-        read(1, [&](const Layer& layer, const Array& all, const Array& out) {
-            attend_to_earlier(all, layer.earlier, out);
+        read(1, [&](const Layer& layer, const Array& x, const Array& projected, const Array& out) {
+            matmul(x, layer.projections.weight, projected, [&](auto total, Index text, Index column) {
+                const auto result = cast<T>(total + layer.projections.bias[column]);
+                if_(column >= width_, [&] { layer.earlier(text, read_[0], column - width_) = result; });
+                return result;
+            });
+            if (depth_ <= 64) attend_to_earlier<64>(projected, layer.earlier, out);
+            else attend_to_earlier<128>(projected, layer.earlier, out);
         });
     }
 
@@ -92,13 +102,7 @@ private:
         });
         for (const Layer& layer : layers_) {
             normalise(x, layer.first_norm, normal);
-            matmul(reshape(normal, {batch_, length, width_}), layer.projections.weight,
-                   reshape(projected, {batch_, length, -1}), [&](auto total, Index text, Index place, Index column) {
-                       const auto result = cast<T>(total + layer.projections.bias[column]);
-                       if_(column >= width_, [&] { layer.earlier(text, read_[0] + place, column - width_) = result; });
-                       return result;
-                   });
-            attend(layer, projected, attended);
+            attend(layer, normal, projected, attended);
             add_product(x, attended, layer.merging, y);
             normalise(y, layer.second_norm, normal);
             matmul(normal, layer.widening.weight, wide, [&](auto total, Index, Index column) {
@@ -134,51 +138,30 @@ private:
                           transposed(reshape(out, {batch_, length, heads_, depth_}), {0, 2, 1, 3}));
     }
 
-    /// A group takes one head of one text. Each subgroup takes a few positions at a time, with its lanes along the
-    /// head.
+    /// A group takes one head of one text. Each row of its tiles keeps sums of its own, which meet only at the end.
+    template <std::size_t Depth>
     void attend_to_earlier(const Array& projected, const Array& earlier, const Array& out) const {
-        constexpr std::size_t together = 4;
-        const Device device = earlier.device();
-        const std::size_t lanes = device.subgroup_size(),
-                          subgroups = device.is_gpu() ? std::min<std::size_t>(32, device.max_group_size() / lanes) : 2,
-                          pieces = (depth_ + lanes - 1) / lanes;
-        launch(Grid{.groups = {heads_, batch_}, .group = subgroups * lanes}, [&] {
-            const Index text = group_id(1), head = group_id(0) * depth_, count = read_[0] + 1;
-            const auto own = [&](std::size_t piece) { return cast<std::int64_t>(piece * lanes + lane_id()); };
-            const auto of_head = [&](const auto& element) {
-                std::vector<Value<float>> numbers(pieces);
-                for (std::size_t k = 0; k < pieces; ++k)
-                    if_(own(k) < depth_, [&] { numbers[k] = element(head + own(k)); });
-                return numbers;
-            };
-            const auto query = of_head([&](Index k) { return cast<float>(projected(text, k)) * scale(); });
-            Value<float> largest = std::numeric_limits<float>::lowest(), total;
-            std::vector<Value<float>> sums(pieces);
-            for (const Index first : range(subgroup_id() * together, count, subgroups * together)) {
-                std::array<std::vector<Value<float>>, 2 * together> loaded;
-                for (std::size_t j = 0; j < loaded.size(); ++j)
-                    loaded[j] = of_head(
-                        [&](Index k) { return earlier(text, min(first + j / 2, count - 1), j % 2 * width_ + k); });
-                for (std::size_t j = 0; j < together; ++j) {
-                    const auto product = subgroup_reduce(
-                        std::inner_product(query.begin(), query.end(), loaded[2 * j].begin(), Value<float>()));
-                    const auto score = select(first + j < count, product, -INFINITY), top = max(largest, score);
-                    const auto kept = exp(largest - top), share = exp(score - top);
-                    for (std::size_t k = 0; k < pieces; ++k) sums[k] = sums[k] * kept + share * loaded[2 * j + 1][k];
-                    total = total * kept + share;
-                    largest = top;
-                }
+        constexpr std::size_t together = 8192 / Depth;
+        const Array queries = reshape(projected, {batch_, -1, 1, depth_}),
+                    results = reshape(out, {batch_, heads_, 1, depth_}),
+                    by_head = transposed(reshape(earlier, {batch_, -1, 2 * heads_, depth_}), {0, 2, 1, 3});
+        launch(Grid{.groups = {heads_, batch_}, .group = 256}, [&] {
+            const Index text = group_id(1), head = group_id(0), count = read_[0] + 1;
+            const auto query = load_tile<1, Depth>(queries, text, head, 0, 0) * scale();
+            Tile<float, together, 1> largest = std::numeric_limits<float>::lowest(), total;
+            Tile<float, together, Depth> sums;
+            for (const Index first : range(0, count, together)) {
+                const auto keys = load_tile<together, Depth>(by_head, text, head, first, 0),
+                           values = load_tile<together, Depth>(by_head, text, heads_ + head, first, 0);
+                const auto scores =
+                    select(row_numbers(total) + first < count, sum(keys * query, KeepAxis{1}), -INFINITY);
+                const auto next = max(largest, scores), kept = exp(largest - next), share = exp(scores - next);
+                sums = sums * kept + share * values;
+                total = total * kept + share;
+                largest = next;
             }
-            const auto kept = exp(largest - group_reduce(largest, maximum{}));
-            const auto weight = kept / group_reduce(select(lane_id() == 0, total * kept, 0.0F));
-            const auto all = shared<float>(subgroups * pieces * lanes);
-            for (std::size_t k = 0; k < pieces; ++k) all[subgroup_id() * pieces * lanes + own(k)] = sums[k] * weight;
-            barrier();
-            for (const Index k : range(local_id(), depth_, subgroups * lanes)) {
-                Value<float> result;
-                for (std::size_t part = 0; part < subgroups; ++part) result += all[part * pieces * lanes + k];
-                out(text, head + k) = cast<T>(result);
-            }
+            const auto weight = exp(largest - max(largest, KeepAxis{0}));
+            store_tile(results, text, head, 0, 0, sum(sums * weight, KeepAxis{0}) / sum(total * weight, KeepAxis{0}));
         });
     }
 

@@ -16,6 +16,9 @@ inline bool is_one_number(const Layout& type) {
 bool is_packable(const Layout& type);
 
 const Layout& layout_of_number(Type type);
+/// How an element is held and stored: a 16-bit floating value as its bits.
+constexpr Type held_type(Type element) { return is_small_float(element) ? Type::u16 : element; }
+inline const Layout& layout_of_element(Type element) { return layout_of_number(held_type(element)); }
 
 class AnyValue {
 public:

@@ -83,7 +83,6 @@ Value* on_integers(Emitter& emit, Op op, Type type, Value* a, Value* b) {
 
 Value* on_reals(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
     Value *a = operands.front(), *b = operands.back();
-    const bool ignores_sign_of_zero = emit.getFastMathFlags().noSignedZeros();
     const auto intrinsic = [&](Intrinsic::ID id) { return emit.CreateIntrinsic(id, {a->getType()}, operands); };
     // Hardware minima disagree about -0 and 0, so the choice is spelled out.
     const auto right_if = [&](Value* wins) {
@@ -95,9 +94,8 @@ Value* on_reals(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands) {
     case Op::multiply: return emit.CreateFMul(a, b);
     case Op::divide: return emit.CreateFDiv(a, b);
     case Op::negate: return emit.CreateFNeg(a);
-    // One instruction on a GPU instead of four, but it may give either of two zeros.
-    case Op::min: return ignores_sign_of_zero ? intrinsic(Intrinsic::minnum) : right_if(emit.CreateFCmpOLT(b, a));
-    case Op::max: return ignores_sign_of_zero ? intrinsic(Intrinsic::maxnum) : right_if(emit.CreateFCmpOLT(a, b));
+    case Op::min: return right_if(emit.CreateFCmpOLT(b, a));
+    case Op::max: return right_if(emit.CreateFCmpOLT(a, b));
     case Op::equal: return emit.CreateFCmpOEQ(a, b);
     case Op::not_equal: return emit.CreateFCmpUNE(a, b);
     case Op::less: return emit.CreateFCmpOLT(a, b);
@@ -131,6 +129,8 @@ Value* emit_arithmetic(Emitter& emit, TargetLowering& target, const Node& node, 
     default: break;
     }
     if (is_library_math(node.op)) return target.library_math(node.op, operands);
+    if ((node.op == Op::min || node.op == Op::max) && is_floating(node.type))
+        if (Value* quicker = target.extreme(node.op, operands[0], operands[1])) return quicker;
     return is_floating(from) ? on_reals(emit, node.op, operands) : on_integers(emit, node.op, from, a, operands.back());
 }
 

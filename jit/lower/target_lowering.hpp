@@ -25,6 +25,8 @@ public:
     virtual void fence(Order order, Scope scope) = 0;
     /// A floating value as an integer, by the tree's rule. Null unless the hardware has just that rule.
     virtual llvm::Value* saturated(llvm::Value* /*real*/, Type /*integer*/) { return nullptr; }
+    /// `min` or `max` of floating values. Null unless the hardware has a quicker way.
+    virtual llvm::Value* extreme(Op /*op*/, llvm::Value* /*a*/, llvm::Value* /*b*/) { return nullptr; }
     /// See `SelectHint::lower_quantile`. Null unless the hardware has a quicker way.
     virtual llvm::Value* lower_quantile(llvm::Value* /*probability*/) { return nullptr; }
     /// Between `f32` and the bits of a 16-bit float, for the types that the target has told `flatten` to keep.
@@ -37,6 +39,8 @@ public:
     }
     /// Asks that the loads so far start before what follows.
     virtual void issue_loads() {}
+    /// Into a cache that all cores share. False unless the target has an instruction of its own.
+    virtual bool prefetch(llvm::Value* /*pointer*/) { return false; }
     virtual void pause(std::uint64_t /*nanoseconds*/) {}
     virtual void barrier() = 0;
     /// On a SIMD target `value` is a vector, and the result has the shape of `lane`.

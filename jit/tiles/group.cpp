@@ -45,8 +45,6 @@ TileLayout Staging::layout_for(int depth) const {
     return TileLayout::padded(lines, depth, runs_along_depth, *padding);
 }
 
-const Layout& layout_of_element(Type type) { return layout_of_number(held_type(type)); }
-
 TileGroup::TileGroup(const TilePlan& chosen, const GroupShape& shape)
     : plan(chosen), shared_(AnyPointer::shared(array_alignment, layout_of<std::uint8_t>)),
       shared_bytes_(std::max<std::size_t>(plan.exchange_offset, array_alignment)) {

@@ -65,8 +65,6 @@ struct Staging {
     std::optional<int> padding;
 };
 
-const Layout& layout_of_element(Type type);
-
 class TileGroup {
 public:
     /// At the start of the kernel. It declares the first shared array, and private arrays.

@@ -1,5 +1,6 @@
 #include "jit/tiles/plan.hpp"
 
+#include <cmath>
 #include <ranges>
 #include <set>
 
@@ -60,29 +61,42 @@ private:
     }
 
     /// Roughly the instructions of a work-item.
+    double cost_of(const TileStep& step) const {
+        const Arrangement& arrangement = plan_.arrangement;
+        const Share across = arrangement.share(1, step.sides[1]);
+        const double rows = arrangement.share(0, step.sides[0]).count, columns = across.count,
+                     elements = rows * columns;
+        if (step.is(Kind::load) || step.is(Kind::store)) return elements + 2 * elements / across.run;
+        if (step.is(Kind::reduce)) {
+            const Arrangement::Sharers& sharers = arrangement.axes[step.instruction.axis];
+            return elements * (4 * std::log2(sharers.lanes) + (sharers.subgroups > 1 ? 60 + 5 * sharers.subgroups : 0));
+        }
+        if (!step.is(Kind::product)) return elements;
+        const Multiplier multiplier = plan_.multiplier_of(step);
+        const double depth = plan_.depth_of(step);
+        if (multiplier == Multiplier::work_items) return depth * (elements + rows + columns);
+        const bool stages_first = !is_loaded_in_place(step.factors[0].tile) && !plan_.takes_first_from_registers(step);
+        return depth * ((multiplier == Multiplier::squads ? rows * (16 + columns) / 32 : (2 * rows + columns) / 4) +
+                        (stages_first ? 2 * rows : 0));
+    }
+
     double cost() const {
+        constexpr double usual_trips = 16;
         const Arrangement& arrangement = plan_.arrangement;
         double total = 0;
-        for (const TileStep& step : steps_ | std::views::values) {
-            const double rows = arrangement.share(0, step.sides[0]).count,
-                         columns = arrangement.share(1, step.sides[1]).count;
-            total += rows * columns;
-            if (step.is(Kind::reduce) && arrangement.axes[step.instruction.axis].subgroups > 1)
-                total += 100 * rows * columns;
-            if (!step.is(Kind::product)) continue;
-            const Multiplier multiplier = plan_.multiplier_of(step);
-            const double depth = plan_.depth_of(step);
-            if (multiplier == Multiplier::work_items) total += depth * (rows * columns + rows + columns);
-            else
-                total +=
-                    depth * (multiplier == Multiplier::squads ? rows * (16 + columns) / 32 : (2 * rows + columns) / 4);
-            if (multiplier != Multiplier::work_items && !is_loaded_in_place(step.factors[0].tile) &&
-                !plan_.takes_first_from_registers(step))
-                total += depth * rows * 2;
-        }
+        for (const auto& [id, step] : steps_)
+            total += cost_of(step) * (outermost_loop_between(0, id) ? usual_trips : 1);
         // A CPU's lanes should hold neighbours, and a GPU's should at least fill their sectors.
         const int fewest_neighbours = device_.is_gpu ? 4 : static_cast<int>(device_.subgroup_size);
         return arrangement.axes[1].count() < fewest_neighbours ? 4 * total : total;
+    }
+
+    /// Of those that start after the first node, and hold the second.
+    std::optional<NodeId> outermost_loop_between(NodeId before, NodeId inside) const {
+        std::optional<NodeId> loop;
+        for (NodeId block = outline_.parent[inside]; block > before; block = outline_.parent[block])
+            if (tree_[block].op == Op::loop) loop = block;
+        return loop;
     }
 
     void choose_arrangement() {
@@ -169,11 +183,9 @@ private:
                 if (!plan_.has_image_of(step, factor)) used.push_back(factor.tile);
             for (const NodeId tile : used) {
                 if (!steps_.contains(tile)) continue;
-                NodeId last = id;
-                for (NodeId block = outline_.parent[id]; block > tile; block = outline_.parent[block])
-                    if (tree_[block].op == Op::loop) last = outline_.end[block];
+                const std::optional<NodeId> loop = outermost_loop_between(tile, id);
                 Lifetime& life = lifetimes_[tile];
-                life.end = std::max(life.end, last);
+                life.end = std::max(life.end, loop ? outline_.end[*loop] : id);
                 life.uses.push_back(id);
             }
         }

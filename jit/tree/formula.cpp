@@ -69,7 +69,23 @@ bool Formula::has_library_math() const {
     return std::ranges::any_of(std::span(tree().nodes).subspan(first_, pass_ - first_), is_library_math, &Node::op);
 }
 
-Operand Formula::compute(NodeId id, std::span<const Operand> arguments, std::optional<Known> known) const {
+bool Formula::selects_by_integers() const {
+    return std::ranges::any_of(std::span(tree().nodes).subspan(first_, pass_ - first_), [&](const Node& node) {
+        if (node.op != Op::select) return false;
+        const Node& test = tree()[source_of(node.a)];
+        return !is_comparison(test.op) || !is_floating(tree()[test.a].type);
+    });
+}
+
+std::vector<NodeId> Formula::loads_without(FunctionRef<bool(std::size_t)> is_meant) const {
+    std::vector<NodeId> loads;
+    for (NodeId id = first_; id < pass_; ++id)
+        if (tree()[id].op == Op::load && tree()[tree()[id].a].type == Type::global_pointer && !depends_on(id, is_meant))
+            loads.push_back(id);
+    return loads;
+}
+
+Operand Formula::compute(NodeId id, std::span<const Operand> arguments, std::span<const Known> known) const {
     const std::vector<bool> is_needed = needs_of(id);
     std::vector<NodeId> copies(is_needed.size());
     const auto copy_of = [&](NodeId old) { return old < first_ ? old : copies[old - first_]; };
@@ -78,7 +94,8 @@ Operand Formula::compute(NodeId id, std::span<const Operand> arguments, std::opt
         if (!is_needed[k] && node.op != Op::nothing) continue;
         const std::array operands{&node.a, &node.b, &node.c};
         for (NodeId* operand : std::span(operands).first(operand_count(node.op))) *operand = copy_of(*operand);
-        if (known && known->node == first_ + k) copies[k] = builder_->read(known->value, node.type);
+        if (const auto given = std::ranges::find(known, first_ + k, &Known::node); given != known.end())
+            copies[k] = builder_->read(given->value, node.type);
         else if (node.op == Op::parameter) copies[k] = builder_->read(arguments[node.data], node.type);
         else copies[k] = Builder::current(tree().locations[first_ + k]).add(node);
     }

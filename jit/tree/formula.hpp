@@ -26,13 +26,18 @@ public:
     find_result_of(const Formula& later,
                    FunctionRef<bool(std::size_t own, std::size_t theirs)> are_equal_parameters) const;
     bool has_library_math() const;
+    /// Whether some `select` may test other than floating values.
+    bool selects_by_integers() const;
+
+    /// Those of global memory whose addresses need no such parameter.
+    std::vector<NodeId> loads_without(FunctionRef<bool(std::size_t parameter)> is_meant) const;
 
     struct Known {
         NodeId node;
         Operand value;
     };
     /// Records just what this node needs, with these arguments.
-    Operand compute(NodeId id, std::span<const Operand> arguments, std::optional<Known> known = {}) const;
+    Operand compute(NodeId id, std::span<const Operand> arguments, std::span<const Known> known = {}) const;
 
 private:
     /// For each node from `first_` up to this one.

@@ -50,9 +50,6 @@ struct TileInstruction {
     std::array<std::uint16_t, 2> sides{};
 };
 
-/// How an element is held and stored: a 16-bit floating value as its bits.
-constexpr Type held_type(Type element) { return is_small_float(element) ? Type::u16 : element; }
-
 inline bool has_tiles(const Tree& tree) {
     return std::ranges::any_of(tree.nodes, [](const Node& node) { return node.op == Op::tile; });
 }

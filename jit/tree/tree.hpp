@@ -45,7 +45,7 @@ enum class FenceHint : std::uint8_t {
 
 enum class LoadHint : std::uint8_t {
     none,
-    /// Nothing uses the result. A CPU only starts to bring the first lane's place into its cache.
+    /// Nothing uses the result. It only starts to bring the place, on a CPU the first lane's, into a cache.
     prefetch,
 };
 

@@ -10,46 +10,66 @@
 namespace kiln::detail {
 namespace {
 
-struct Record {
+struct RecordedLaunch {
     struct FromOperand {
         std::size_t argument, operand;
         /// Of a buffer's part.
         std::uint64_t offset;
     };
 
+    struct FromScratch {
+        std::size_t argument, block;
+    };
+
+    /// Not owned, so that the cache can free its code.
+    std::weak_ptr<Program> program;
+    LaunchSize size{};
+    /// Their buffers are borrowed, and are replaced before each launch.
+    std::vector<Argument> arguments = {};
+    std::vector<FromOperand> from_operands = {};
+    std::vector<FromScratch> from_scratch = {};
+};
+
+/// A product may copy both its factors, and add its partial totals.
+constexpr std::size_t most_launches = 4;
+
+struct Record {
+    struct Scratch {
+        /// It only tells the blocks apart while the record is made. Several arguments may be parts of one.
+        const Memory* memory;
+        std::size_t bytes = 0;
+        bool is_tagged = false;
+    };
+
     Replay::Key key{};
     std::vector<std::int64_t> view_numbers;
     std::vector<std::uint64_t> operand_bytes;
-    /// Not owned, so that the cache can free its code.
-    std::weak_ptr<Program> program;
     std::uint64_t cache_age = 0;
-    LaunchSize size{};
-    /// Their buffers are borrowed, and are replaced before each launch.
-    std::vector<Argument> arguments;
-    std::vector<FromOperand> from_operands;
-    /// The arguments that are scratch memory, and the one among them that the core returns.
-    std::vector<std::size_t> scratch;
+    std::vector<RecordedLaunch> launches;
+    std::vector<Scratch> scratch;
+    /// The block that the core returns.
     std::optional<std::size_t> result;
 };
 
-/// Makes a record of a core's only command.
+/// Makes a record of a core's commands, if they are a few launches.
 class Listener final : public CommandObserver {
 public:
     explicit Listener(std::span<const Argument> operands) : operands_(operands) {}
 
     void see(const Command& command) override {
         const auto* launch = std::get_if<command::Launch>(&command);
-        record.reset();
-        if (++commands_ == 1 && launch != nullptr) record = record_of(*launch);
+        is_usable = is_usable && launch != nullptr && record.launches.size() < most_launches && add(*launch);
     }
 
-    std::optional<Record> record;
+    Record record;
+    bool is_usable = true;
 
 private:
-    std::optional<Record> record_of(const command::Launch& launch) const {
+    bool add(const command::Launch& launch) {
         // A later number is the core's own, even if it equals one of the expression's.
         const std::size_t functor_arguments = Builder::current().user_code.end_of_arguments;
-        Record made{.program = launch.program.weak_from_this(), .cache_age = cache_age(), .size = launch.size};
+        RecordedLaunch& made =
+            record.launches.emplace_back(RecordedLaunch{launch.program.weak_from_this(), launch.size});
         for (std::size_t k = 0; k < launch.arguments.size(); ++k) {
             const Argument& argument = launch.arguments[k];
             made.arguments.push_back(argument.borrowed());
@@ -64,23 +84,29 @@ private:
             // Another call could not tell which of two it has come from.
             if (std::any_of(operand, operands_.end(),
                             [&](const Argument& each) { return holds_it(each) && each != *operand; }))
-                return {};
+                return false;
             if (operand != operands_.end())
                 made.from_operands.push_back(
                     {k, static_cast<std::size_t>(operand - operands_.begin()), argument.bits - operand->bits});
-            else if (is_cores_scratch(argument)) made.scratch.push_back(k);
-            else return {};
+            else if (const auto block = scratch_block_of(argument, k == launch.program.uses.tagged_words))
+                made.from_scratch.push_back({k, *block});
+            else return false;
         }
-        return made;
+        return true;
     }
 
-    bool is_cores_scratch(const Argument& argument) const {
-        return argument.memory && argument.memory->is_scratch &&
-               std::ranges::count(operands_, argument.memory, &Argument::memory) == 0;
+    std::optional<std::size_t> scratch_block_of(const Argument& argument, bool is_tagged) {
+        if (!argument.memory || !argument.memory->is_scratch ||
+            std::ranges::count(operands_, argument.memory, &Argument::memory) != 0)
+            return {};
+        auto block = std::ranges::find(record.scratch, argument.memory.get(), &Record::Scratch::memory);
+        if (block == record.scratch.end()) block = record.scratch.insert(block, {argument.memory.get()});
+        block->bytes = std::max<std::size_t>(block->bytes, argument.bits + argument.bytes);
+        block->is_tagged |= is_tagged;
+        return static_cast<std::size_t>(block - record.scratch.begin());
     }
 
     std::span<const Argument> operands_;
-    unsigned commands_ = 0;
 };
 
 }  // namespace
@@ -183,40 +209,43 @@ bool Replay::describe_operands(const Destination* out) {
 std::optional<MemoryRange> Replay::launch() const {
     Record* const record = records_ != nullptr ? records_->find(*this) : nullptr;
     if (record == nullptr || record->cache_age != cache_age()) return {};
-    const std::shared_ptr<Program> program = record->program.lock();
-    if (!program) return {};
+    std::array<std::shared_ptr<Program>, most_launches> programs;
+    for (std::size_t k = 0; k < record->launches.size(); ++k) {
+        programs[k] = record->launches[k].program.lock();
+        if (!programs[k]) return {};
+    }
 
-    for (const auto [place, operand, offset] : record->from_operands) {
-        const Argument& whole = operands_[operand];
-        Argument& argument = record->arguments[place];
-        argument = {whole.borrowed().memory, whole.bits + offset, argument.bytes, whole.origin};
-    }
-    const Device device(program->backend);
+    const Device device(programs.front()->backend);
     boost::container::small_vector<MemoryRange, 2> scratch;
-    MemoryRange result;
-    for (const std::size_t k : record->scratch) {
-        const std::size_t bytes = record->arguments[k].bytes;
-        MemoryRange& taken = k == record->result ? result : scratch.emplace_back();
-        taken = k == program->uses.tagged_words ? allocate_tagged_scratch(device, bytes)
-                                                : allocate_scratch(device, bytes, 1);
-        record->arguments[k] = taken.borrowed();
+    for (const auto& [memory, bytes, is_tagged] : record->scratch)
+        scratch.push_back(is_tagged ? allocate_tagged_scratch(device, bytes) : allocate_scratch(device, bytes, 1));
+    for (std::size_t k = 0; k < record->launches.size(); ++k) {
+        RecordedLaunch& launch = record->launches[k];
+        for (const auto [place, operand, offset] : launch.from_operands) {
+            const Argument& whole = operands_[operand];
+            Argument& argument = launch.arguments[place];
+            argument = {whole.borrowed().memory, whole.bits + offset, argument.bytes, whole.origin};
+        }
+        for (const auto [place, block] : launch.from_scratch)
+            launch.arguments[place].memory = scratch[block].borrowed().memory;
+        submit(command::Launch{*programs[k], launch.size, launch.arguments, call_.where});
     }
-    submit(command::Launch{*program, record->size, record->arguments, call_.where});
-    return result;
+    return record->result ? std::move(scratch[*record->result]) : MemoryRange();
 }
 
 MemoryRange Replay::learn(FunctionRef<MemoryRange()> core) const {
     if (records_ == nullptr) return core();
     Listener listener({operands_.data(), operands_.size()});
     MemoryRange result = core();
-    if (std::optional<Record>& record = listener.record) {
-        record->key = key_;
-        record->view_numbers.assign(call_.view_numbers.begin(), call_.view_numbers.end());
-        for (const Argument& operand : operands_) record->operand_bytes.push_back(operand.bytes);
-        for (const std::size_t k : record->scratch)
-            if (record->arguments[k] == result) record->result = k;
-        records_->place_for(*this) = std::move(*record);
-    }
+    Record& record = listener.record;
+    if (!listener.is_usable || record.launches.empty()) return result;
+    record.key = key_;
+    record.cache_age = cache_age();
+    record.view_numbers.assign(call_.view_numbers.begin(), call_.view_numbers.end());
+    for (const Argument& operand : operands_) record.operand_bytes.push_back(operand.bytes);
+    for (std::size_t k = 0; k < record.scratch.size(); ++k)
+        if (record.scratch[k].memory == result.memory.get()) record.result = k;
+    records_->place_for(*this) = std::move(record);
     return result;
 }
 

@@ -19,7 +19,7 @@ public:
 
     /// Returns what the core returned then, in new scratch memory. Nothing unless a call like this one is remembered.
     std::optional<MemoryRange> launch() const;
-    /// Runs the core, and remembers the call if that submits one launch and no more.
+    /// Runs the core, and remembers the call if that submits a few launches and nothing else.
     MemoryRange learn(FunctionRef<MemoryRange()> core) const;
 
     static constexpr std::size_t most_operands = 32;

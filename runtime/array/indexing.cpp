@@ -2,6 +2,7 @@
 // every size.
 #include "jit/lang/hints.hpp"
 #include "jit/tree/builder.hpp"
+#include "runtime/array/divisor.hpp"
 
 #include <kiln/array/expression.hpp>
 #include <kiln/lang/math.hpp>
@@ -36,14 +37,8 @@ auto dividing_by(std::size_t divisor, std::int64_t /*type*/) {
     return [by = argument<std::int64_t>(divisor)](const Index& index) -> Index { return index / by; };
 }
 
-// Granlund and Montgomery's multiplication by a reciprocal, which is exact below 2^31.
 auto dividing_by(std::size_t divisor, std::int32_t /*type*/) {
-    const int shift = 31 + static_cast<int>(std::bit_width(divisor - 1));
-    return [reciprocal = argument<std::uint32_t>(((std::uint64_t{1} << shift) + divisor - 1) / divisor),
-            rest = argument<int>(shift - 31)](const Value<std::int32_t>& index) -> Value<std::int32_t> {
-        const auto product = cast<std::uint64_t>(cast<std::uint32_t>(index)) * reciprocal;
-        return cast<std::uint32_t>(product >> 31) >> rest;
-    };
+    return [by = Divisor::of(divisor)](const Value<std::int32_t>& index) { return by.quotient_of(index); };
 }
 
 template <class I>

@@ -1,4 +1,5 @@
 // A view's lengths and steps are arguments, so one compilation serves all that are dense and aligned alike.
+#include "jit/lang/any_value.hpp"
 #include "jit/lang/tile.hpp"
 #include "runtime/core/backend.hpp"
 

@@ -101,6 +101,12 @@ MemoryRange allocate_tagged_scratch(Device device, std::size_t bytes) {
     return block;
 }
 
+MemoryRange scratch_copy_of(const MemoryRange& range) {
+    MemoryRange copied = allocate_scratch(device_of(range), range.bytes, 1);
+    copy(copied, range, 1);
+    return copied;
+}
+
 void release_all_scratch() { common_pool().release(nullptr); }
 
 }  // namespace detail

@@ -13,6 +13,8 @@ class Pool;
 /// lower epochs have left.
 MemoryRange allocate_tagged_scratch(Device device, std::size_t bytes);
 
+MemoryRange scratch_copy_of(const MemoryRange& range);
+
 /// While it lives, the thread's scratch memory comes from a pool of its own, which frees nothing.
 class PrivateScratch {
 public:

@@ -207,6 +207,48 @@ TEST_CASE("large tiles, padded factors and split sums, with each kind of matrix 
     });
 }
 
+TEST_CASE("a layer's bias and residual reach each result") {
+    on_each_device(
+        [](Device device) {
+            if (is_opencl(device) && !device.is_gpu()) return;
+            const bool is_small = device.route() == Route::evaluator;
+            const std::size_t batch = 2, rows = is_small ? 250 : 2100, depth = is_small ? 136 : 712,
+                              columns = is_small ? 248 : 1208;
+            const auto a = reshape(whole_numbers<bfloat16>(batch * rows * depth, 1, device), {batch, rows, depth}),
+                       b = reshape(whole_numbers<bfloat16>(batch * depth * columns, 2, device),
+                                   {batch, depth, columns});
+            const auto residual =
+                reshape(whole_numbers<half>(batch * rows * columns, 3, device), {batch, rows, columns});
+            const Buffer<float> bias = whole_numbers<float>(columns, 4, device);
+            Buffer<double> plain(residual.size(), device);
+            matmul(a, b, plain);
+            Buffer<float> out(residual.size(), device);
+            matmul(a, b, out, [&](auto total, Index k, Index row, Index column) {
+                return max(total + bias[column], 0) + residual(k, row, column);
+            });
+            CHECK_SAME(
+                out.to_vector(),
+                cast<float>(max(reshape(plain, residual.shape()) + bias, 0) + cast<float>(residual)).to_vector());
+        },
+        test_devices().front().route() == Route::evaluator ? std::vector{evaluator_with(MatrixInstructions::by_squads)}
+                                                           : test_devices());
+}
+
+TEST_CASE("a warm product is not traced, though it take several launches") {
+    on_each_device([](Device device) {
+        for (const std::size_t depth : {114U, 700U, 3001U}) {
+            const auto b = full({depth, 9}, bfloat16(1.0F), device);
+            const auto out = zeros<float>({5, 9}, device);
+            const auto other = full({5, depth}, bfloat16(2.0F), device);
+            matmul(full({5, depth}, bfloat16(1.0F), device), b, out);
+            const auto before = stats().traces;
+            matmul(other, b, out);
+            CHECK(stats().traces == before);
+            CHECK(out.to_vector() == std::vector(45, 2.0F * static_cast<float>(depth)));
+        }
+    });
+}
+
 TEST_CASE("a product that splits its sums has the same bits at each run") {
     on_each_device([](Device device) {
         if (device.route() == Route::evaluator || backend_of(device).capabilities.compute_units == 1) return;

@@ -17,6 +17,14 @@ void refuse_host_range() {
                   "kiln: a container of the host's is no array; write borrow(v), or copy it with Buffer(v)");
 }
 
+/// It is moved into a larger one, which spares its buffers' counts of references.
+template <class T>
+concept TemporaryExpression = std::same_as<T, std::remove_cvref_t<T>> && ArrayExpression<T>;
+
+/// By the characters of the symbol.
+template <char First, char Second>
+inline constexpr auto binary_operator = nullptr;
+
 /// What `+=` and its kin do, by the first character of the symbol.
 template <char Symbol>
 struct Compound;
@@ -35,10 +43,18 @@ KILN_X(~)
 #undef KILN_X
 
 #define KILN_X(symbol)                                                                                                 \
+    template <>                                                                                                        \
+    inline constexpr auto detail::binary_operator<#symbol[0], #symbol[1]> =                                            \
+        detail::BuiltIn{[](const auto& x, const auto& y) { return x symbol y; }};                                      \
     template <class A, class B>                                                                                        \
         requires ElementwiseOperands<A, B>                                                                             \
     auto operator symbol(const A& a, const B& b) {                                                                     \
-        return kiln::map(detail::BuiltIn{[](const auto& x, const auto& y) { return x symbol y; }}, a, b);              \
+        return kiln::map(detail::binary_operator<#symbol[0], #symbol[1]>, a, b);                                       \
+    }                                                                                                                  \
+    template <detail::TemporaryExpression A, detail::TemporaryExpression B>                                            \
+    auto operator symbol(A&& a, B&& b) {                                                                               \
+        constexpr auto f = detail::binary_operator<#symbol[0], #symbol[1]>;                                            \
+        return detail::Mapped<std::remove_const_t<decltype(f)>, A, B>(f, std::forward<A>(a), std::forward<B>(b));      \
     }                                                                                                                  \
     template <class A, class B>                                                                                        \
         requires detail::ArrayAndHostRange<A, B> || detail::ArrayAndHostRange<B, A>                                    \

@@ -75,6 +75,11 @@ public:
         assembly("{ .reg .b32 lanes; activemask.b32 lanes; bar.warp.sync lanes; }", "", emit().getVoidTy(), {});
     }
 
+    bool prefetch(Value* pointer) override {
+        assembly("prefetch.global.L2 [$0];", "l,", emit().getVoidTy(), pointer);
+        return true;
+    }
+
     void pause(std::uint64_t nanoseconds) override {
         assembly(fmt::format("nanosleep.u32 {};", nanoseconds), "", emit().getVoidTy(), {});
     }
@@ -84,6 +89,12 @@ public:
     Value* saturated(Value* real, Type integer) override {
         if (!real->getType()->isFloatTy() || (integer != Type::i32 && integer != Type::u32)) return nullptr;
         return conversion(fmt::format("cvt.rzi.ftz.{}32.f32", is_signed(integer) ? 's' : 'u'), "=r,f", integer, real);
+    }
+
+    // One instruction instead of four, but of two zeros it need not give the left one.
+    Value* extreme(Op op, Value* a, Value* b) override {
+        if (!emit().getFastMathFlags().noSignedZeros()) return nullptr;
+        return emit().CreateBinaryIntrinsic(op == Op::min ? Intrinsic::minnum : Intrinsic::maxnum, a, b);
     }
 
     Value* lower_quantile(Value* probability) override {

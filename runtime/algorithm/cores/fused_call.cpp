@@ -5,6 +5,7 @@
 #include "jit/tree/operators.hpp"
 #include "runtime/algorithm/cores/cores.hpp"
 #include "runtime/array/line_totals.hpp"
+#include "runtime/core/scratch.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -111,10 +112,7 @@ void FusedCall::copy_endangered_inputs() {
     const auto protect = [&](MemoryRange& input, bool is_stream) {
         if (!is_endangered(input, is_stream)) return;
         auto known = std::ranges::find(copies, input, &std::pair<MemoryRange, MemoryRange>::first);
-        if (known == copies.end()) {
-            known = copies.emplace(known, input, allocate_scratch(device(), input.bytes, 1));
-            copy(known->second, input, 1);
-        }
+        if (known == copies.end()) known = copies.emplace(known, input, scratch_copy_of(input));
         input = known->second;
     };
     for (Argument& captured : trace_.builder().arguments) protect(captured, false);

@@ -262,7 +262,8 @@ private:
         if (&stage == &kernel_.stages.back()) {
             const Formula formula(stage.element);
             return {*stage.type,
-                    {formula.compute(formula.result(), arguments, Formula::Known{terms.node, kept.leaves().front()})}};
+                    {formula.compute(formula.result(), arguments,
+                                     std::array{Formula::Known{terms.node, kept.leaves().front()}})}};
         }
         AnyValue term = part_of(stage, {}, arguments);
         if (&stage == &kernel_.stages[terms.stage]) kept = term;

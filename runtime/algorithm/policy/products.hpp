@@ -30,6 +30,8 @@ struct ProductSize {
     std::size_t batch, rows, depth, columns;
     Factor a, b;
     bool can_be_copied;
+    /// The user's, through which the totals go.
+    bool has_functor = false;
 };
 
 /// A GPU's group has tiles of both factors in shared memory, and the totals of one block in its registers.
@@ -43,8 +45,7 @@ struct GpuTiles {
     unsigned group_size() const {
         return down * across * slices * (unit == Unit::work_item ? 1 : unit == Unit::subgroup ? 32 : squad_size);
     }
-    /// A core's only group takes one block after another, and starts each one's copies before it writes the last.
-    bool persists() const { return unit == Unit::squad && resident_groups == 1; }
+    bool is_alone_on_its_core() const { return unit == Unit::squad && resident_groups == 1; }
     /// The type in shared memory.
     Type staged_type(Type factors) const {
         return unit == Unit::work_item && is_small_float(factors) ? Type::f32 : factors;
@@ -62,6 +63,8 @@ struct GpuTiles {
     bool copies_in_background = false;
     /// A tile lies across the depth, whichever way its factor does.
     bool lies_across = false;
+    /// A group takes one block after another, and starts each one's copies before it writes the last.
+    bool persists = false;
 };
 
 /// On a GPU, a matrix times one vector. `neighbours` work-items read consecutive packs.
@@ -75,6 +78,11 @@ struct GpuLines {
 
     std::size_t neighbours;
     bool takes_packs;
+};
+
+/// On a GPU, a product of few terms. A work-item has one column of a block, and some of its rows.
+struct GpuShallow {
+    static constexpr unsigned group_size = 256, rows_of_a_work_item = 8, deepest = 16;
 };
 
 /// A CPU has a *strip* of totals in its registers.
@@ -102,7 +110,7 @@ struct CpuStrips {
 struct ProductPlan {
     std::size_t splits_of(std::size_t depth) const { return std::max(divide_up(depth, split_depth), std::size_t{1}); }
 
-    std::variant<GpuTiles, GpuLines, CpuStrips> method;
+    std::variant<GpuTiles, GpuLines, GpuShallow, CpuStrips> method;
     std::size_t block_rows, block_columns;
     /// The terms that one group adds. The sums of several such groups take a second launch, unless the last one adds
     /// them.
@@ -115,6 +123,9 @@ struct ProductPlan {
     /// The terms that a CPU adds in registers: a power of two.
     std::size_t chunk_depth = 0;
 };
+
+/// For the estimates of time.
+inline double real(std::size_t number) { return static_cast<double>(number); }
 
 // A product with a vector has that as its first factor.
 ProductPlan plan_product_for_gpu(const ProductSize& size, const Backend& device);

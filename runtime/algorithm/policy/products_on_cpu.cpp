@@ -8,8 +8,6 @@ namespace {
 
 using Method = CpuStrips::Method;
 
-double real(std::size_t number) { return static_cast<double>(number); }
-
 struct Choice {
     CpuStrips strips;
     std::size_t chunk_depth;

@@ -59,7 +59,7 @@ constexpr std::array for_doubles{
         {Unit::work_item, 32, 32, 16, 8, 8, 2, 2, 4}, Times{220, 300, 700, 3350}, {}, Times{270, 460, 900, 3900}}};
 
 constexpr std::array for_small_floats{
-    Candidate{{Unit::squad, 128, 256, 64, 2, 1, 1, 4, 1}, Times{649, 660, 4674, 6850}},
+    Candidate{{Unit::squad, 128, 256, 64, 2, 1, 1, 4, 1}, Times{649, 660, 4000, 4800}},
     Candidate{{Unit::squad, 128, 128, 64, 1, 1, 1, 3, 2}, Times{406, 430, 2029, 4200}},
     Candidate{{Unit::squad, 64, 128, 64, 1, 1, 1, 3, 3}, Times{280, 305, 1066, 3200}},
     Candidate{{Unit::subgroup, 128, 128, 32, 2, 2, 1, 4, 2}, Times{293, 402, 2034, 4350}},
@@ -72,8 +72,7 @@ constexpr std::array for_small_floats{
     Candidate{{Unit::subgroup, 16, 128, 64, 1, 8, 1, 3, 2}, {}, {}, Times{622, 750, 1059, 3100}},
     Candidate{{Unit::subgroup, 128, 16, 64, 8, 1, 1, 3, 2}, {}, {}, Times{742, 900, 1066, 3100}}};
 
-// A further launch costs the host more than the GPU.
-constexpr double launch_time = 6000, bytes_in_a_nanosecond = 2800;
+constexpr double bytes_in_a_nanosecond = 2800;
 
 std::span<const Candidate> candidates_for(Type type, MatrixInstructions instructions) {
     const bool has_matrices = instructions != MatrixInstructions::none;
@@ -82,14 +81,12 @@ std::span<const Candidate> candidates_for(Type type, MatrixInstructions instruct
     return for_small_floats;
 }
 
-double real(std::size_t number) { return static_cast<double>(number); }
-
 class Planner {
 public:
     Planner(const ProductSize& size, const Backend& backend)
         : size_(size), device_(backend.capabilities),
           largest_group_(backend.capabilities_for_algorithms().max_group_size),
-          takes_packs_(size.a.takes_packs && size.b.takes_packs) {}
+          takes_packs_(size.a.takes_packs && size.b.takes_packs), launch_time_(size.has_functor ? 6000 : 3500) {}
 
     std::optional<ProductPlan> in_tiles() {
         const bool are_ideal = size_.is_ideal(size_.a) && size_.is_ideal(size_.b);
@@ -101,6 +98,7 @@ public:
             if (as_they_are) consider(each.tiles, as_they_are->with_slower_steps(slowing_of(each.tiles)), false);
             if (!are_ideal && size_.can_be_copied && each.ideal) consider(each.tiles, *each.ideal, true);
         }
+        if (size_.depth <= GpuShallow::deepest) consider_shallow();
         return best_;
     }
 
@@ -113,7 +111,10 @@ public:
         const std::size_t packs = divide_up(std::max(size_.depth, std::size_t{1}), matrix.runs_along_depth ? pack : 1),
                           slots = divide_up(size_.columns, own_lines);
         // The work-items that share a line should fill the device, have some packs each, and read whole sectors.
-        constexpr std::size_t on_a_core = 1024, fewest_packs = 4, fewest_packs_in_a_split = 8, most_unsplit_packs = 24;
+        constexpr std::size_t fewest_packs = 4, fewest_packs_in_a_split = 8, most_unsplit_packs = 24;
+        // Their number is rounded up to a power of two. With 1,024, some groups of 1 x 768 x 50,257 wait for a core,
+        // and it takes 66 microseconds instead of 59.
+        const std::size_t on_a_core = matrix.runs_along_depth ? 1024 : 512;
         const std::size_t sector = std::max(32 / (pack * bytes), std::size_t{1}),
                           wanted =
                               std::bit_ceil(std::min(divide_up(device_.compute_units * on_a_core, slots * size_.batch),
@@ -132,7 +133,7 @@ public:
                 lines,
                 round_up(divide_up(std::max(size_.depth, std::size_t{1}), splits), 64),
                 false,
-                splits > 1 && time_of_last_group(splits, lines, group) < launch_time};
+                splits > 1 && time_of_last_group(splits, lines, group) < launch_time_};
     }
 
 private:
@@ -157,6 +158,8 @@ private:
             tiles.group_size() > largest_group_)
             return {};
         tiles.takes_packs = takes_packs;
+        // It would hold half its totals while the functor runs, and has no registers for both.
+        tiles.persists = tiles.is_alone_on_its_core() && !size_.has_functor;
         tiles.copies_in_background =
             device_.matrix_instructions != MatrixInstructions::none && (takes_packs || !is_small_float(size_.type));
         if (!tiles.copies_in_background) tiles.stages = 2;
@@ -169,48 +172,76 @@ private:
         return tiles.stages >= 2 ? std::optional(tiles) : std::nullopt;
     }
 
-    void consider(const GpuTiles& wished, const Times& times, bool pads) {
-        const std::optional<GpuTiles> tiles = fitted(wished, takes_packs_ || pads);
-        if (!tiles) return;
-        const std::size_t blocks = size_.batch * divide_up(size_.rows, tiles->rows) *
-                                   divide_up(size_.columns, tiles->columns),
-                          all_steps = divide_up(std::max(size_.depth, std::size_t{1}), wished.depth);
-        const double bytes = size_of(size_.type), outputs = real(size_.batch * size_.rows * size_.columns);
-        const auto bytes_of = [&](std::size_t lines) { return real(size_.batch * lines) * real(size_.depth) * bytes; };
-        const auto padding = [&](const ProductSize::Factor& factor, std::size_t lines) {
-            return pads && !size_.is_ideal(factor) ? launch_time + 2.5 * bytes_of(lines) / bytes_in_a_nanosecond : 0;
+    double outputs() const { return real(size_.batch * size_.rows * size_.columns); }
+    double bytes_of(std::size_t lines) const {
+        return real(size_.batch * lines) * real(size_.depth * size_of(size_.type));
+    }
+
+    double time_of_moving() const {
+        return (bytes_of(size_.rows + size_.columns) + outputs() * size_of(size_.type)) / bytes_in_a_nanosecond;
+    }
+
+    double time_of_copying() const {
+        const auto of = [&](const ProductSize::Factor& factor, std::size_t lines) {
+            return size_.is_ideal(factor) ? 0 : launch_time_ + 2.5 * bytes_of(lines) / bytes_in_a_nanosecond;
         };
-        const double beforehand = padding(size_.a, size_.rows) + padding(size_.b, size_.columns),
-                     moving = (bytes_of(size_.rows + size_.columns) + outputs * bytes) / bytes_in_a_nanosecond;
+        return of(size_.a, size_.rows) + of(size_.b, size_.columns);
+    }
+
+    double time_of_multiplying(const Times& times, std::size_t parts, std::size_t steps,
+                               unsigned resident_groups) const {
+        const std::size_t on_a_core = divide_up(parts, device_.compute_units);
+        const double busy = real(on_a_core) * (real(steps) * times.step + times.block),
+                     waiting = real(divide_up(on_a_core, resident_groups)) *
+                               (real(steps) * times.waiting_step + times.waiting_block);
+        return std::max({busy, waiting, time_of_moving()});
+    }
+
+    std::size_t blocks_of(std::size_t rows, std::size_t columns) const {
+        return size_.batch * divide_up(size_.rows, rows) * divide_up(size_.columns, columns);
+    }
+
+    void offer(const ProductPlan& plan, double time) {
+        if (best_ && time >= best_time_) return;
+        best_time_ = time;
+        best_ = plan;
+    }
+
+    void consider_shallow() {
+        constexpr Times times{65, 150, 700, 2200};
+        constexpr unsigned resident_groups = 4;
+        const std::size_t columns = divide_up(size_.columns, divide_up(size_.columns, GpuShallow::group_size)),
+                          rows = GpuShallow::group_size / columns * GpuShallow::rows_of_a_work_item;
+        offer({GpuShallow{}, rows, columns, GpuShallow::deepest},
+              time_of_multiplying(times, blocks_of(rows, columns), size_.depth, resident_groups));
+    }
+
+    void consider(const GpuTiles& wished, Times times, bool copies) {
+        const std::optional<GpuTiles> tiles = fitted(wished, takes_packs_ || copies);
+        if (!tiles) return;
+        // As for a functor that adds a bias and a residual.
+        const double finishing = size_.has_functor ? 0.12 * tiles->rows * tiles->columns : 0;
+        times.block += finishing;
+        times.waiting_block += finishing;
+        const std::size_t blocks = blocks_of(tiles->rows, tiles->columns),
+                          all_steps = divide_up(std::max(size_.depth, std::size_t{1}), wished.depth),
+                          in_a_block = std::min<std::size_t>(size_.rows, tiles->rows) *
+                                       std::min<std::size_t>(size_.columns, tiles->columns);
         const auto with_splits = [&](std::size_t asked) {
-            const std::size_t steps = divide_up(all_steps, asked), splits = divide_up(all_steps, steps),
-                              on_a_core = divide_up(blocks * splits, device_.compute_units);
-            const double busy = real(on_a_core) * (real(steps) * times.step + times.block),
-                         waiting = real(divide_up(on_a_core, tiles->resident_groups)) *
-                                   (real(steps) * times.waiting_step + times.waiting_block);
-            const double by_last = tiles->persists()
-                                       ? HUGE_VAL
-                                       : time_of_last_group(splits,
-                                                            std::min<std::size_t>(size_.rows, tiles->rows) *
-                                                                std::min<std::size_t>(size_.columns, tiles->columns),
-                                                            tiles->group_size());
-            const double summing = splits == 1
+            const std::size_t steps = divide_up(all_steps, asked), splits = divide_up(all_steps, steps);
+            const double by_last =
+                             tiles->persists ? HUGE_VAL : time_of_last_group(splits, in_a_block, tiles->group_size()),
+                         partial_bytes = real(splits) * outputs() * std::max(size_of(size_.type), 4U),
+                         summing = splits == 1
                                        ? 0
-                                       : std::min(launch_time, by_last) +
-                                             2 * real(splits) * outputs * std::max(bytes, 4.0) / bytes_in_a_nanosecond;
-            const double time = beforehand + std::max({busy, waiting, moving}) + summing;
-            if (best_ && time >= best_time_) return;
-            best_time_ = time;
-            best_ = {*tiles,
-                     tiles->rows,
-                     tiles->columns,
-                     steps * wished.depth,
-                     pads,
-                     splits > 1 && by_last < launch_time,
-                     tiles->persists() ? device_.compute_units : unlimited};
+                                       : std::min(launch_time_, by_last) + 2 * partial_bytes / bytes_in_a_nanosecond;
+            offer({*tiles, tiles->rows, tiles->columns, steps * wished.depth, copies,
+                   splits > 1 && by_last < launch_time_, tiles->persists ? device_.compute_units : unlimited},
+                  (copies ? time_of_copying() : 0) +
+                      time_of_multiplying(times, blocks * splits, steps, tiles->resident_groups) + summing);
         };
         with_splits(1);
-        if (real(all_steps) * times.waiting_step < launch_time / 2) return;
+        if (real(all_steps) * times.waiting_step < launch_time_ / 2) return;
         for (const std::size_t splits : {4U, 16U})
             if (splits * blocks < device_.compute_units) with_splits(splits);
         for (const std::size_t on_a_core : {1U, 2U, 3U, 4U, 6U})
@@ -221,6 +252,8 @@ private:
     const Capabilities& device_;
     std::size_t largest_group_;
     bool takes_packs_;
+    /// A further launch costs the host more than the GPU, and most where it must be traced.
+    double launch_time_;
     std::optional<ProductPlan> best_;
     double best_time_ = 0;
 };

@@ -170,6 +170,9 @@ int main() {
     } row;
     borrow(row);
 #endif
+#ifdef TILES_THAT_DO_NOT_MULTIPLY  // as many columns in the first tile
+    matmul(Tile<float, 4, 8>(), Tile<float, 4, 8>());
+#endif
 #ifdef BORROWED_TEMPORARY  // a temporary cannot be borrowed
     borrow(std::vector<float>(4));
 #endif

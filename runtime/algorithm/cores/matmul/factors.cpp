@@ -110,10 +110,11 @@ void Factors::copy_in_packs(Factor& factor, bool turns, Device device, const Pro
                       pitch = round_up(width, 8 * pack), matrices = batch_step == 0 ? 1 : batch;
     const MemoryRange copied = allocate_scratch(device, matrices * height * pitch, sizeof(Word));
     const auto copy_piece = [&](const Index& x, const Index& y, const Index& z) {
-        const Index near = as_argument(near_step), far = as_argument(far_step), end = as_index(width),
-                    all_rows = as_index(height), to_pitch = as_index(pitch);
+        const Index near = as_view_number(near_step), far = as_view_number(far_step),
+                    end = as_view_number(as_signed(width)), all_rows = as_view_number(as_signed(height)),
+                    to_pitch = as_view_number(as_signed(pitch));
         const GlobalPointer<Word> from = FusedCall::pointer_to<Word>(factor.elements) +
-                                         (as_argument(factor.offset) + z * as_argument(batch_step)),
+                                         (as_view_number(factor.offset) + z * as_view_number(batch_step)),
                                   to = FusedCall::pointer_to<Word>(copied);
         const ConstantLiterals constants;
         const Index row = turns ? Index((x >> 5) * 8 + (x & 7)) : y,
@@ -154,38 +155,48 @@ std::size_t Factors::blocks_of(const ProductPlan& plan) const {
 }
 
 TracedProduct Factors::traced(const ProductPlan& plan) const {
+    const std::size_t traced_batch_axes = !has_batch_axes ? 0 : batch_lengths[1] == 1 ? 1 : batch_axes;
     const auto each_of = [&](const PerBatchAxis& numbers) {
         std::vector<Index> all;
-        const std::size_t count = !has_batch_axes ? 0 : batch_lengths[1] == 1 ? 1 : batch_axes;
-        all.reserve(count);
-        for (std::size_t axis = 0; axis < count; ++axis) all.push_back(as_argument(numbers[axis]));
+        all.reserve(traced_batch_axes);
+        for (std::size_t axis = 0; axis < traced_batch_axes; ++axis) all.push_back(as_argument(numbers[axis]));
         return all;
     };
     const auto traced_factor = [&](const Factor& factor) {
-        return TracedFactor{
-            type,
-            FusedCall::pointer_to(factor.elements, layout_of_number(is_small_float(type) ? Type::u16 : type)),
-            as_argument(factor.offset),
-            as_argument(factor.line_step),
-            as_argument(factor.depth_step),
-            each_of(factor.batch_steps),
-            factor.runs_along_depth(),
-            factor.is_dense()};
+        return TracedFactor{type,
+                            FusedCall::pointer_to(factor.elements, layout_of_element(type)),
+                            as_argument(factor.offset),
+                            as_argument(factor.line_step),
+                            as_argument(factor.depth_step),
+                            each_of(factor.batch_steps),
+                            factor.runs_along_depth(),
+                            factor.is_dense()};
     };
     constexpr std::size_t longest_plain_sum = 16384;
+    const std::size_t down = divide_up(a.lines, plan.block_rows), across = divide_up(b.lines, plan.block_columns),
+                      splits = plan.splits_of(depth), parts = blocks_of(plan) * splits;
+    const auto count = [&](std::size_t number) {
+        const bool are_few = parts <= std::size_t{1} << 27;
+        return PartCount{as_index(number), are_few ? std::optional(Divisor::of(number)) : std::nullopt};
+    };
+    std::vector<PartCount> inner_lengths;
+    for (std::size_t axis = 0; axis + 1 < traced_batch_axes; ++axis)
+        inner_lengths.push_back(count(static_cast<std::size_t>(batch_lengths[axis])));
     return {.a = traced_factor(a),
             .b = traced_factor(b),
-            .batch_lengths = each_of(batch_lengths),
+            .batch_lengths = std::move(inner_lengths),
             .rows = as_index(a.lines),
             .columns = as_index(b.lines),
             .depth = as_index(depth),
             .block_rows = as_index(plan.block_rows),
             .block_columns = as_index(plan.block_columns),
             .split_depth = as_index(plan.split_depth),
-            .blocks_down = as_index(divide_up(a.lines, plan.block_rows)),
-            .blocks_across = as_index(divide_up(b.lines, plan.block_columns)),
-            .splits = as_index(plan.splits_of(depth)),
-            .part_count = as_index(blocks_of(plan) * plan.splits_of(depth)),
+            .part_count = as_index(parts),
+            .blocks = count(down * across),
+            .in_a_band = count(TracedProduct::band_height * across),
+            .last_band_height = count((down - 1) % TracedProduct::band_height + 1),
+            .splits = count(splits),
+            .last_band = as_index((down - 1) / TracedProduct::band_height),
             .is_long = type != Type::f64 && depth > longest_plain_sum};
 }
 

@@ -28,6 +28,13 @@ struct LinesProductKernel {
     bool takes_packs;
 };
 
+struct ShallowKernel {
+    void operator()() const;
+
+    TracedProduct product;
+    ProductOutput output;
+};
+
 /// If the first factor is a vector, the result may be a row or a column.
 struct StripsKernel {
     void operator()() const;

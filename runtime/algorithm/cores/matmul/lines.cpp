@@ -65,6 +65,7 @@ private:
     void add_terms(Index k, const Index& apart) {
         const std::int64_t loads = pack_ == 1 && totals_.size() == 1       ? 16
                                    : pack_ > 1 && matrix_.runs_along_depth ? 4
+                                   : pack_ == 1                            ? 6
                                                                            : 8;
         Numbers<T> carried(kernel_.product.is_long ? totals_.size() : 0);
         while_([&] { return k + (loads - 1) * apart < block_.end; },

@@ -191,7 +191,8 @@ Multiplier<T>::Multiplier(const Setting& setting)
 }
 
 template <std::floating_point T>
-std::unique_ptr<Multiplier<T>> Multiplier<T>::make(const Setting& setting) {
+std::unique_ptr<Multiplier<T>> Multiplier<T>::make(const TileStages& stages) {
+    const Setting setting{stages.tiles, stages.product.a.type, stages.a_layout, stages.b_layout, stages.shared};
     if constexpr (std::same_as<T, float>)
         if (setting.tiles.unit == GpuTiles::Unit::squad) return std::make_unique<BySquads>(setting);
     if (setting.tiles.unit == GpuTiles::Unit::subgroup) return std::make_unique<BySubgroups<T>>(setting);

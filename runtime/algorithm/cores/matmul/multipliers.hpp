@@ -19,7 +19,7 @@ public:
     /// one's bits.
     using RunVisitor = FunctionRef<void(int row, int column, std::span<const Value<T>> run)>;
 
-    static std::unique_ptr<Multiplier> make(const Setting& setting);
+    static std::unique_ptr<Multiplier> make(const TileStages& stages);
 
     Multiplier(const Multiplier&) = delete;
     Multiplier& operator=(const Multiplier&) = delete;

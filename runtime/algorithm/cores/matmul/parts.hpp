@@ -3,6 +3,7 @@
 
 #include "runtime/algorithm/group/columns.hpp"
 #include "runtime/algorithm/group/tagged_words.hpp"
+#include "runtime/array/divisor.hpp"
 
 #include <kiln/lang/math.hpp>
 
@@ -43,13 +44,30 @@ struct ProductPart {
     Index block, batch, top, left, split, begin, end;
 };
 
+/// What a part's number is divided by. A GPU's group would feel the time of true divisions.
+struct PartCount {
+    /// Leaves the quotient, and returns the remainder.
+    Index divide(Index& number) const;
+
+    Index value;
+    /// Unless the parts are too many for it.
+    std::optional<Divisor> divisor;
+};
+
 struct TracedProduct {
+    /// The groups that run at one time take a band of blocks, whose factors stay in the cache.
+    static constexpr std::size_t band_height = 8;
+
     ProductPart part(const Index& number) const;
 
     TracedFactor a, b;
-    std::vector<Index> batch_lengths;
+    /// But for the first axis.
+    std::vector<PartCount> batch_lengths;
     Index rows, columns, depth;
-    Index block_rows, block_columns, split_depth, blocks_down, blocks_across, splits, part_count;
+    Index block_rows, block_columns, split_depth, part_count;
+    /// The blocks are those of one matrix.
+    PartCount blocks, in_a_band, last_band_height, splits;
+    Index last_band;
     /// Whether the sums are so long that their rounding errors must be carried along.
     bool is_long;
 };
@@ -62,7 +80,15 @@ struct ProductOutput {
     /// The total of these splits' partial totals for one result.
     AnyValue sum_of_splits(const Index& index, const Index& first, const Index& end, std::int64_t step) const;
     void write_finished(const Index& index, const AnyValue& total) const;
-    AnyValue finished(const AnyValue& total, const Index& row, const Index& column) const;
+    void write_finished(const Index& row, const Index& column, const AnyValue& total) const;
+
+    /// The functor's *inputs* are what it loads whatever the total is, so they can be loaded early. Each of these takes
+    /// so many neighbours from `column` on, for each row.
+    std::vector<Operand> load_inputs(std::span<const Index> rows, const Index& column, std::size_t count) const;
+    Items finished(const Items& totals, std::span<const Index> rows, const Index& column,
+                   std::span<const Operand> inputs) const;
+    void prefetch_inputs(const Index& row, const Index& column) const;
+    std::array<Operand, 4> arguments_for(Operand total, const Index& row, const Index& column) const;
 
     Routine finish;
     Columns out;

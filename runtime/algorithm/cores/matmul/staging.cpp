@@ -9,8 +9,7 @@ namespace {
 
 Value<int> at_most(const Index& count, int limit) { return cast<int>(min(count, std::int64_t{limit})); }
 
-}  // namespace
-
+/// A tile that is turned on its way has padded rows.
 TileLayout layout_for(const GpuTiles& tiles, unsigned lines, const TracedFactor& factor) {
     const int count = static_cast<int>(lines), depth = static_cast<int>(tiles.depth);
     const bool runs_along_depth = factor.runs_along_depth && !tiles.lies_across;
@@ -18,6 +17,8 @@ TileLayout layout_for(const GpuTiles& tiles, unsigned lines, const TracedFactor&
         return TileLayout::padded(count, depth, false, factor.runs_along_depth ? GpuTiles::padding : 0);
     return TileLayout::shuffled(count, depth, runs_along_depth, size_of(factor.type));
 }
+
+}  // namespace
 
 Stager::Sweeps Stager::sweeps_for(const GpuTiles& tiles, const TileLayout& layout, const TracedFactor& factor) {
     const bool turns = layout.runs_along_depth != factor.runs_along_depth;
@@ -107,6 +108,44 @@ void Stager::store_loaded(const Value<int>& tile) const {
                     place_of(own, i * sweeps_.far_distance, j * sweeps_.near_distance + static_cast<int>(k)),
                     std::span(converted).subspan(k, together), false);
         }
+}
+
+TileStages::TileStages(const GpuTiles& sizes, const TracedProduct& traced)
+    : tiles(sizes), product(traced), a_layout(layout_for(tiles, tiles.rows, product.a)),
+      b_layout(layout_for(tiles, tiles.columns, product.b)), a_room(static_cast<int>(tiles.room_for(tiles.rows))),
+      room(a_room + static_cast<int>(tiles.room_for(tiles.columns))),
+      shared(AnyPointer::shared(static_cast<std::size_t>(room) * tiles.stages,
+                                layout_of_element(tiles.staged_type(product.a.type)))),
+      a_(tiles, a_layout, product.a, shared), b_(tiles, b_layout, product.b, shared) {}
+
+void TileStages::aim(const ProductPart& part) {
+    const Index depth = part.end - part.begin;
+    a_.aim(part.a_start + product.a.distance_to(part.top, part.begin), product.rows - part.top, depth);
+    b_.aim(part.b_start + product.b.distance_to(part.left, part.begin), product.columns - part.left, depth);
+}
+
+void TileStages::copy_next(const Value<int>& stage) {
+    a_.copy_next(stage);
+    b_.copy_next(stage + a_room);
+    record_matrix({MatrixInstruction::Kind::close_copies});
+}
+
+void TileStages::load_next() {
+    a_.load_next();
+    b_.load_next();
+}
+
+void TileStages::store_loaded(const Value<int>& stage) const {
+    a_.store_loaded(stage);
+    b_.store_loaded(stage + a_room);
+}
+
+void TileStages::go_round(Value<int>& stage) const {
+    stage = select(stage == static_cast<int>(tiles.stages - 1) * room, 0, stage + room);
+}
+
+AnyPointer TileStages::memory_from(unsigned stage_number, const Layout& element) const {
+    return {shared.moved_by(static_cast<int>(stage_number) * room), element};
 }
 
 }  // namespace kiln::detail

@@ -7,9 +7,6 @@
 
 namespace kiln::detail {
 
-/// A tile that is turned on its way has padded rows.
-TileLayout layout_for(const GpuTiles& tiles, unsigned lines, const TracedFactor& factor);
-
 /// What lies beyond the factor's lines or the part's depth becomes zero.
 class Stager {
 public:
@@ -44,6 +41,34 @@ private:
     Value<int> own_line_, own_k_, own_place_, lines_left_;
     Index next_, depth_left_;
     std::vector<Items> loaded_;
+};
+
+/// A ring of stages in shared memory, each with a tile of both factors.
+class TileStages {
+public:
+    TileStages(const GpuTiles& sizes, const TracedProduct& traced);
+    TileStages(const TileStages&) = delete;
+    TileStages& operator=(const TileStages&) = delete;
+    ~TileStages() = default;
+
+    /// At the part's first tiles.
+    void aim(const ProductPart& part);
+    /// A stage is named by its first element. The copies are one batch.
+    void copy_next(const Value<int>& stage);
+    void load_next();
+    void store_loaded(const Value<int>& stage) const;
+    void go_round(Value<int>& stage) const;
+    AnyPointer memory_from(unsigned stage_number, const Layout& element) const;
+
+    const GpuTiles& tiles;
+    const TracedProduct& product;
+    const TileLayout a_layout, b_layout;
+    /// In elements.
+    const int a_room, room;
+    const AnyPointer shared;
+
+private:
+    Stager a_, b_;
 };
 
 }  // namespace kiln::detail

@@ -17,21 +17,14 @@ class BlockProduct {
 public:
     explicit BlockProduct(const TilesKernel& kernel)
         : kernel_(kernel), product_(kernel.product), tiles_(kernel.tiles), type_(product_.a.type),
-          part_(product_.part(group_id())), a_layout_(layout_for(tiles_, tiles_.rows, product_.a)),
-          b_layout_(layout_for(tiles_, tiles_.columns, product_.b)),
-          a_room_(static_cast<int>(tiles_.room_for(tiles_.rows))),
-          stage_room_(a_room_ + static_cast<int>(tiles_.room_for(tiles_.columns))),
-          shared_(AnyPointer::shared(static_cast<std::size_t>(stage_room_) * tiles_.stages,
-                                     is_small_float(tiles_.staged_type(type_)) ? product_.a.elements.element_type()
-                                                                               : layout_of<T>)),
-          a_(tiles_, a_layout_, product_.a, shared_), b_(tiles_, b_layout_, product_.b, shared_),
-          multiplier_(Multiplier<T>::make({tiles_, type_, a_layout_, b_layout_, shared_})) {}
+          part_(product_.part(group_id())), stages_(tiles_, product_), multiplier_(Multiplier<T>::make(stages_)) {}
 
     void run() {
         // An offset that is 0 only at run time keeps these out of the registers.
         if (product_.is_long) carried_ = private_array<T>(multiplier_->totals.size()) + (product_.depth >> 63);
         start_first_tiles();
-        if (!tiles_.persists()) {
+        if (!tiles_.persists) {
+            if (tiles_.copies_in_background) if_(!kernel_.output.is_split, [&] { prefetch_functors_inputs(); });
             multiply();
             write_block(part_, 0);
             if (kernel_.last_group) kernel_.last_group->finish(product_, part_, kernel_.output);
@@ -51,26 +44,24 @@ public:
 
 private:
     /// A core's only group keeps a product on its way across the barrier, whose stage cannot be filled yet.
-    unsigned pending_products() const { return tiles_.persists() ? 1 : 0; }
+    unsigned pending_products() const { return tiles_.is_alone_on_its_core() ? 1 : 0; }
     unsigned stages_ahead() const { return tiles_.stages - 1 - pending_products(); }
 
+    /// For one result in each cache line of `float`s.
+    void prefetch_functors_inputs() const {
+        const std::int64_t apart = std::min(tiles_.columns, 32U), in_a_row = tiles_.columns / apart;
+        for (const Index own : range(local_id(), in_a_row * tiles_.rows, tiles_.group_size())) {
+            const Index row = part_.top + own / in_a_row, column = part_.left + own % in_a_row * apart;
+            if_((row < product_.rows) & (column < product_.columns),
+                [&] { kernel_.output.prefetch_inputs(part_.batch * product_.rows + row, column); });
+        }
+    }
+
     void start_first_tiles() {
-        const Index depth = part_.end - part_.begin;
-        a_.aim(part_.a_start + product_.a.distance_to(part_.top, part_.begin), product_.rows - part_.top, depth);
-        b_.aim(part_.b_start + product_.b.distance_to(part_.left, part_.begin), product_.columns - part_.left, depth);
-        if (!tiles_.copies_in_background) return load_next();
-        for (unsigned stage = 0; stage < stages_ahead(); ++stage) copy_next(static_cast<int>(stage) * stage_room_);
-    }
-
-    void load_next() {
-        a_.load_next();
-        b_.load_next();
-    }
-
-    void copy_next(const Value<int>& stage) {
-        a_.copy_next(stage);
-        b_.copy_next(stage + a_room_);
-        record_matrix({Kind::close_copies});
+        stages_.aim(part_);
+        if (!tiles_.copies_in_background) return stages_.load_next();
+        for (unsigned stage = 0; stage < stages_ahead(); ++stage)
+            stages_.copy_next(static_cast<int>(stage) * stages_.room);
     }
 
     void multiply() {
@@ -85,7 +76,7 @@ private:
         if (tiles_.unit != Unit::work_item) return;
         // Totals that are stored in packs would get registers in the same banks as the factors that they meet, which
         // costs a tenth of the speed.
-        const Value<T> one = cast<T>(min(product_.splits, 1));
+        const Value<T> one = cast<T>(min(product_.splits.value, 1));
         for (Value<T>& total : totals) total *= one;
     }
 
@@ -104,24 +95,20 @@ private:
         }
     }
 
-    void go_round(Value<int>& stage) const {
-        stage = select(stage == static_cast<int>(tiles_.stages - 1) * stage_room_, 0, stage + stage_room_);
-    }
-
     void multiply_behind_copies() {
         const bool by_squads = tiles_.unit == Unit::squad;
-        Value<int> filled = static_cast<int>(stages_ahead()) * stage_room_, used;
+        Value<int> filled = static_cast<int>(stages_ahead()) * stages_.room, used;
         for_each_step([&] {
             record_matrix({.kind = Kind::await_copies,
                            .amount = static_cast<std::uint8_t>(stages_ahead() - 1),
                            .flags = static_cast<std::uint8_t>(by_squads ? MatrixInstruction::for_squads : 0)});
             barrier();
-            if (!by_squads) copy_next(filled);
-            multiplier_->add(used, used + a_room_);
-            if (by_squads) copy_next(filled);
+            if (!by_squads) stages_.copy_next(filled);
+            multiplier_->add(used, used + stages_.a_room);
+            if (by_squads) stages_.copy_next(filled);
             multiplier_->await(pending_products());
-            go_round(filled);
-            go_round(used);
+            stages_.go_round(filled);
+            stages_.go_round(used);
         });
         multiplier_->await(0);
         record_matrix({Kind::await_copies});
@@ -130,13 +117,12 @@ private:
     void multiply_behind_loads() {
         Value<int> stage;
         for_each_step([&] {
-            a_.store_loaded(stage);
-            b_.store_loaded(stage + a_room_);
+            stages_.store_loaded(stage);
             // Behind the barrier, the assembler would put these off.
-            load_next();
+            stages_.load_next();
             barrier();
-            multiplier_->add(stage, stage + a_room_);
-            go_round(stage);
+            multiplier_->add(stage, stage + stages_.a_room);
+            stages_.go_round(stage);
         });
     }
 
@@ -149,9 +135,7 @@ private:
 
     /// It leaves the first stages alone.
     void write_block(const ProductPart& part, unsigned busy_stages) const {
-        Slab slab{part,
-                  {shared_.moved_by(static_cast<int>(busy_stages) * stage_room_), layout_of<T>},
-                  static_cast<int>(tiles_.rows),
+        Slab slab{part, stages_.memory_from(busy_stages, layout_of<T>), static_cast<int>(tiles_.rows),
                   static_cast<int>(tiles_.columns) + 8};
         while (static_cast<std::size_t>(slab.rows * slab.pitch) * tiles_.slices * sizeof(T) >
                tiles_.stage_bytes(type_) * (tiles_.stages - busy_stages))
@@ -232,10 +216,7 @@ private:
     const GpuTiles& tiles_;
     Type type_;
     ProductPart part_;
-    TileLayout a_layout_, b_layout_;
-    int a_room_, stage_room_;
-    AnyPointer shared_;
-    Stager a_, b_;
+    TileStages stages_;
     std::unique_ptr<Multiplier<T>> multiplier_;
     PrivatePointer<T> carried_;
 };
