@@ -24,6 +24,8 @@ TileLayout TileLayout::shuffled(int lines, int depth, bool runs_along_depth, uns
 
 Index TileLayout::moved(const Value<int>& place, int line, int k) const {
     const int distance = place_of(line, k);
+    // A CPU would no longer see that its lanes have neighbouring places.
+    if (shuffled_bits_ == 0) return Index(place) + distance;
     return Index(place ^ (distance & shuffled_bits_)) + (distance & ~shuffled_bits_);
 }
 

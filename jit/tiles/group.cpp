@@ -20,6 +20,15 @@ Value<int> quotient(const Value<int>& number, int divisor) {
     return cast<int>(cast<unsigned>(number) / static_cast<unsigned>(divisor));
 }
 
+// Each is set only once, or a CPU would no longer see that its lanes count up.
+std::array<Value<int>, 2> places_among_lanes(const Arrangement& arrangement) {
+    const auto& [down, across] = arrangement.axes;
+    return {down.lanes == 1 ? Value<int>() : quotient(lane_id(), down.lane_step),
+            across.lanes == 1 ? Value<int>()
+            : down.lanes == 1 ? lane_id()
+                              : Value<int>(lane_id() & (across.lanes - 1))};
+}
+
 }  // namespace
 
 Value<int> OwnShare::place(const Counter& k) const {
@@ -46,7 +55,8 @@ TileLayout Staging::layout_for(int depth) const {
 }
 
 TileGroup::TileGroup(const TilePlan& chosen, const GroupShape& shape)
-    : plan(chosen), shared_(AnyPointer::shared(array_alignment, layout_of<std::uint8_t>)),
+    : plan(chosen), lane(places_among_lanes(plan.arrangement)),
+      shared_(AnyPointer::shared(array_alignment, layout_of<std::uint8_t>)),
       shared_bytes_(std::max<std::size_t>(plan.exchange_offset, array_alignment)) {
     const auto& [down, across] = plan.arrangement.axes;
     const int lanes = down.lanes * across.lanes;
@@ -64,8 +74,6 @@ TileGroup::TileGroup(const TilePlan& chosen, const GroupShape& shape)
     if (in_a_row > 1) subgroup[fastest] = min(number - rows * in_a_row, in_a_row - 1);
     if (const int count = plan.arrangement.axes[1 - fastest].subgroups; count > 1)
         subgroup[1 - fastest] = cast<int>(min(cast<unsigned>(rows), static_cast<unsigned>(count - 1)));
-    if (down.lanes > 1) lane[0] = quotient(lane_id(), down.lane_step);
-    if (across.lanes > 1) lane[1] = down.lanes == 1 ? lane_id() : Value<int>(lane_id() & (across.lanes - 1));
 
     std::size_t bytes = 0;
     for (const auto [type, count] : plan.private_arrays) bytes += static_cast<std::size_t>(count) * size_of(type);

@@ -99,6 +99,10 @@ struct CpuStrips {
 
     static constexpr unsigned staged_depth(unsigned lanes) { return lanes == 1 ? 32 : 128; }
 
+    bool is_thin() const { return most_rows == rows; }
+    /// Of the strips that take a block's last rows.
+    unsigned low_rows() const { return divide_up(rows, 3U); }
+
     Method method;
     unsigned lanes, rows, vectors;
     /// Of a block.

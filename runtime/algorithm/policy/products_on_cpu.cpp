@@ -49,10 +49,12 @@ private:
     }
 
     std::size_t vectors_in(std::size_t count) const { return divide_up(count, lanes_); }
-    std::size_t padded_vectors(const CpuStrips& strips) const { return round_up(vectors_in(columns_), strips.vectors); }
+    std::size_t padded_vectors(const CpuStrips& strips) const {
+        return round_up(vectors_in(columns_), divide_up(strips.vectors, 2U));
+    }
 
     double multiplying(const CpuStrips& strips) const {
-        const double totals = real(round_up(rows_, strips.rows) * padded_vectors(strips));
+        const double totals = real(round_up(rows_, strips.low_rows()) * padded_vectors(strips));
         return totals * (real(depth_) * (0.5 + 0.15 / strips.vectors + 0.4 / strips.rows) + 3) +
                (is_turned_ ? 2 * real(rows_ * columns_) : 0);
     }

@@ -25,6 +25,11 @@ public:
             product.b.elements.load(part.b_start + product.b.distance_to(part.left + column, k)));
     }
 
+    /// It may lie beyond the factor.
+    void prefetch_b(const Index& column, const Index& k) const {
+        product.b.elements.prefetch(part.b_start + product.b.distance_to(part.left + column, k));
+    }
+
     void write(const Index& row, const Index& column, const Value<T>& total) const {
         const ProductOutput& output = kernel_.output;
         Items item;
@@ -103,6 +108,11 @@ private:
     static Index round_up(const Index& number, int step) { return (number + (step - 1)) / step * step; }
     static unsigned round_up(unsigned number, unsigned step) { return detail::round_up(number, step); }
 
+    /// Of the second factor. Prefetches would slow the reading of a smaller one by a fifth.
+    Value<bool> is_beyond_cache() const {
+        return product.depth * product.columns > static_cast<int>((4U << 20) / sizeof(T));
+    }
+
     void write_sums() const {
         const auto write = [&](const Index& y, const Index& x) {
             Value<T> total = sums_[y * pitch_ + x];
@@ -145,9 +155,9 @@ private:
         barrier();
     }
 
-    Numbers<T> row_of_b(const Index& x, const Index& k, bool may_end) const {
-        Numbers<T> row(strips.vectors);
-        for (int v = 0; v < width_ / lanes; ++v) {
+    Numbers<T> row_of_b(const Index& x, int width, const Index& k, bool may_end) const {
+        Numbers<T> row(static_cast<std::size_t>(width / lanes));
+        for (int v = 0; v < width / lanes; ++v) {
             const Index column = x + v * lanes + lane;
             if_(may_end ? Value<bool>(column < columns) : Value<bool>(true),
                 [&] { row.begin()[v] = this->of_b(column, k); });
@@ -158,7 +168,7 @@ private:
     void stage_b(const Index& x, const Index& first, const Index& count, bool may_end) const {
         if (!product.b.runs_along_depth || lanes == 1) {
             for (const Index k : range(count)) {
-                const Numbers<T> row = row_of_b(x, first + k, may_end);
+                const Numbers<T> row = row_of_b(x, width_, first + k, may_end);
                 for (int v = 0; v < width_ / lanes; ++v) b_[k * width_ + v * lanes] = row.begin()[v];
             }
             return;
@@ -175,47 +185,73 @@ private:
             }
     }
 
+    // The last columns are taken in strips of half the width.
     void add_strips(const Index& x, const Index& first, const Index& count) const {
-        const auto with_or_without_end = [&](const auto& work) {
-            if_(x + width_ <= columns, [&] { work(false); }).else_([&] { work(true); });
-        };
+        const int half = std::max(width_ / 2, lanes);
+        const Value<bool> is_whole = x + width_ <= columns;
         if (!is_staged_) {
-            with_or_without_end([&](bool may_end) {
-                add_each_strip(x, first, count, [&](const Index& k) { return row_of_b(x, first + k, may_end); });
+            const auto add = [&](const Index& left, int width, bool may_end) {
+                add_column_of_strips(left, width, first, count, [&](const Index& /*y*/, const Index& k) {
+                    if (strips.is_thin())
+                        if_(is_beyond_cache(), [&] {
+                            for (int v = 0; v < width; v += lanes) this->prefetch_b(left + v, first + chunk_ + k);
+                        });
+                    return row_of_b(left, width, first + k, may_end);
+                });
+            };
+            if_(is_whole, [&] { add(x, width_, false); }).else_([&] {
+                for (const Index left : range(x, columns, half)) add(left, half, true);
             });
             return;
         }
         if (product.b.runs_along_depth) stage_b(x, first, count, true);
-        else with_or_without_end([&](bool may_end) { stage_b(x, first, count, may_end); });
-        add_each_strip(x, first, count, [&](const Index& k) {
-            Numbers<T> row;
-            for (int v = 0; v < width_; v += lanes) row.push_back(b_[k * width_ + v]);
-            return row;
-        });
+        else if_(is_whole, [&] { stage_b(x, first, count, false); }).else_([&] { stage_b(x, first, count, true); });
+        const auto add = [&](int width) {
+            add_column_of_strips(x, width, first, count, [&](const Index& y, const Index& k) {
+                // Each of the first strips fetches one vector's width of the next columns.
+                if (!product.b.runs_along_depth)
+                    this->prefetch_b(x + width_ + min(y / height_ * lanes, width_), first + k);
+                Numbers<T> row;
+                for (int v = 0; v < width; v += lanes) row.push_back(b_[k * width_ + v]);
+                return row;
+            });
+        };
+        if (half == width_) add(width_);
+        else if_(x + half < columns, [&] { add(width_); }).else_([&] { add(half); });
     }
 
-    void add_each_strip(const Index& x, const Index& first, const Index& count,
-                        FunctionRef<Numbers<T>(const Index& k)> row_at) const {
-        for (const Index y : range(0, rows, height_)) {
-            Numbers<T> totals(strips.rows * strips.vectors);
-            for (const Index k : range(count)) {
-                const Numbers<T> row = row_at(k);
-                auto total = totals.begin();
-                for (int r = 0; r < height_; ++r) {
-                    const Value<T> left =
-                        is_staged_ ? Value<T>(a_[place_in_a(y + r, k)]) : this->of_a(min(y + r, rows - 1), first + k);
-                    for (const Value<T>& right : row) *total++ += left * right;
-                }
+    using RowReader = FunctionRef<Numbers<T>(const Index& y, const Index& k)>;
+
+    // The last rows are taken in lower strips.
+    void add_column_of_strips(const Index& x, int width, const Index& first, const Index& count,
+                              RowReader row_at) const {
+        const auto low = static_cast<int>(strips.low_rows());
+        const Index high_rows = (rows + (low - 1)) / height_ * height_;
+        for (const Index y : range(0, high_rows, height_)) add_strip(y, height_, x, width, first, count, row_at);
+        if (low < height_)
+            for (const Index y : range(high_rows, rows, low)) add_strip(y, low, x, width, first, count, row_at);
+    }
+
+    void add_strip(const Index& y, int height, const Index& x, int width, const Index& first, const Index& count,
+                   RowReader row_at) const {
+        Numbers<T> totals(static_cast<std::size_t>(height * width / lanes));
+        for (const Index k : range(count)) {
+            const Numbers<T> row = row_at(y, k);
+            auto total = totals.begin();
+            for (int r = 0; r < height; ++r) {
+                const Value<T> left =
+                    is_staged_ ? Value<T>(a_[place_in_a(y + r, k)]) : this->of_a(min(y + r, rows - 1), first + k);
+                for (const Value<T>& right : row) *total++ += left * right;
             }
-            const auto for_each = [&](const auto& update) {
-                auto total = totals.begin();
-                for (int r = 0; r < height_; ++r)
-                    for (int v = 0; v < width_; v += lanes) update(sums_[(y + r) * pitch_ + x + v], *total++);
-            };
-            if_(first == part.begin, [&] { for_each([](auto& sum, const auto& total) { sum = total; }); }).else_([&] {
-                for_each([](auto& sum, const auto& total) { sum += total; });
-            });
         }
+        const auto for_each = [&](const auto& update) {
+            auto total = totals.begin();
+            for (int r = 0; r < height; ++r)
+                for (int v = 0; v < width; v += lanes) update(sums_[(y + r) * pitch_ + x + v], *total++);
+        };
+        if_(first == part.begin, [&] { for_each([](auto& sum, const auto& total) { sum = total; }); }).else_([&] {
+            for_each([](auto& sum, const auto& total) { sum += total; });
+        });
     }
 
     int height_, width_, depth_;
