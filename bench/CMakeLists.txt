@@ -1,6 +1,7 @@
 find_package(benchmark REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3 fftw3f fftw3l)
 
 add_executable(first_call starting/first_call.cpp)
 target_link_libraries(first_call PRIVATE kiln::kiln)
@@ -15,6 +16,13 @@ target_include_directories(product_times PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(product_times PUBLIC kiln::kiln fmt::fmt)
 add_executable(kiln_against_openblas products/openblas.cpp)
 target_link_libraries(kiln_against_openblas PRIVATE product_times PkgConfig::openblas)
+
+add_library(signal_times OBJECT signals/times.cpp)
+target_include_directories(signal_times PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(signal_times PUBLIC kiln::kiln fmt::fmt)
+target_compile_options(signal_times PRIVATE -O1)
+add_executable(kiln_against_fftw signals/fftw.cpp)
+target_link_libraries(kiln_against_fftw PRIVATE signal_times fftw3_omp fftw3f_omp PkgConfig::fftw)
 
 add_executable(kiln_bench main.cpp answers.cpp race.cpp growth.cpp opencl.cpp solvers.cpp starting/races.cpp
                           cpu/streams.cpp cpu/algorithms.cpp cpu/classics.cpp cpu/solver.cpp cpu/standard.cpp)
@@ -81,6 +89,10 @@ if(KILN_BENCHMARK_CUDA)
     add_executable(kiln_against_cublas products/cublas.cu)
     target_include_directories(kiln_against_cublas PRIVATE ${PROJECT_SOURCE_DIR})
     target_link_libraries(kiln_against_cublas PRIVATE product_times CUDA::cublas CUDA::cudart_static)
+
+    add_executable(kiln_against_cufft signals/cufft.cu)
+    target_include_directories(kiln_against_cufft PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(kiln_against_cufft PRIVATE signal_times CUDA::cufft CUDA::cusparse CUDA::cudart_static)
 
     add_executable(first_call_by_nvrtc starting/first_call_by_nvrtc.cu)
     target_link_libraries(first_call_by_nvrtc PRIVATE CUDA::nvrtc)

@@ -5,7 +5,7 @@ find_package(OpenGL QUIET COMPONENTS OpenGL GLX)
 
 add_library(example_support STATIC
     support/example.cpp support/glow.cpp support/png.cpp support/viewer.cpp
-    reference/network.cpp reference/reference.cpp reference/scenes.cpp)
+    reference/network.cpp reference/signals.cpp reference/reference.cpp reference/scenes.cpp)
 target_include_directories(example_support PUBLIC .)
 target_link_libraries(example_support PUBLIC kiln::kiln fmt::fmt PRIVATE CLI11::CLI11 PNG::PNG)
 if(glfw3_FOUND AND TARGET OpenGL::OpenGL AND TARGET OpenGL::GLX)
@@ -19,7 +19,7 @@ endif()
 add_executable(tour tour.cpp)
 target_link_libraries(tour PRIVATE kiln::kiln)
 set(examples vector_add transform reduce_scan matrix attention heat pi conjugate_gradient kmeans option_pricer equalize train
-             nbody surface raycast particles bundle)
+             fluid rotate nbody surface raycast particles bundle)
 set(kiln_examples ${examples} PARENT_SCOPE)
 foreach(example IN LISTS examples)
     add_executable(${example} ${example}.cpp)

@@ -10,9 +10,9 @@ namespace example {
 class ConjugateGradients {
 public:
     ConjugateGradients(const reference::Laplacian& matrix, kiln::Device device)
-        : offsets_(matrix.offsets, device), columns_(matrix.columns, device), entries_(matrix.entries, device),
-          x_(offsets_.size() - 1, device), r_(x_.size(), device), p_(x_.size(), device), q_(x_.size(), device),
-          norm_(1, device), next_norm_(1, device), curvature_(1, device), small_enough_(1, device) {}
+        : matrix_(stored(matrix, device)), x_(matrix_.shape()[0], device), r_(x_.size(), device), p_(x_.size(), device),
+          q_(x_.size(), device), norm_(1, device), next_norm_(1, device), curvature_(1, device),
+          small_enough_(1, device) {}
 
     /// Until the residual has shrunk by this factor. Returns the number of iterations.
     std::size_t solve(const kiln::Buffer<float>& b, float tolerance, std::size_t most) {
@@ -25,10 +25,17 @@ public:
     const kiln::Buffer<float>& solution() const { return x_; }
 
     void multiply(const kiln::Buffer<float>& vector, kiln::Buffer<float>& out) const {
-        kiln::segmented_reduce(entries_ * gather(vector, columns_), offsets_, out, 0.0F);
+        kiln::matmul(matrix_, vector, out);
     }
 
 private:
+    static kiln::SparseMatrix<float> stored(const reference::Laplacian& matrix, kiln::Device device) {
+        const std::size_t size = matrix.offsets.size() - 1;
+        return kiln::SparseMatrix<float>::from_csr(size, size, kiln::Buffer(matrix.offsets, device),
+                                                   kiln::Buffer(matrix.columns, device),
+                                                   kiln::Buffer(matrix.entries, device));
+    }
+
     void iterate() {
         using namespace kiln;
         const auto ratio = [](const auto& above, const auto& below) {
@@ -43,8 +50,8 @@ private:
         norm_ = next_norm_;
     }
 
-    kiln::Buffer<int> offsets_, columns_;
-    kiln::Buffer<float> entries_, x_, r_, p_, q_, norm_, next_norm_, curvature_, small_enough_;
+    kiln::SparseMatrix<float> matrix_;
+    kiln::Buffer<float> x_, r_, p_, q_, norm_, next_norm_, curvature_, small_enough_;
     kiln::Recording iteration_{[this] { iterate(); }};
 };
 

@@ -39,7 +39,7 @@ build_packages=(g++ cmake ninja-build pkg-config "llvm-$llvm-dev" "libllvmspirvl
 window_packages=(libglfw3-dev libgl-dev libopengl-dev libgl1-mesa-dri)
 mpi_packages=(libopenmpi-dev openmpi-bin)
 dev_packages=("${build_packages[@]}" "${window_packages[@]}" ccache clang-19 doctest-dev libbenchmark-dev librandom123-dev
-    libopenblas-openmp-dev libclblast-dev spirv-tools libdlpack-dev pybind11-dev python3-dev libeigen3-dev
+    libopenblas-openmp-dev libfftw3-dev libclblast-dev spirv-tools libdlpack-dev pybind11-dev python3-dev libeigen3-dev
     "${mpi_packages[@]}")
 test_packages=("${dev_packages[@]}" pocl-opencl-icd clinfo jq git dpkg-dev file xvfb xauth xdotool locales libclang-rt-19-dev
     python3-numpy)

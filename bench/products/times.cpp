@@ -1,5 +1,6 @@
 // For each line "TYPE BATCH ROWS DEPTH COLUMNS A_IS_TRANSPOSED B_IS_TRANSPOSED BY_TILES" it prints the seconds of
 // kiln's product and of the peer's. sweep.py draws the lines.
+#include "bench/turns.hpp"
 #include "examples/tiled_product.hpp"
 #include "peer.hpp"
 
@@ -8,43 +9,14 @@
 
 #include <fmt/core.h>
 
-#include <chrono>
 #include <iostream>
 #include <map>
 #include <sstream>
-#include <thread>
 
 namespace {
 
 using namespace kiln;
 using bench::Multiplication;
-
-double seconds_of(const std::function<void()>& call, int calls, Device device) {
-    const auto start = std::chrono::steady_clock::now();
-    for (int k = 0; k < calls; ++k) call();
-    device.wait();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
-}
-
-/// The medians of rounds of calls that follow each other without a wait. On a GPU the two take turns, since its clock
-/// falls under load. On a CPU each side's idle threads spin for a while, and would take the other's cores.
-std::array<double, 2> median_seconds(const std::array<std::function<void()>, 2>& sides, Device device) {
-    constexpr std::size_t rounds = 7;
-    constexpr double round_seconds = 2e-3;
-    std::array<std::array<double, rounds>, 2> all{};
-    std::array<int, 2> calls{};
-    for (std::size_t k = 0; k < 2 * rounds; ++k) {
-        const std::size_t side = device.is_gpu() ? k % 2 : k / rounds, round = device.is_gpu() ? k / 2 : k % rounds;
-        if (round == 0) {
-            if (!device.is_gpu()) std::this_thread::sleep_for(std::chrono::milliseconds(40));
-            seconds_of(sides[side], 2, device);
-            calls[side] = static_cast<int>(std::ceil(round_seconds / seconds_of(sides[side], 8, device)));
-        }
-        all[side][round] = seconds_of(sides[side], calls[side], device);
-    }
-    for (auto& each : all) std::ranges::sort(each);
-    return {all[0][rounds / 2], all[1][rounds / 2]};
-}
 
 template <class T>
 void race(const Multiplication& what) {
@@ -75,7 +47,7 @@ void race(const Multiplication& what) {
         if (what.is_by_tiles) example::tiled_product(left, right, matrix);
         else matmul(left, right, own);
     };
-    const auto [seconds, peers_seconds] = median_seconds({multiply, peer}, device);
+    const auto [seconds, peers_seconds] = bench::median_seconds({multiply, peer}, device);
     const double error =
         max(abs(cast<double>(own) - cast<double>(theirs))) / std::sqrt(static_cast<double>(what.depth));
     if (!(error < (sizeof(T) == 2 ? 3e-2 : 1e-4)))

@@ -7,6 +7,7 @@
 #include <kiln/algorithm/binary_search.hpp>
 #include <kiln/algorithm/by_key.hpp>
 #include <kiln/algorithm/extrema.hpp>
+#include <kiln/algorithm/fourier.hpp>
 #include <kiln/algorithm/launch_while.hpp>
 #include <kiln/algorithm/matrix.hpp>
 #include <kiln/algorithm/merge.hpp>
@@ -22,6 +23,7 @@
 #include <kiln/algorithm/tune.hpp>
 #include <kiln/array/along_axis.hpp>
 #include <kiln/array/creation.hpp>
+#include <kiln/array/images.hpp>
 #include <kiln/array/npy.hpp>
 #include <kiln/array/operators.hpp>
 #include <kiln/array/printing.hpp>

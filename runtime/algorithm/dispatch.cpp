@@ -286,14 +286,16 @@ Binning run_histogram(const AlgorithmCall& call, const Accumulation& accumulatio
 }
 
 void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation,
-                          FunctionRef<Routine()> define_bounds, const Destination& out) {
+                          FunctionRef<Routine()> define_bounds, const Destination& out,
+                          std::optional<std::size_t> longest_of_sum) {
     if (out.is_scattered())
         return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
-            return run_segmented_reduce(call, accumulation, define_bounds, dense);
+            return run_segmented_reduce(call, accumulation, define_bounds, dense, longest_of_sum);
         });
     if (out.size() == 0) return;
     with_effects_once(call, [&](const AlgorithmCall& elements) {
-        core::segmented_reduce(elements, accumulation, define_bounds, out);
+        if (!longest_of_sum || !core::sum_even_segments(elements, accumulation, define_bounds, *longest_of_sum, out))
+            core::segmented_reduce(elements, accumulation, define_bounds, out);
     });
 }
 
@@ -322,7 +324,7 @@ void run_sort(const Sorting& sorting) {
     until_it_fits(sorting.plan, [&] { core::sort(sorting); });
 }
 
-// The last three take no sizes from a plan.
+// The remaining ones take no sizes from a plan.
 
 void run_transpose(const AlgorithmCall& call, const Shape& shape, const Destination& out) {
     if (out.is_scattered())
@@ -370,6 +372,22 @@ void run_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destin
         until_it_fits({.queue = call.plan.queue}, [&] { core::solve_tridiagonal<T>(call, length, out); });
 }
 
+template <std::floating_point T>
+void run_fourier(const AlgorithmCall& call, const FourierTransform& transform, FunctionRef<Routine()> define_finish,
+                 const Destination& out) {
+    if (out.is_scattered())
+        return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
+            return run_fourier<T>(call, transform, define_finish, dense);
+        });
+    if (call.size != 0)
+        with_effects_once(
+            call, [&](const AlgorithmCall& points) { core::fourier<T>(points, transform, define_finish, out); });
+}
+
+template void run_fourier<float>(const AlgorithmCall&, const FourierTransform&, FunctionRef<Routine()>,
+                                 const Destination&);
+template void run_fourier<double>(const AlgorithmCall&, const FourierTransform&, FunctionRef<Routine()>,
+                                  const Destination&);
 template void run_tridiagonal<float>(const AlgorithmCall&, std::size_t, const Destination&);
 template void run_tridiagonal<double>(const AlgorithmCall&, std::size_t, const Destination&);
 

@@ -30,26 +30,27 @@ constexpr bool widens() {
            (Narrow::is_integer || (!Wide::is_integer && Narrow::max_exponent <= Wide::max_exponent));
 }
 
+/// Each number of the file goes to the first of `places` in `out`, and the others are zero.
 template <NpyElement From, NpyElement To>
-void read_elements(std::istream& file, bool is_big_endian, const MemoryRange& out) {
+void read_elements(std::istream& file, bool is_big_endian, std::size_t places, const MemoryRange& out) {
     using Stored = std::conditional_t<std::same_as<From, bool>, std::uint8_t, From>;
-    const std::size_t size = out.bytes / sizeof(To);
+    const std::size_t size = out.bytes / sizeof(To) / places;
     std::vector<std::array<char, sizeof(From)>> read(std::min(size, elements_at_a_time));
-    std::vector<std::array<char, sizeof(To)>> converted(read.size());
+    std::vector<std::array<char, sizeof(To)>> converted(places * read.size());
     for (std::size_t first = 0; first < size; first += read.size()) {
         const std::size_t count = std::min(read.size(), size - first);
         if (!file.read(read.front().data(), static_cast<std::streamsize>(count * sizeof(From))))
             throw Error("it cannot be read to its end");
         for (std::size_t k = 0; k < count; ++k) {
             if (is_big_endian) std::ranges::reverse(read[k]);
-            converted[k] = std::bit_cast<std::array<char, sizeof(To)>>(
+            converted[places * k] = std::bit_cast<std::array<char, sizeof(To)>>(
                 static_cast<To>(static_cast<From>(std::bit_cast<Stored>(read[k]))));
         }
-        write(slice(out, first, count, sizeof(To)), converted.data(), count, sizeof(To));
+        write(slice(out, first, count, places * sizeof(To)), converted.data(), count, places * sizeof(To));
     }
 }
 
-LoadedArray load(const std::filesystem::path& path, Type wanted, Device device) {
+LoadedArray load(const std::filesystem::path& path, NpyType wanted, Device device) {
     std::error_code error;
     const std::uintmax_t file_size = std::filesystem::file_size(path, error);
     if (error) throw Error(error.message());
@@ -57,19 +58,20 @@ LoadedArray load(const std::filesystem::path& path, Type wanted, Device device) 
     if (!file) throw Error(std::generic_category().message(errno));
     const NpyHeader header = NpyHeader::read(file);
     const Shape& shape = header.shape;
-    const std::size_t present = (file_size - static_cast<std::size_t>(file.tellg())) / size_of(header.type);
+    const std::size_t present = (file_size - static_cast<std::size_t>(file.tellg())) / header.type.size();
     if (present < shape.size())
         throw Error(fmt::format("it is cut short: its shape {} has {} elements, and it holds {}", to_string(shape),
                                 shape.size(), present));
 
     std::optional<MemoryRange> elements;
-    with_type(header.type, [&]<class From>(From) {
-        with_type(wanted, [&]<class To>(To) {
-            if constexpr (widens<From, To>())
-                read_elements<From, To>(file, header.is_big_endian,
-                                        elements.emplace(allocate(device, shape.size(), sizeof(To))));
+    if (wanted.is_complex || !header.type.is_complex)
+        with_type(header.type.part, [&]<class From>(From) {
+            with_type(wanted.part, [&]<class To>(To) {
+                if constexpr (widens<From, To>())
+                    read_elements<From, To>(file, header.is_big_endian, wanted.parts() / header.type.parts(),
+                                            elements.emplace(allocate(device, shape.size(), wanted.size())));
+            });
         });
-    });
     if (!elements)
         throw Error(
             fmt::format("its elements are {}, and {} does not have all their values. Load them as they are, and cast",
@@ -82,7 +84,7 @@ LoadedArray load(const std::filesystem::path& path, Type wanted, Device device) 
 
 }  // namespace
 
-LoadedArray read_npy(const std::filesystem::path& path, Type wanted, Device device) try {
+LoadedArray read_npy(const std::filesystem::path& path, NpyType wanted, Device device) try {
     return load(path, wanted, device);
 } catch (const OutOfMemory&) {
     throw;
@@ -90,14 +92,14 @@ LoadedArray read_npy(const std::filesystem::path& path, Type wanted, Device devi
     throw Error(fmt::format("kiln::load_npy: cannot load {}: {}.", path.string(), error.what()));
 }
 
-void write_npy(const std::filesystem::path& path, const MemoryRange& elements, Type type, const Shape& shape) {
+void write_npy(const std::filesystem::path& path, const MemoryRange& elements, NpyType type, const Shape& shape) {
     const auto write_all = [&](std::ostream& file) {
         file << NpyHeader{type, shape}.encoded();
-        std::vector<char> piece(std::min<std::size_t>(elements.bytes, elements_at_a_time * size_of(type)));
+        std::vector<char> piece(std::min<std::size_t>(elements.bytes, elements_at_a_time * type.size()));
         for (std::size_t first = 0; first < elements.bytes && file; first += piece.size()) {
             const std::size_t count = std::min<std::size_t>(piece.size(), elements.bytes - first);
-            read(slice(elements, first / size_of(type), count / size_of(type), size_of(type)), piece.data(),
-                 count / size_of(type), size_of(type));
+            read(slice(elements, first / type.size(), count / type.size(), type.size()), piece.data(),
+                 count / type.size(), type.size());
             file.write(piece.data(), static_cast<std::streamsize>(count));
         }
     };

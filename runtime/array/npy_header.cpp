@@ -12,17 +12,23 @@ namespace kiln::detail {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr std::array number_types{Type::boolean, Type::i8,  Type::u8,  Type::i16, Type::u16, Type::i32,
-                                  Type::u32,     Type::i64, Type::u64, Type::f16, Type::f32, Type::f64};
+constexpr std::array<NpyType, 14> number_types{{{Type::boolean},
+                                                {Type::i8},
+                                                {Type::u8},
+                                                {Type::i16},
+                                                {Type::u16},
+                                                {Type::i32},
+                                                {Type::u32},
+                                                {Type::i64},
+                                                {Type::u64},
+                                                {Type::f16},
+                                                {Type::f32},
+                                                {Type::f64},
+                                                {Type::f32, true},
+                                                {Type::f64, true}}};
 
-std::string code_of(Type type) {
-    return fmt::format("{}{}",
-                       type == Type::boolean ? 'b'
-                       : !is_integer(type)   ? 'f'
-                       : is_signed(type)     ? 'i'
-                                             : 'u',
-                       size_of(type));
-}
+// Its code is the name's first letter, and its bytes.
+std::string code_of(NpyType type) { return fmt::format("{}{}", numpy_name_of(type).front(), type.size()); }
 
 std::string take(std::istream& file, std::size_t count) {
     std::string bytes(count, '\0');
@@ -58,14 +64,15 @@ void read_type(const std::string& description, NpyHeader& header) {
 
 }  // namespace
 
-std::string numpy_name_of(Type type) {
-    if (type == Type::boolean) return "bool";
+std::string numpy_name_of(NpyType type) {
+    if (type.part == Type::boolean) return "bool";
     return fmt::format("{}{}",
-                       type == Type::bf16  ? "bfloat"
-                       : !is_integer(type) ? "float"
-                       : is_signed(type)   ? "int"
-                                           : "uint",
-                       8 * size_of(type));
+                       type.is_complex           ? "complex"
+                       : type.part == Type::bf16 ? "bfloat"
+                       : !is_integer(type.part)  ? "float"
+                       : is_signed(type.part)    ? "int"
+                                                 : "uint",
+                       8 * type.size());
 }
 
 NpyHeader NpyHeader::read(std::istream& file) {
@@ -108,9 +115,9 @@ std::string NpyHeader::encoded() const {
     std::vector<std::size_t> lengths;
     for (std::size_t axis = 0; axis < shape.rank(); ++axis) lengths.push_back(shape[axis]);
     std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': ({}{}), }}",
-                                   size_of(type) == 1 ? '|'
-                                   : is_big_endian    ? '>'
-                                                      : '<',
+                                   type.size() == 1 ? '|'
+                                   : is_big_endian  ? '>'
+                                                    : '<',
                                    code_of(type), is_fortran_order ? "True" : "False", fmt::join(lengths, ", "),
                                    lengths.size() == 1 ? "," : "");
     constexpr std::size_t before_text = magic.size() + 4, alignment = 64;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/array/shape.hpp>
+#include <kiln/array/npy.hpp>
 
 #include <iosfwd>
 
@@ -13,12 +13,12 @@ struct NpyHeader {
 
     std::string encoded() const;
 
-    Type type = Type::none;
+    NpyType type;
     Shape shape;
     bool is_big_endian = false, is_fortran_order = false;
 };
 
 /// "float32"
-std::string numpy_name_of(Type type);
+std::string numpy_name_of(NpyType type);
 
 }  // namespace kiln::detail

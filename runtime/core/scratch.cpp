@@ -1,6 +1,7 @@
 #include "runtime/core/scratch.hpp"
 
 #include "runtime/core/backend.hpp"
+#include "runtime/core/tables.hpp"
 
 #include <algorithm>
 #include <map>
@@ -107,10 +108,16 @@ MemoryRange scratch_copy_of(const MemoryRange& range) {
     return copied;
 }
 
-void release_all_scratch() { common_pool().release(nullptr); }
+void release_all_scratch() {
+    common_pool().release(nullptr);
+    release_tables(nullptr);
+}
 
 }  // namespace detail
 
-void Device::release_scratch() const { detail::common_pool().release(backend_->info.is_spread ? nullptr : backend_); }
+void Device::release_scratch() const {
+    detail::common_pool().release(backend_->info.is_spread ? nullptr : backend_);
+    detail::release_tables(backend_);
+}
 
 }  // namespace kiln

@@ -79,6 +79,8 @@ constexpr bool can_accumulate() {
                (is_signed(accumulator) || !is_signed(element));
     } else if constexpr (AnyVec<Accumulator> && AnyVec<T>) {
         return can_accumulate<typename Accumulator::component_type, typename T::component_type>();
+    } else if constexpr (is_complex<Accumulator>) {
+        return RealOrComplex<T> && std::same_as<PartOf<Accumulator, T>, PartOf<Accumulator>>;
     } else if constexpr (TuplesOfOneArity<Accumulator, T>) {
         return []<class... As, class... Ts>(TypeList<As...>, TypeList<Ts...>) {
             return (can_accumulate<As, Ts>() && ...);

@@ -40,9 +40,11 @@ enum class Binning : std::uint8_t {
 Binning run_histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out,
                       bool clears_out);
 
-/// `define_bounds` gives a function from a segment's number to its first and end index, within the elements.
+/// `define_bounds` gives a function from a segment's number to its first and end index, within the elements. A sum from
+/// zero may tell how long its longest segment is.
 void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation,
-                          FunctionRef<Routine()> define_bounds, const Destination& out);
+                          FunctionRef<Routine()> define_bounds, const Destination& out,
+                          std::optional<std::size_t> longest_of_sum = {});
 
 /// Merges the first `first_size` elements with the rest.
 void run_merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routine()> define_less,

@@ -31,6 +31,7 @@ template <ArrayLike X>
 auto as_divisor(const X& /*x*/, std::size_t count) {
     using T = MeanOf<ElementOf<X>>;
     if constexpr (AnyVec<T>) return static_cast<typename T::component_type>(count);
+    else if constexpr (is_complex<T>) return static_cast<PartOf<T>>(count);
     else return static_cast<T>(count);
 }
 

@@ -90,6 +90,7 @@ KILN_ARITHMETIC_OPERATORS(KILN_X)
         return kiln::map(detail::BuiltIn{[](const auto&... x) { return kiln::name(x...); }}, operands...);             \
     }
 KILN_ELEMENTWISE_MATH(KILN_X) KILN_X(select, 3)
+KILN_X(real, 1) KILN_X(imag, 1) KILN_X(arg, 1) KILN_X(norm, 1) KILN_X(conj, 1) KILN_X(proj, 1) KILN_X(polar, 2)
 #undef KILN_X
 
 template <StorableType To, ArrayLike A>

@@ -1,7 +1,7 @@
 // Calling a user's functor on traced values.
 #pragma once
 
-#include <kiln/lang/elementwise.hpp>
+#include <kiln/lang/complex.hpp>
 #include <kiln/lang/tuple.hpp>
 
 #include <functional>

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <kiln/algorithm/cores.hpp>
+#include <kiln/algorithm/fourier.hpp>
 #include <kiln/algorithm/matrix.hpp>
 
 #include <stdexcept>
@@ -38,6 +39,9 @@ MemoryRange compact(const AlgorithmCall& call, const Compaction& request);
 Binning histogram(const AlgorithmCall& call, const Accumulation& accumulation, const Destination& out, bool clears_out);
 void segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation, FunctionRef<Routine()> define_bounds,
                       const Destination& out);
+/// The same for a sum, where no segment is longer than `longest`. False where that is of no use.
+bool sum_even_segments(const AlgorithmCall& call, const Accumulation& accumulation,
+                       FunctionRef<Routine()> define_bounds, std::size_t longest, const Destination& out);
 void merge(const AlgorithmCall& call, std::size_t first_size, FunctionRef<Routine()> define_less,
            const Destination& out);
 void sort(const Sorting& sorting);
@@ -45,6 +49,9 @@ void transpose(const AlgorithmCall& call, const Shape& shape, const Destination&
 void matmul(const Product& product);
 template <std::floating_point T>
 void solve_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destination& out);
+template <std::floating_point T>
+void fourier(const AlgorithmCall& call, const FourierTransform& transform, FunctionRef<Routine()> define_finish,
+             const Destination& out);
 
 }  // namespace core
 }  // namespace kiln::detail

@@ -30,6 +30,14 @@ auto written_columns(const Streams& streams, const CallParts& parts) {
     return written;
 }
 
+/// A complex number is aligned only as its parts are. Where an array has more, the two move together, as a `Vec`'s do.
+const Layout& as_one_access(const Layout& type, const MemoryRange& elements) {
+    if (type.leaves.size() != 2 || !is_floating(type.leaves.front().type) || !is_packable(type) ||
+        !is_aligned(elements, type.size))
+        return type;
+    return type.leaves.front().type == Type::f32 ? layout_of<Vec<float, 2>> : layout_of<Vec<double, 2>>;
+}
+
 }  // namespace
 
 FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const CallParts& parts)
@@ -260,7 +268,8 @@ void FusedCall::set(const LaunchParameter& parameter, std::size_t value) {
 }
 
 AnyPointer FusedCall::pointer_to(const MemoryRange& elements, const Layout& type) {
-    return {{record::hidden_argument(Type::global_pointer, elements), Type::global_pointer}, type};
+    return {{record::hidden_argument(Type::global_pointer, elements), Type::global_pointer},
+            as_one_access(type, elements)};
 }
 
 Columns FusedCall::columns_of(const Destination& array) {

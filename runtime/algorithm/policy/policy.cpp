@@ -65,7 +65,8 @@ constexpr Policy nvidia_gpu{
     .segments = {.sizes = {.group_size = 256, .bytes_per_work_item = 24, .run_bytes = 3 * kilobyte},
                  .short_length = 12,
                  .few_tiles = 4096,
-                 .searches_together = true},
+                 .searches_together = true,
+                 .even_share = 8},
     .merge = {.group_size = 256, .run_bytes = 28 * kilobyte},
     .radix = {.method = Policy::Radix::Method::sort_tiles,
               .sweep = {.group_size = 256, .bytes_per_work_item = 148},
@@ -73,6 +74,7 @@ constexpr Policy nvidia_gpu{
     .transpose = {.lanes = 32, .rows = 8, .width = 32, .height = 64, .is_unrolled = true},
     .matmul = Policy::Matmul::tiles_in_shared_memory,
     .tridiagonal = Policy::Tridiagonal::cyclic_reduction,
+    .fourier = Policy::Fourier::held_in_registers,
 };
 
 // From sweeps over 200,000,003 elements of 4 bytes, in OpenCL C on an H100.
@@ -92,6 +94,7 @@ constexpr Policy portable_gpu = [] {
     policy.axis.sizes.group_size = 64;
     policy.segments.sizes = {.group_size = 64, .bytes_per_work_item = 16, .run_bytes = 2 * kilobyte};
     policy.segments.few_tiles = 0;
+    policy.segments.even_share = 0;
     return policy;
 }();
 

@@ -144,6 +144,8 @@ struct Policy {
         std::size_t few_tiles = SIZE_MAX;
         /// Whether a team's lanes try many segments at once, so that it waits for fewer loads in a row.
         bool searches_together = false;
+        /// Where none is long, and their order does not matter, a few lanes share each and take about so many elements.
+        std::size_t even_share = 0;
     } segments;
 
     CoreSizes merge;
@@ -166,6 +168,8 @@ struct Policy {
     /// products.hpp has the sizes.
     enum class Matmul : std::uint8_t { strips_in_cache, tiles_in_shared_memory } matmul = Matmul::strips_in_cache;
     enum class Tridiagonal : std::uint8_t { elimination, cyclic_reduction } tridiagonal = Tridiagonal::elimination;
+    /// fourier.hpp has the sizes.
+    enum class Fourier : std::uint8_t { loops_in_cache, held_in_registers } fourier = Fourier::loops_in_cache;
 };
 
 const Policy& policy_for(Family family);

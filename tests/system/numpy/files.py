@@ -13,12 +13,15 @@ from pathlib import Path
 import numpy as np
 
 COPY_NPY = sys.argv.pop()
-TYPES = ["b1", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
+TYPES = ["b1", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"]
 
 
 def extremes(code: str) -> np.ndarray:
     if code == "b1":
         return np.array([[True, False, True], [False, False, True]])
+    if code[0] == "c":
+        parts = extremes(f"f{int(code[1:]) // 2}")
+        return np.stack([parts, parts[::-1]], -1).view(code)[..., 0]
     limits = np.finfo(code) if code[0] == "f" else np.iinfo(code)
     odd = [np.nan, limits.smallest_subnormal] if code[0] == "f" else [2, limits.max - 1]
     return np.array([[limits.min, limits.max, 1], [0, *odd]], code)
@@ -69,7 +72,7 @@ class Files(unittest.TestCase):
             "objects": np.array([{}]),
             "records": np.zeros(2, [("a", "f4")]),
             '"<U1"': np.array(["a"]),
-            '"<c8"': np.zeros(2, "c8"),
+            '"<M8[s]"': np.zeros(2, "M8[s]"),
             "7 axes": np.zeros((1,) * 7, "f4"),
         }
         for cause, array in others.items():

@@ -1,5 +1,6 @@
 // A CPU's matrix product. A group is one subgroup, and its shared memory is what stays in the caches.
 #include "runtime/algorithm/cores/matmul/kernels.hpp"
+#include "runtime/algorithm/group/squares.hpp"
 
 #include <kiln/lang/group.hpp>
 
@@ -54,21 +55,6 @@ public:
 private:
     const StripsKernel& kernel_;
 };
-
-/// Lane j of vector k becomes lane k of vector j.
-template <class T>
-void transpose_square(Numbers<T>& vectors) {
-    for (std::size_t distance = 1; distance < vectors.size(); distance *= 2) {
-        const Value<bool> is_upper = (lane_id() & static_cast<int>(distance)) != 0;
-        const Value<int> other = lane_id() ^ static_cast<int>(distance);
-        for (std::size_t k = 0; k < vectors.size(); ++k) {
-            if ((k & distance) != 0) continue;
-            const Value<T> low = vectors[k], high = vectors[k + distance];
-            vectors[k] = select(is_upper, subgroup_shuffle(high, other), low);
-            vectors[k + distance] = select(is_upper, high, subgroup_shuffle(low, other));
-        }
-    }
-}
 
 template <class T>
 class ByStrips : CpuBlock<T> {
