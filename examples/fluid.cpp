@@ -8,7 +8,7 @@ using namespace kiln;
 
 namespace {
 
-/// Red turns one way, and blue the other.
+/// Orange turns one way, and blue the other.
 example::Picture picture_of(const ShapedSpan<float>& vorticity) {
     const Shape shape = vorticity.shape();
     const auto level = reshape(vorticity, {shape[0], shape[1], 1}) / max(abs(vorticity));

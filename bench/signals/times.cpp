@@ -1,5 +1,5 @@
 // For each line "WORK TYPE BATCH LENGTH..." it prints the seconds of kiln and of the peer, and for a transform perhaps
-// kiln's error over the peer's. sweep.py draws the lines.
+// kiln's error over the peer's. race.py draws the lines.
 #include "bench/turns.hpp"
 #include "peer.hpp"
 

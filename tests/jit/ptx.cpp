@@ -63,6 +63,12 @@ TEST_CASE("four neighbouring draws share one block of Philox, in a shaped array 
     CHECK(products() == doctest::Approx(40).epsilon(0.15));
 }
 
+TEST_CASE("the tables of library math lie in global memory") {
+    Buffer<float> x(2048, Device(hopper()));
+    x = log10(x);
+    check_last("array assignment", {".global .align"}, {".const"});
+}
+
 TEST_CASE("the PTX of each core has its vector loads and its fences") {
     const Device device(hopper());
     Buffer<float> x(2048, 1.0F, device), y(2048, device);

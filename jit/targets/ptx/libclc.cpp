@@ -2,6 +2,7 @@
 
 #include "jit/lower/pipeline.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
@@ -53,6 +54,11 @@ void link_libclc(llvm::Module& module, const llvm::Function& kernel) {
         function.removeFnAttr("target-features");
         convert_nans_to_zero(function);
     }
+}
+
+std::string with_tables_in_global_memory(std::string ptx) {
+    boost::replace_all(ptx, ".const", ".global");
+    return ptx;
 }
 
 }  // namespace kiln::detail

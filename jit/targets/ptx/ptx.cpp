@@ -262,7 +262,7 @@ std::string compile_to_ptx(KernelSource kernel, const Target& target) {
     use_approximations(function);
     write_ir(dump, ".optimized.ll", module);
     std::string ptx = generate_code(module, *machine, Output::assembly, std::make_unique<PtxPasses>(function));
-    ptx = with_target(std::move(ptx), target.architecture);
+    ptx = with_target(with_tables_in_global_memory(std::move(ptx)), target.architecture);
     if (kernel.needs.squads) ptx = for_hopper_alone(std::move(ptx));
     dump.write(".ptx", ptx);
     return ptx;
