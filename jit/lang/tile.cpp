@@ -54,7 +54,7 @@ Ref tile::map(Type type, Sides sides, Routine function, std::span<const Operand>
         if (sides[axis] == traced_side)
             for (const Operand& each : operands) sides[axis] = std::max(sides[axis], sides_of(each, where)[axis]);
     for (const Operand& each : operands) expect_stretches(sides_of(each, where), sides, where);
-    return record_tile({.kind = Kind::map, .flags = is_sum ? TileInstruction::is_sum : TileInstruction::Flag{}}, type,
+    return record_tile({.kind = Kind::map, .flags = is_sum ? TileInstruction::is_sum : TileInstruction::no_flags}, type,
                        sides, function, operands, where);
 }
 
@@ -85,7 +85,7 @@ Ref tile::product(Type totals, Operand a, Operand b, Location where) {
 
 Ref tile::reduce(Operand source, std::int64_t axis, Routine op, bool commutes, Location where) {
     const TileInstruction instruction{Kind::reduce, axis_of_tile(axis, where),
-                                      commutes ? TileInstruction::commutes : TileInstruction::Flag{}};
+                                      commutes ? TileInstruction::commutes : TileInstruction::no_flags};
     Sides sides = sides_of(source, where);
     sides[instruction.axis] = 1;
     return record_tile(instruction, source.type, sides, op, {&source, 1}, where);

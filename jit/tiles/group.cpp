@@ -172,7 +172,7 @@ void TileGroup::exchange(std::span<const Staging> tiles, int depth, int step, bo
 void await_shared_tiles(const TilePlan& plan, unsigned pending) {
     record_matrix({.kind = MatrixInstruction::Kind::await_copies,
                    .amount = static_cast<std::uint8_t>(pending),
-                   .flags = plan.has_squads ? MatrixInstruction::for_squads : MatrixInstruction::Flag{}});
+                   .flags = plan.has_squads ? MatrixInstruction::for_squads : MatrixInstruction::no_flags});
     barrier();
 }
 

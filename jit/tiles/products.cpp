@@ -10,6 +10,9 @@ using Multiplier = TilePlan::Multiplier;
 
 /// The terms that are multiplied now lie from `first_k` on.
 struct Terms {
+    /// For the matrix instructions, whose slabs are unrolled.
+    int known_first_k() const { return first_k.known().value_or(0); }
+
     const SharedTile* tile;
     Counter first_k;
 };
@@ -169,12 +172,12 @@ private:
         const BlockLoader of_columns = loader_for(*b.tile, 1);
         for (int k = 0; k < length; k += depth_of_block(type_)) {
             std::vector<Block> rows, columns;
-            const int a_k = *a.first_k.known() + k;
+            const int a_k = a.known_first_k() + k;
             for (int top = 0; top < out_.shares[0].count; top += 2)
-                rows.push_back(of_rows ? of_rows->load(out_.shares[0].distance_to(top), a_k)
-                                       : held_block(*first_, top, a_k));
+                if (first_) rows.push_back(held_block(*first_, top, a_k));
+                else if (of_rows) rows.push_back(of_rows->load(out_.shares[0].distance_to(top), a_k));
             for (int left = 0; left < out_.shares[1].subgroup_distance; left += 16)
-                columns.push_back(of_columns.load(left, *b.first_k.known() + k));
+                columns.push_back(of_columns.load(left, b.known_first_k() + k));
             multiply_blocks(type_, rows, columns, totals_);
         }
     }
@@ -185,7 +188,7 @@ private:
             const TileLayout& layout = factor.tile->layout;
             return factor.tile->elements.moved_by(factor.tile->start +
                                                   line * (layout.runs_along_depth ? band : layout.depth) +
-                                                  layout.place_of(0, *factor.first_k.known() + k));
+                                                  layout.place_of(0, factor.known_first_k() + k));
         };
         const auto flags =
             static_cast<std::uint8_t>((first_                            ? MatrixInstruction::first_is_in_registers
@@ -200,7 +203,7 @@ private:
                 if (!first_)
                     operands.push_back(band_at(a, (first_line(0) & -band) + out_.shares[0].distance_to(top), k));
                 for (int block = 0; first_ && block < band; block += 16)
-                    std::ranges::copy(held_block(*first_, top, *a.first_k.known() + k + block),
+                    std::ranges::copy(held_block(*first_, top, a.known_first_k() + k + block),
                                       std::back_inserter(operands));
                 operands.push_back(band_at(b, first_line(1), k));
             }

@@ -59,8 +59,9 @@ bool leads_straight_to(const Tree& tree, const Outline& outline, NodeId from, No
     for (NodeId id = from; id < to; ++id) {
         const Node& node = tree[id];
         if (node.op == Op::function) id = outline.end[id];
-        else if (node.op >= Op::block && node.op <= Op::leave) return false;
-        else if (node.op == Op::tile && TileInstruction::of(node).kind == Kind::assign) return false;
+        else if ((node.op >= Op::block && node.op <= Op::leave) ||
+                 (node.op == Op::tile && TileInstruction::of(node).kind == Kind::assign))
+            return false;
     }
     return true;
 }

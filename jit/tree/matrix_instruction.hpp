@@ -47,6 +47,7 @@ struct MatrixInstruction {
         await_products,
     };
     enum Flag : std::uint8_t {
+        no_flags = 0,
         first_is_transposed = 1,
         second_is_transposed = 2,
         for_squads = 4,

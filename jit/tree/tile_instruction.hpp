@@ -28,6 +28,7 @@ struct TileInstruction {
         store,
     };
     enum Flag : std::uint8_t {
+        no_flags = 0,
         /// Of a map.
         is_sum = 1,
         /// Of a reduction.

@@ -82,6 +82,21 @@ void Cursor::read_stream(Streams& streams, const MemoryRange& elements, const La
     std::ranges::copy(stream->registers, out.begin());
 }
 
+const Streams::Strips* Cursor::ask_for(const Streams::Strips& wanted) const {
+    if (streams_ == nullptr || !streams_->offers_strips || distance_ != 0 ||
+        wanted.lines.count() * wanted.lines.length != streams_->size)
+        return nullptr;
+    std::optional<Streams::Strips>& strips = streams_->strips;
+    if (!strips) {
+        strips = {.lines = wanted.lines, .streams_before = streams_->read.size()};
+        record::function_parameters(layout_of<std::array<std::int64_t, 2>>, strips->place);
+    }
+    if (strips->lines != wanted.lines) return nullptr;
+    strips->rows = std::max(strips->rows, wanted.rows);
+    strips->columns = std::max(strips->columns, wanted.columns);
+    return &*strips;
+}
+
 void Cursor::store(const Destination& out, std::span<const Operand> leaves) const {
     if (streams_ == nullptr || stores_ == Stores::refused || out.size() != streams_->whole_size)
         record::refuse("store() needs each of its elements to be read once and in its own place, which a gather, a "

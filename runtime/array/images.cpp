@@ -11,6 +11,30 @@ namespace {
 
 std::int64_t as_signed(std::size_t number) { return static_cast<std::int64_t>(number); }
 
+constexpr std::size_t most_unrolled = 128;
+
+/// A place on an axis as one within it. One that `is_near` lies at most the axis's length beyond it.
+Index within_axis(const Index& place, std::size_t length, Boundary rule, bool is_near = false) {
+    if (rule == Boundary::clamp) return clamp(place, 0, as_index(length) - 1);
+    const Index period = as_index(rule == Boundary::wrap ? length : 2 * length);
+    Index wrapped = select(place < 0, place + period, select(place < period, place, place - period));
+    if (!is_near)
+        if_(cast<std::uint64_t>(wrapped) >= cast<std::uint64_t>(period),
+            [&] { wrapped = (place % period + period) % period; });
+    return rule == Boundary::wrap ? wrapped : min(wrapped, period - 1 - wrapped);
+}
+
+/// The axis that strips would run along. The weights must extend along no other but the next.
+std::optional<std::size_t> axis_of_strips(const Shape& shape, const Shape& weights) {
+    constexpr std::size_t shortest_row = 32, fewest_elements = 1 << 14;
+    if (weights.size() > most_unrolled || shape.size() < fewest_elements) return {};
+    for (std::size_t axis = 0; axis + 1 < shape.rank(); ++axis)
+        if (weights[axis] * weights[axis + 1] == weights.size() && Lines::of(shape, axis).inner >= shortest_row &&
+            shape[axis] >= shortest_row)
+            return axis;
+    return {};
+}
+
 /// Goes over the weights, axis by axis.
 class Taps {
 public:
@@ -23,6 +47,25 @@ public:
         for (const Operand& each : coordinates) own_.emplace_back(record::copy(each, Type::i64), Type::i64);
     }
 
+    void add_all(const Cursor& cursor) {
+        Index origin = cursor.index();
+        Value<bool> is_inside = are_surely_inside();
+        const Shape &shape = places_.shape, &weights = places_.weights;
+        const std::optional<std::size_t> axis = axis_of_strips(shape, weights);
+        const Streams::Strips* const strips =
+            axis ? cursor.ask_for({Lines::of(shape, *axis), weights[*axis] / 2,
+                                   weights[*axis + 1] / 2 * Lines::of(shape, *axis + 1).inner})
+                 : nullptr;
+        if (axis && strips != nullptr) {
+            const Index down = Access::adopt<Index>(record::copy(strips->place[1], Type::i64));
+            origin = Access::adopt<Index>(record::copy(strips->place[0], Type::i64));
+            is_inside |= down >= 0;
+            strip_.emplace(*axis, max(down, 0));
+        }
+        if_(is_inside, [&] { inside(origin, 0); }).else_([&] { anywhere(0, 0, true); });
+    }
+
+private:
     /// A CPU answers for all its lanes at once.
     Value<bool> are_surely_inside() const {
         Value<bool> are = true;
@@ -37,15 +80,15 @@ public:
 
     /// A few weights are unrolled, so that the neighbours' distances along a row are constants.
     void inside(const Index& element, const Index& weight, std::size_t axis = 0) const {
-        constexpr std::size_t most_unrolled = 128;
         if (axis == own_.size()) return add_term_(element, weight, nullptr);
         const std::size_t taps = places_.weights[axis];
         const bool unrolls = places_.weights.size() <= most_unrolled;
         const Index step = axis + 1 == own_.size() ? Index(1) : as_argument(steps_.steps[axis]),
                     count = unrolls ? Index(as_signed(taps)) : as_index(taps),
                     first = unrolls ? Index(first_distance(axis)) : as_argument(first_distance(axis));
+        const Index start = strip_ && strip_->first == axis ? Index(first + strip_->second) : first;
         const auto take = [&](const Index& k) {
-            inside(element + (first + k) * step, weight_for(weight, count, k), axis + 1);
+            inside(element + (start + k) * step, weight_for(weight, count, k), axis + 1);
         };
         if (unrolls)
             for (std::size_t k = 0; k < taps; ++k) take(as_signed(k));
@@ -55,15 +98,21 @@ public:
 
     void anywhere(const Index& element, const Index& weight, const Value<bool>& is_inside, std::size_t axis = 0) const {
         if (axis == own_.size()) return add_term_(element, weight, rule_ ? nullptr : &is_inside);
-        const Index count = as_index(places_.weights[axis]), first = own(axis) + as_argument(first_distance(axis));
-        for (const Index k : range(count)) {
-            const Index place = within_axis(first + k, places_.shape[axis], rule_.value_or(Boundary::clamp));
-            anywhere(element + place * as_argument(steps_.steps[axis]), weight_for(weight, count, k),
-                     is_inside & (place == first + k), axis + 1);
-        }
+        const std::size_t taps = places_.weights[axis], length = places_.shape[axis];
+        const Index count = as_index(taps), first = own(axis) + as_argument(first_distance(axis)),
+                    step = as_argument(steps_.steps[axis]);
+        const auto take = [&](const Index& k) {
+            const Index place = within_axis(first + k, length, rule_.value_or(Boundary::clamp), taps <= length);
+            anywhere(element + place * step, weight_for(weight, count, k), is_inside & (place == first + k), axis + 1);
+        };
+        // A row's loads are in flight together. A GPU's whole group waits for its lanes at the edge.
+        constexpr std::size_t longest_unrolled = 16;
+        if (axis + 1 == own_.size() && taps <= longest_unrolled && places_.weights.size() <= most_unrolled)
+            for (std::size_t k = 0; k < taps; ++k) take(as_signed(k));
+        else
+            for (const Index k : range(count)) take(k);
     }
 
-private:
     Index own(std::size_t axis) const { return Access::adopt<Index>(own_[axis].ref()); }
 
     std::int64_t first_distance(std::size_t axis) const {
@@ -80,6 +129,8 @@ private:
     Neighbourhood::Visitor add_term_;
     Strides steps_;
     std::vector<Operand> own_;
+    /// The axis, and how far the element lies along it from the origin.
+    std::optional<std::pair<std::size_t, Index>> strip_;
 };
 
 template <class T>
@@ -98,16 +149,6 @@ Between between(const Value<T>& position, std::size_t length, Filter filter, std
 
 }  // namespace
 
-Index within_axis(const Index& place, std::size_t length, Boundary rule) {
-    const ConstantLiterals constants;
-    if (rule == Boundary::clamp) return clamp(place, 0, as_index(length) - 1);
-    const Index period = as_index(rule == Boundary::wrap ? length : 2 * length);
-    Index wrapped = select(place < 0, place + period, select(place < period, place, place - period));
-    if_(cast<std::uint64_t>(wrapped) >= cast<std::uint64_t>(period),
-        [&] { wrapped = (place % period + period) % period; });
-    return rule == Boundary::wrap ? wrapped : min(wrapped, period - 1 - wrapped);
-}
-
 Neighbourhood::Neighbourhood(const Shape& whole, const Shape& of_weights, bool flips)
     : shape(whole), weights(of_weights), is_flipped(flips) {
     if (weights.rank() != shape.rank() || weights.size() == 0)
@@ -125,8 +166,7 @@ void Neighbourhood::visit(const Cursor& cursor, std::optional<Boundary> rule, Vi
         add_term(element, weight, is_inside);
     };
     const ConstantLiterals constants;
-    const Taps taps(*this, cursor, rule, add_users_term);
-    if_(taps.are_surely_inside(), [&] { taps.inside(cursor.index(), 0); }).else_([&] { taps.anywhere(0, 0, true); });
+    Taps(*this, cursor, rule, add_users_term).add_all(cursor);
 }
 
 Between Between::of(Operand position, std::size_t length, Filter filter, std::optional<Boundary> rule) {

@@ -90,6 +90,21 @@ TEST_CASE("a convolution of a wide image is the sum of its shifted views, with f
         test_devices_and_widths());
 }
 
+TEST_CASE("a large image is convolved in strips as it is element by element") {
+    on_each_device([](Device device) {
+        for (const auto& [shape, weights] :
+             {std::pair<Shape, Shape>{{61, 277}, {4, 3}}, {{2, 37, 75, 3}, {1, 2, 3, 1}}}) {
+            const auto x = pattern(shape, 7, device), first = pattern(weights, 5, device),
+                       second = pattern(weights, 3, device);
+            const auto in_strips = zeros<float>(shape, device), singly = zeros<float>(shape, device);
+            const auto both = x * convolve(x, first, Boundary::wrap) + singly + correlate(x, second, 2);
+            in_strips = both;
+            assign(singly, both, {.items_per_work_item = 1});
+            CHECK_SAME(in_strips.to_vector(), singly.to_vector());
+        }
+    });
+}
+
 TEST_CASE("a convolution may overwrite its own array, and sees a number that has changed") {
     on_each_device([](Device device) {
         Buffer<float> x(std::vector<float>{1, 2, 3, 4}, device);

@@ -106,6 +106,17 @@ struct Streams {
         std::vector<Total> totals = {};
     };
 
+    /// A map may take a few elements down each of these lines at once, so that convolutions share their loads.
+    struct Strips {
+        Lines lines;
+        /// How far their weights reach along the lines, and across them.
+        std::size_t rows = 0, columns = 0;
+        std::size_t streams_before = 0;
+        /// Parameters: the index of the strip's first element, and how far down this one is. Near an edge, they are
+        /// the element's own index and -1.
+        std::array<Operand, 2> place = {};
+    };
+
     std::size_t size;
     /// Of the call that this is one rank's part of.
     std::size_t whole_size = size;
@@ -115,6 +126,8 @@ struct Streams {
     bool has_displaced_view = false;
     /// The lines along which a transposed view's source is contiguous.
     std::optional<Lines> crossed = {};
+    bool offers_strips = false;
+    std::optional<Strips> strips = {};
 };
 
 /// The element that an expression is asked for.
@@ -154,6 +167,8 @@ public:
     std::span<const Operand> coordinates(const Shape& shape) const;
     /// Lets the algorithm choose an order of elements that suits such a view.
     void tell_of_view(const Strides& strides) const;
+    /// Null unless the algorithm takes strips along those lines, with at least that reach.
+    const Streams::Strips* ask_for(const Streams::Strips& wanted) const;
 
 private:
     struct Coordinates {

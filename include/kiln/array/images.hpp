@@ -10,9 +10,6 @@ enum class Filter : std::uint8_t { nearest, linear };
 
 namespace detail {
 
-/// A place on an axis, which may lie anywhere, as one within the axis.
-Index within_axis(const Index& place, std::size_t length, Boundary rule);
-
 struct Neighbourhood {
     /// Throws a `LaunchError` unless the two have as many axes.
     Neighbourhood(const Shape& whole, const Shape& of_weights, bool flips);

@@ -31,11 +31,11 @@ auto written_columns(const Streams& streams, const CallParts& parts) {
 }
 
 /// A complex number is aligned only as its parts are. Where an array has more, the two move together, as a `Vec`'s do.
-const Layout& as_one_access(const Layout& type, const MemoryRange& elements) {
+const Layout* pair_for(const Layout& type, const MemoryRange& elements) {
     if (type.leaves.size() != 2 || !is_floating(type.leaves.front().type) || !is_packable(type) ||
         !is_aligned(elements, type.size))
-        return type;
-    return type.leaves.front().type == Type::f32 ? layout_of<Vec<float, 2>> : layout_of<Vec<double, 2>>;
+        return nullptr;
+    return type.leaves.front().type == Type::f32 ? &layout_of<Vec<float, 2>> : &layout_of<Vec<double, 2>>;
 }
 
 }  // namespace
@@ -72,6 +72,7 @@ FusedCall::FusedCall(const char* kind, const AlgorithmCall& call, const CallPart
 
 FusedCall::Functors FusedCall::trace_functors() const {
     Functors made{{checked_length(call_.size)}};
+    made.streams.offers_strips = parts_.offers_strips;
     const auto element = [&] {
         const auto index = from_operands<Index>(function_parameters<Index>().data());
         call_.element(Cursor(index, made.streams));
@@ -268,8 +269,9 @@ void FusedCall::set(const LaunchParameter& parameter, std::size_t value) {
 }
 
 AnyPointer FusedCall::pointer_to(const MemoryRange& elements, const Layout& type) {
+    const Layout* const pair = pair_for(type, elements);
     return {{record::hidden_argument(Type::global_pointer, elements), Type::global_pointer},
-            as_one_access(type, elements)};
+            pair != nullptr ? *pair : type};
 }
 
 Columns FusedCall::columns_of(const Destination& array) {

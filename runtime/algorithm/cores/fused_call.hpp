@@ -32,6 +32,7 @@ struct CallParts {
     const Capabilities* capabilities = nullptr;
     /// The expression is traced as its `stages()`.
     bool has_stages = false;
+    bool offers_strips = false;
 };
 
 /// What a core asks of its tiling, beyond its sizes.

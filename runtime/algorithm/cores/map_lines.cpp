@@ -256,9 +256,9 @@ private:
         return {*stage.type, {Formula(stage.element).compute(*node, arguments)}};
     }
 
-    AnyValue with_kept_terms(const Stage& stage, std::span<const Operand> arguments, const Index& along) const {
-        const RepeatedTerms& terms = kernel_.kept->terms;
-        AnyValue kept = (*kept_)[along];
+    /// `kept` is the term's place.
+    AnyValue with_kept_terms(const Stage& stage, std::span<const Operand> arguments, const RepeatedTerms& terms,
+                             AnyValue kept) const {
         if (&stage == &kernel_.stages.back()) {
             const Formula formula(stage.element);
             return {*stage.type,
@@ -286,8 +286,9 @@ private:
                 const std::vector place{Access::operand(pack.index + k), Access::operand(own_.outer),
                                         Access::operand(pack.along + k), Access::operand(own_.across)};
                 const std::vector<Operand> arguments = with_inputs(stage, place, element);
-                items.push_back(kept_ ? with_kept_terms(stage, arguments, pack.along + k)
-                                      : part_of(stage, node, arguments));
+                items.push_back(kept_ && kernel_.kept
+                                    ? with_kept_terms(stage, arguments, kernel_.kept->terms, (*kept_)[pack.along + k])
+                                    : part_of(stage, node, arguments));
             }
         }
         return items;

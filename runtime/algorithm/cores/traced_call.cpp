@@ -8,7 +8,8 @@ namespace kiln::detail {
 namespace {
 
 // Every load comes before the first call, so that they are all in flight together, whatever the functor does.
-Items read_items(const TracedCall& call, std::span<const Index> firsts, unsigned count, bool stores) {
+Items read_items(const TracedCall& call, std::span<const Index> firsts, unsigned count, bool stores,
+                 std::size_t streams_before = 0, std::span<const Operand> more = {}) {
     std::vector<Items> loaded;
     for (const AnyPointer& stream : call.read) loaded.push_back(reader_of(stream)(firsts, count));
     if (firsts.size() > 1 && call.loads_ahead) Builder::current().add({.op = Op::fence});
@@ -22,8 +23,12 @@ Items read_items(const TracedCall& call, std::span<const Index> firsts, unsigned
         Items pack;
         for (std::int64_t k = 0; k < count; ++k) {
             std::vector<Operand> arguments{Access::operand(first + k)};
-            for (const Items& stream : loaded)
-                std::ranges::copy(stream[items.size()].leaves(), std::back_inserter(arguments));
+            for (std::size_t stream = 0; stream <= loaded.size(); ++stream) {
+                const std::size_t each = stream == streams_before ? more.size() / firsts.size() : 0;
+                std::ranges::copy(more.subspan(items.size() * each, each), std::back_inserter(arguments));
+                if (stream < loaded.size())
+                    std::ranges::copy(loaded[stream][items.size()].leaves(), std::back_inserter(arguments));
+            }
             items.push_back(
                 pack.emplace_back(AnyValue::result_of(call.element, arguments, results)).part(0, call.type));
         }
@@ -39,6 +44,11 @@ Items read_items(const TracedCall& call, std::span<const Index> firsts, unsigned
 
 Reader TracedCall::reader() const {
     return [this](std::span<const Index> firsts, unsigned count) { return read_items(*this, firsts, count, true); };
+}
+
+Items TracedCall::read_with(std::span<const Index> places, std::size_t streams_before,
+                            std::span<const Operand> more) const {
+    return read_items(*this, places, 1, true, streams_before, more);
 }
 
 AnyValue TracedCall::peek(const Index& index) const {

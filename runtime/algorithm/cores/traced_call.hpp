@@ -7,6 +7,8 @@ namespace kiln::detail {
 /// What a core's kernel sees of the user's call: its functors, and the buffers that its elements come from.
 struct TracedCall {
     Reader reader() const;
+    /// For a function that has more parameters, after those of so many streams. Each element gets as many of `more`.
+    Items read_with(std::span<const Index> places, std::size_t streams_before, std::span<const Operand> more) const;
     /// Reads an element that is another team's, without the stores of its expression.
     AnyValue peek(const Index& index) const;
     /// The helper's answer for two values.

@@ -22,7 +22,8 @@ constexpr Policy nvidia_gpu{
             .displaced = {.group_size = 256, .bytes_per_work_item = 32},
             .largest_recorded_in_general = 1 << 20},
     // x + transposed(x) with a side of 9,202 takes 290 microseconds with one pack at a time, and 278 with 32 bytes.
-    .map_blocks = {.group_size = 256, .rows = 32, .height = 64, .batch_bytes = 32, .fewest_elements = 0},
+    .map_blocks =
+        {.group_size = 256, .rows = 32, .height = 64, .batch_bytes = 32, .fewest_elements = 0, .strip_group = 64},
     // Softmax of rows of 18,556 floats takes 146 microseconds in two groups of 512 on each core, and 232 in one of
     // 1024.
     .map_lines = {.is_for_gpu = true,
@@ -170,7 +171,7 @@ constexpr Policy opencl_cpu{
     .teams = Policy::Teams::single_work_items,
     .shared_memory_per_run_byte = 2,
     .map = {.light = {.group_size = 256}, .general = {.group_size = 256}, .displaced = {.group_size = 256}},
-    .map_blocks = {.group_size = 16},
+    .map_blocks = {.group_size = 16, .strip_group = 16},
     .map_lines = {.largest_group = 1, .longest_strided = 512},
     .reduce =
         {.one_total = {.group_size = 1, .bytes_per_work_item = 128, .run_bytes = cached_run, .most_groups = 65536},
