@@ -73,7 +73,8 @@ void Registers::access_memory(NodeId id, Value* mask) {
                               value);
     };
     if (node.has(LoadHint::prefetch)) {
-        if (!target_.prefetch(read(node.a).first)) access(node.type).prefetch(0);
+        if (emit_.lanes() > 1) access(node.type).prefetch(0);
+        else target_.prefetch(read(node.a).first);
     } else if (node.op == Op::load || node.op == Op::load_pack) {
         NodeId result = node.op == Op::load ? id : id + 1;
         // The CPU's own prefetcher falls behind on a stencil's several rows.

@@ -39,8 +39,8 @@ public:
     }
     /// Asks that the loads so far start before what follows.
     virtual void issue_loads() {}
-    /// Into a cache that all cores share. False unless the target has an instruction of its own.
-    virtual bool prefetch(llvm::Value* /*pointer*/) { return false; }
+    /// Into a cache that all cores share. The SPIR-V translator takes none.
+    virtual void prefetch(llvm::Value* /*pointer*/) {}
     virtual void pause(std::uint64_t /*nanoseconds*/) {}
     virtual void barrier() = 0;
     /// On a SIMD target `value` is a vector, and the result has the shape of `lane`.

@@ -132,7 +132,7 @@ TEST_CASE("complex numbers are elements of expressions, reductions, scans and st
 }
 
 TEST_CASE("matmul multiplies complex batches, vectors and real factors") {
-    const std::vector<Z> left = whole_numbers<float>(2 * 5 * 7, 1), right = whole_numbers<float>(7 * 3, 2);
+    const std::vector<Z> left = whole_numbers<float>(70, 1), right = whole_numbers<float>(21, 2);
     const auto product = [&](const auto& f) {
         return tabulate(30, [&](std::int64_t i) {
             Z total;
@@ -153,7 +153,8 @@ TEST_CASE("matmul multiplies complex batches, vectors and real factors") {
             return total.imag() + batch * 100 + row * 10 + column;
         });
         CHECK(out.to_vector() == tabulate(30, [&](std::int64_t i) {
-                  return expected.begin()[i].imag() + static_cast<float>(i / 15 * 100 + i / 3 % 5 * 10 + i % 3);
+                  const std::int64_t place = i / 15 * 100 + i / 3 % 5 * 10 + i % 3;
+                  return expected.begin()[i].imag() + static_cast<float>(place);
               }));
     });
 }

@@ -75,10 +75,7 @@ public:
         assembly("{ .reg .b32 lanes; activemask.b32 lanes; bar.warp.sync lanes; }", "", emit().getVoidTy(), {});
     }
 
-    bool prefetch(Value* pointer) override {
-        assembly("prefetch.global.L2 [$0];", "l,", emit().getVoidTy(), pointer);
-        return true;
-    }
+    void prefetch(Value* pointer) override { assembly("prefetch.global.L2 [$0];", "l,", emit().getVoidTy(), pointer); }
 
     void pause(std::uint64_t nanoseconds) override {
         assembly(fmt::format("nanosleep.u32 {};", nanoseconds), "", emit().getVoidTy(), {});
