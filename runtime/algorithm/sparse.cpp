@@ -47,6 +47,13 @@ AnyIndices narrowest_copy(const X& indices, std::size_t largest, Device device, 
     return largest <= INT32_MAX ? copy_as(std::int32_t{}) : copy_as(std::int64_t{});
 }
 
+/// For each limit, how many of the rising numbers are less.
+auto counts_below(const auto& limits, const auto& rising) {
+    return map(
+        [=](const Index& limit) { return end_of_early(rising, [&](const Index& each) { return each < limit; }); },
+        limits);
+}
+
 Index at_most(const Index& number, const Index& limit) {
     return cast<std::int64_t>(min(cast<std::uint64_t>(number), cast<std::uint64_t>(limit)));
 }
@@ -88,15 +95,14 @@ Span<std::int64_t> SparsePattern::places_of(const Shape& sides, const AnyIndices
 SparsePattern SparsePattern::with_places(const Shape& sides, const Span<const std::int64_t>& places, Device device,
                                          Location where) {
     const auto columns = static_cast<std::int64_t>(sides[1]);
-    return {sides,
-            narrowest_copy(answers<LowerBound>(places, iota<std::int64_t>(sides[0] + 1) * columns, std::less<>{}),
-                           places.size(), device, where),
-            narrowest_copy(places % columns, sides[1], device, where), places.size(), where};
+    return {
+        sides,
+        narrowest_copy(counts_below(iota<std::int64_t>(sides[0] + 1) * columns, places), places.size(), device, where),
+        narrowest_copy(places % columns, sides[1], device, where), places.size(), where};
 }
 
 Span<std::int64_t> SparsePattern::row_of_each_entry(Location where) const {
-    return scratch_copy(answers<UpperBound>(offsets_, iota<std::int64_t>(columns_.size()), std::less<>{}) - 1, device(),
-                        {}, where);
+    return scratch_copy(counts_below(iota<std::int64_t>(columns_.size()) + 1, offsets_) - 1, device(), {}, where);
 }
 
 Shape SparsePattern::shape_of_product(const Shape& second) const {
