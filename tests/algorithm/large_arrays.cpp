@@ -136,19 +136,21 @@ TEST_CASE("selections and extremes count beyond 2^31 elements") {
 
 TEST_CASE("a sparse matrix has short or long rows, on a large GPU with more than 2^31 entries") {
     constexpr std::size_t size = (std::size_t{1} << 31) + (1 << 20);
-    on_each_device([&](Device device) {
-        const std::size_t count = device.is_gpu() && device.max_buffer_bytes() > 8 * size ? size : 1 << 21;
-        const Buffer<int> columns(iota<std::int64_t>(count) & 3, device);
-        const Buffer<std::int8_t> values(iota<std::int64_t>(count) >= std::ssize(columns) - (1 << 20), device);
-        const Buffer<int> x(std::vector{1, 2, 3, 4}, device);
-        for (const std::int64_t length : {1 << 8, 1 << 20}) {
-            const std::size_t rows = count / static_cast<std::size_t>(length);
-            const Buffer<std::int64_t> offsets(iota<std::int64_t>(rows + 1) * length, device);
-            const auto y = matmul(SparseMatrix<std::int8_t>::from_csr(rows, 4, offsets, columns, values), x);
-            CHECK(sum(y) == 10 << 18);
-            CHECK(sum(sliced(y, Slice{rows - 1})) == length / 4 * 10);
-        }
-    }, compiling_devices());
+    on_each_device(
+        [&](Device device) {
+            const std::size_t count = device.is_gpu() && device.max_buffer_bytes() > 8 * size ? size : 1 << 21;
+            const Buffer<int> columns(iota<std::int64_t>(count) & 3, device);
+            const Buffer<std::int8_t> values(iota<std::int64_t>(count) >= std::ssize(columns) - (1 << 20), device);
+            const Buffer<int> x(std::vector{1, 2, 3, 4}, device);
+            for (const std::int64_t length : {1 << 8, 1 << 20}) {
+                const std::size_t rows = count / static_cast<std::size_t>(length);
+                const Buffer<std::int64_t> offsets(iota<std::int64_t>(rows + 1) * length, device);
+                const auto y = matmul(SparseMatrix<std::int8_t>::from_csr(rows, 4, offsets, columns, values), x);
+                CHECK(sum(y) == 10 << 18);
+                CHECK(sum(sliced(y, Slice{rows - 1})) == length / 4 * 10);
+            }
+        },
+        compiling_devices());
 }
 
 TEST_CASE("a sort deals out each key as often as it came, on a large GPU more than 2^32 of them") {
