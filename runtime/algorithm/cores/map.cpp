@@ -141,10 +141,11 @@ struct ColumnStripsKernel {
                     top = (band - outer * bands) * height;
         const Index first = (outer * length + top) * inner + column;
         const auto map_rows = [&](const Index& origin, std::int64_t count, bool is_inside) {
-            std::vector<Index> places(static_cast<std::size_t>(count));
+            std::vector<Index> places;
+            places.reserve(static_cast<std::size_t>(count));
             std::vector<Operand> in_strip;
             for (std::int64_t k = 0; k < count; ++k) {
-                places.begin()[k] = origin + k * inner;
+                places.emplace_back(origin + k * inner);
                 std::ranges::copy(operands_of(origin, Index(is_inside ? k : -1)), std::back_inserter(in_strip));
             }
             const Items items = traced.read_with(places, streams_before, in_strip);
@@ -169,10 +170,7 @@ struct ColumnStripsKernel {
 void map_in_strips(FusedCall& fused, const Streams::Strips& strips, const Destination& out) {
     const Lines& lines = strips.lines;
     const Policy::MapBlocks& policy = fused.policy().map_blocks;
-    const Capabilities& device = fused.capabilities();
-    const std::size_t group_size = std::min<std::size_t>(
-                          policy.strip_group == CoreSizes::one_subgroup ? device.subgroup_size : policy.strip_group,
-                          device.max_group_size),
+    const std::size_t group_size = std::min<std::size_t>(policy.strip_group, fused.capabilities().max_group_size),
                       height = std::max(fused.most_items(policy.strip_bytes, 0), std::size_t{1}),
                       bands = divide_up(lines.length, height), blocks_across = divide_up(lines.inner, group_size);
     fused.launch(lines.outer * bands * blocks_across, static_cast<unsigned>(group_size),
@@ -198,9 +196,10 @@ void launch_map(FusedCall& fused, std::size_t size, const MapKernel& kernel) {
 
 void core::map(const char* kind, const AlgorithmCall& call, const Destination* out) {
     const bool has_any_order = out != nullptr && call.plan.group_size == 0 && call.plan.items_per_work_item == 0;
-    FusedCall fused(kind, call, {.writes = Writes::in_step, .outputs = {out}, .offers_strips = has_any_order});
+    const bool takes_strips = has_any_order && policy_for(out->device()).map_blocks.strip_group != 0;
+    FusedCall fused(kind, call, {.writes = Writes::in_step, .outputs = {out}, .offers_strips = takes_strips});
     const Streams& streams = fused.streams();
-    if (streams.strips && has_any_order) return map_in_strips(fused, *streams.strips, *out);
+    if (streams.strips && takes_strips) return map_in_strips(fused, *streams.strips, *out);
     if (streams.crossed && has_any_order && map_in_blocks(fused, *streams.crossed, *out)) return;
     const Policy::Map& policy = fused.policy().map;
     const bool is_light = fused.is_light() && (call.size > policy.largest_recorded_in_general || !is_recording());

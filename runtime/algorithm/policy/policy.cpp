@@ -171,7 +171,7 @@ constexpr Policy opencl_cpu{
     .teams = Policy::Teams::single_work_items,
     .shared_memory_per_run_byte = 2,
     .map = {.light = {.group_size = 256}, .general = {.group_size = 256}, .displaced = {.group_size = 256}},
-    .map_blocks = {.group_size = 16, .strip_group = 16},
+    .map_blocks = {.group_size = 16},
     .map_lines = {.largest_group = 1, .longest_strided = 512},
     .reduce =
         {.one_total = {.group_size = 1, .bytes_per_work_item = 128, .run_bytes = cached_run, .most_groups = 65536},

@@ -70,8 +70,9 @@ struct Policy {
         unsigned batch_bytes = 0;
         /// Fewer stay in a CPU's cache anyway, and the blocks' loop would have `host` wake its threads for them.
         std::size_t fewest_elements = 1 << 14;
-        /// Where the map has a convolution instead: its group, and a work-item's results.
-        unsigned strip_group = CoreSizes::one_subgroup, strip_bytes = 32;
+        /// Where the map has a convolution instead: its group, and a work-item's results. 0 for a CPU, which is a third
+        /// slower in strips.
+        unsigned strip_group = 0, strip_bytes = 32;
     } map_blocks = {};
 
     /// A map with reductions along an axis in it.

@@ -161,10 +161,12 @@ private:
         if (stage.number == 0) {
             const ArrayColumn column = locate(own.column);
             if_(own.exists & column.exists, [&] {
-                std::vector<Index> places(inputs.size());
+                // One that was assigned to would no longer count up along a CPU's lanes.
+                std::vector<Index> places;
+                places.reserve(inputs.size());
                 for (std::int64_t r = 0; r < stage.radix; ++r)
-                    places.begin()[r] =
-                        column.first_input + first * shape_.columns + r * stage.butterflies * shape_.columns;
+                    places.emplace_back(column.first_input + first * shape_.columns +
+                                        r * stage.butterflies * shape_.columns);
                 read(column.slab, places, inputs);
                 if (shape_.earlier_length() > 1) turn_for_pass(stage, first, column.earlier_point, inputs);
             });
