@@ -36,6 +36,8 @@ WorkItem::Place WorkItem::locate_piece(NodeId pointer, std::uint64_t address, un
 }
 
 void WorkItem::work_alone(const MatrixInstruction& instruction) {
+    if (instruction.kind == Kind::start_box_copy) return start_box_copy();
+    if (instruction.kind >= Kind::make_signal && instruction.kind <= Kind::await_signal) return use_signal(instruction);
     const NodeId first = next_ - instruction.operands;
     if (instruction.kind == Kind::make_word) registers_[next_ + 1] = registers_[first] | registers_[first + 1] << 16;
     if (instruction.kind == Kind::close_copies) ++closed_batches_;

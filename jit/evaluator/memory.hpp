@@ -42,15 +42,24 @@ struct ArrayTable {
 
 /// A group's or a work-item's own memory.
 struct LocalMemory {
+    struct Signal {
+        unsigned needed_arrivals = 0, arrivals = 0, parity = 0;
+        std::uint64_t missing_bytes = 0;
+        /// The flags of the pieces that are on their way.
+        std::vector<std::uint8_t*> pieces = {};
+    };
+
     void reset(std::size_t size) {
         bytes.resize(size);
         written.assign(size, 0);
         shadow.clear();
+        signals.clear();
     }
 
     std::vector<std::byte> bytes;
     std::vector<std::uint8_t> written;
     Shadow shadow;
+    std::map<const std::byte*, Signal> signals;
 };
 
 }  // namespace kiln::detail

@@ -83,6 +83,11 @@ private:
     void multiply_blocks(const MatrixInstruction& instruction, std::span<const WorkItem> lanes);
     void multiply_bands(const MatrixInstruction& instruction, std::span<const WorkItem> lanes);
 
+    // In boxes.cpp.
+    LocalMemory::Signal& signal_at(NodeId pointer);
+    void use_signal(const MatrixInstruction& instruction);
+    void start_box_copy();
+
     LaunchState& launch_;
     Coordinates local_id_, group_id_{};
     LocalMemory& shared_memory_;

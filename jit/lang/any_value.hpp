@@ -79,6 +79,7 @@ public:
         return Access::adopt<Pointer<Space, T>>(pointer_.ref());
     }
 
+    Operand start() const { return pointer_; }
     const Layout& element_type() const { return *element_; }
     /// The element itself, which can be assigned to.
     AnyValue operator[](Subscript index) const;

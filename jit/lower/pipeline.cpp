@@ -5,6 +5,7 @@
 #include <kiln/tree/error.hpp>
 
 #include <fmt/core.h>
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
@@ -14,6 +15,21 @@
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 namespace kiln::detail {
+namespace {
+
+/// Such a loop has enough work in each trip. Unrolled, it gets an order that spills its totals.
+struct KeepWideLoopsRolled : llvm::PassInfoMixin<KeepWideLoopsRolled> {
+    static llvm::PreservedAnalyses run(llvm::Function& function, llvm::FunctionAnalysisManager& analyses) {
+        constexpr int fewest_carried_vectors = 8;
+        const auto is_vector = [](const llvm::PHINode& carried) { return carried.getType()->isVectorTy(); };
+        for (llvm::Loop* loop : analyses.getResult<llvm::LoopAnalysis>(function).getLoopsInPreorder())
+            if (llvm::count_if(loop->getHeader()->phis(), is_vector) >= fewest_carried_vectors)
+                loop->setLoopAlreadyUnrolled();
+        return llvm::PreservedAnalyses::all();
+    }
+};
+
+}  // namespace
 
 void throw_build_error(std::string_view step, std::string_view cause) {
     throw BuildError(fmt::format("{} failed: {}", step, cause));
@@ -56,6 +72,9 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
     passes.registerFunctionAnalyses(functions);
     passes.registerLoopAnalyses(loops);
     passes.crossRegisterProxies(loops, functions, call_graph, modules);
+    passes.registerVectorizerStartEPCallback([](llvm::FunctionPassManager& late, llvm::OptimizationLevel /*level*/) {
+        late.addPass(KeepWideLoopsRolled());
+    });
     passes.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
 }
 

@@ -38,6 +38,10 @@ inline Tree flatten(Tree tree, NativeSmallFloats native = {}) {
     return resolve_generic_pointers(inline_calls(expand_small_floats(std::move(tree), native)));
 }
 
+/// Of a flat tree: a `set` that stands in its variable's own block becomes a new register. A CPU can then see that
+/// the lanes of one value count up, though those of an earlier one did not.
+Tree rename_straight_assignments(Tree tree);
+
 /// Of a flat tree, for a device that runs `lanes` work-items in step, which `lane` tells apart. One that has taken a
 /// lock would wait there for the others to leave the loop. So they go through from that loop to the release one by one.
 Tree take_turns_at_locks(Tree tree, Position lane, unsigned lanes);

@@ -26,6 +26,10 @@ public:
                 const NodeId operands = TileInstruction::of(tree[id]).operands;
                 std::fill_n(is_for_tile_.begin() + (id - operands), operands + 1, true);
             }
+        for (const auto& [loop, pipeline] : plan_.pipelines)
+            if (const auto boxes = static_cast<unsigned>(pipeline.boxed_loads.size()); boxes != 0)
+                signals_.try_emplace(loop, AnyPointer::shared(plan_.stages, layout_of<std::uint64_t>), plan_.stages,
+                                     boxes, group.own_number == 0);
     }
 
     void run() {
@@ -61,7 +65,7 @@ private:
 
     void copy(NodeId id) {
         Node node = with_operands_renamed(tree_[id], renamed_);
-        if (node.op == Op::shared_array) ++node.a;
+        if (node.op == Op::shared_array) node.a += static_cast<NodeId>(1 + signals_.size());
         renamed_[id] = Builder::current(tree_.locations[id]).add(node);
     }
 
@@ -98,7 +102,9 @@ private:
                 Builder::current(tree_.locations[load]);
                 const TileStep& step = plan_.steps.at(load);
                 const auto window = window_of(step, [&](NodeId id) { return running.scout.value(id); });
-                start_loading(group_, {step, window, {}}, image_of(load, 1, stage));
+                const bool is_boxed = std::ranges::count(running.pipeline.boxed_loads, load) != 0;
+                start_loading(group_, {step, window, {}}, image_of(load, 1, stage),
+                              is_boxed ? &signals_.at(running.pipeline.foresight.loop) : nullptr, stage);
             }
         });
         record_matrix({MatrixInstruction::Kind::close_copies});
@@ -112,11 +118,13 @@ private:
         for (const Index stage : range(last)) fetch(running, cast<int>(stage));
     }
 
-    void start_trip(Running& running) const {
+    void start_trip(Running& running) {
         running.free_stage = running.read_stage;
         running.read_stage =
             select(running.read_stage == static_cast<int>(plan_.stages) - 1, 0, running.read_stage + 1);
         await_shared_tiles(plan_, plan_.stages - 2);
+        if (const auto found = signals_.find(running.pipeline.foresight.loop); found != signals_.end())
+            found->second.await(running.read_stage);
         running.is_fetch_due = true;
     }
 
@@ -200,6 +208,8 @@ private:
     /// Such a node, or one of its passes.
     std::vector<bool> is_for_tile_;
     std::list<Running> running_;
+    /// By the loops that have boxes.
+    std::map<NodeId, StageSignals> signals_;
 };
 
 }  // namespace

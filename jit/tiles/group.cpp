@@ -20,7 +20,6 @@ Value<int> quotient(const Value<int>& number, int divisor) {
     return cast<int>(cast<unsigned>(number) / static_cast<unsigned>(divisor));
 }
 
-// Each is set only once, or a CPU would no longer see that its lanes count up.
 std::array<Value<int>, 2> places_among_lanes(const Arrangement& arrangement) {
     const auto& [down, across] = arrangement.axes;
     return {down.lanes == 1 ? Value<int>() : quotient(lane_id(), down.lane_step),

@@ -1,6 +1,7 @@
 // The operations on tiles that are more than a loop over each work-item's own elements.
 #pragma once
 
+#include "jit/lang/box_copies.hpp"
 #include "jit/tiles/group.hpp"
 
 namespace kiln::detail {
@@ -14,7 +15,8 @@ struct TileWindow {
 void load_held(const TileGroup& group, const TileWindow& window, const HeldTile& out);
 void store_held(const TileGroup& group, const TileWindow& window, const HeldTile& tile);
 /// In the background, as far as the alignment allows. The image's depth is the window's columns.
-void start_loading(const TileGroup& group, const TileWindow& window, const SharedTile& image);
+void start_loading(const TileGroup& group, const TileWindow& window, const SharedTile& image,
+                   const StageSignals* signals = nullptr, const Value<int>& stage = 0);
 
 // In lines.cpp.
 void transpose_held(TileGroup& group, const HeldTile& source, const HeldTile& out);

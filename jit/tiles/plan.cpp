@@ -1,5 +1,7 @@
 #include "jit/tiles/plan.hpp"
 
+#include "jit/lang/box_copies.hpp"
+
 #include <cmath>
 #include <ranges>
 #include <set>
@@ -11,7 +13,7 @@ using Kind = TileInstruction::Kind;
 using Multiplier = TilePlan::Multiplier;
 
 constexpr int most_unrolled_elements = 256, warp = 32, band = band_width;
-constexpr std::size_t kilobyte = 1024;
+constexpr std::size_t kilobyte = 1024, most_stages = 4, most_boxed_loads = 8;
 
 std::size_t bytes_of(int count, Type type) { return static_cast<std::size_t>(count) * size_of(type); }
 bool is_power_of_two(int number) { return std::has_single_bit(static_cast<unsigned>(number)); }
@@ -45,6 +47,7 @@ public:
         give_private_arrays();
         find_pipelines();
         choose_stages(room);
+        choose_boxes();
     }
 
 private:
@@ -125,7 +128,11 @@ private:
     std::size_t free_shared_bytes() const {
         const std::size_t taken =
             Needs(tree_, divide_up(static_cast<unsigned>(plan_.work_items), device_.subgroup_size)).shared_bytes;
-        const std::size_t room = device_.shared_bytes - std::min(taken + array_alignment, device_.shared_bytes);
+        const std::size_t signals = device_.matrix_instructions == MatrixInstructions::with_boxes
+                                        ? most_boxed_loads * most_stages * sizeof(std::uint64_t)
+                                        : 0,
+                          room =
+                              device_.shared_bytes - std::min(taken + signals + array_alignment, device_.shared_bytes);
         return std::ranges::count(tree_.arguments, Type::shared_pointer) != 0 ? std::min(room / 4, 8 * kilobyte) : room;
     }
 
@@ -255,7 +262,7 @@ private:
 
     /// A core's groups hide each other's waits, so it should have as many as its registers allow.
     void choose_stages(std::size_t room) {
-        constexpr std::size_t registers_of_a_core = 65536, most_stages = 4, most_groups = 4;
+        constexpr std::size_t registers_of_a_core = 65536, most_groups = 4;
         std::size_t in_a_stage = 0;
         for (const TilePlan::Pipeline& pipeline : plan_.pipelines | std::views::values)
             for (const NodeId load : pipeline.loads) in_a_stage += plan_.images.at(load).bytes;
@@ -279,6 +286,16 @@ private:
         plan_.exchange_offset = 0;
         for (TilePlan::Image& image : plan_.images | std::views::values)
             image.offset = std::exchange(plan_.exchange_offset, plan_.exchange_offset + image.stages * image.bytes);
+    }
+
+    void choose_boxes() {
+        if (device_.matrix_instructions != MatrixInstructions::with_boxes || !plan_.has_squads) return;
+        std::size_t count = 0;
+        for (TilePlan::Pipeline& pipeline : plan_.pipelines | std::views::values)
+            for (const NodeId load : pipeline.loads)
+                if (steps_.at(load).instruction.has(TileInstruction::takes_boxes) &&
+                    StageSignals::can_fill(plan_.layout_of_image(load, 1)) && count++ < most_boxed_loads)
+                    pipeline.boxed_loads.push_back(load);
     }
 
     /// Of a tile in private memory.
@@ -317,7 +334,7 @@ TilePlan::Multiplier TilePlan::multiplier_of(const TileStep& product) const {
         depth % 16 != 0 || (across > 1 && width % band != 0 && !is_power_of_two(width)))
         return Multiplier::work_items;
     constexpr int widest_for_squads = 256;
-    const bool fits_squads = device.matrix_instructions == MatrixInstructions::by_squads && is_small_float(type) &&
+    const bool fits_squads = device.matrix_instructions >= MatrixInstructions::by_squads && is_small_float(type) &&
                              down % 4 == 0 && depth % band == 0 && width % band == 0 && width <= widest_for_squads &&
                              bytes_of((rows + columns) * band, type) <= device.shared_bytes * 3 / 4;
     return fits_squads ? Multiplier::squads : Multiplier::subgroups;

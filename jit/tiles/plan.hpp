@@ -26,6 +26,8 @@ struct TilePlan {
     struct Pipeline {
         Foresight foresight;
         std::vector<NodeId> loads;
+        /// Those of them that the tensor copy engine brings.
+        std::vector<NodeId> boxed_loads = {};
     };
 
     TilePlan(const Tree& tree, const Outline& outline, const GroupShape& group, const TileDevice& target);

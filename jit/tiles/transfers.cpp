@@ -55,6 +55,20 @@ public:
     Index index_of(const Value<int>& y, const Value<int>& x) const { return first_ + distance_to(y, x); }
     AnyPointer elements() const { return {window_.operands[TileInstruction::pointer], element_}; }
 
+    /// The tile starts at a whole pack.
+    void copy_boxes(const StageSignals& signals, const Value<int>& stage, const SharedTile& image) const {
+        const unsigned near = instruction_.axis, far = 1 - near;
+        const auto side = [&](unsigned axis) {
+            return number(axis == 0 ? TileInstruction::all_rows : TileInstruction::columns);
+        };
+        const auto from = [&](unsigned axis) {
+            return cast<int>(clamp(origin(axis), -std::int64_t{window_.step.sides[axis]}, side(axis)));
+        };
+        signals.copy(stage, {image.elements.moved_by(image.start), element_}, image.layout,
+                     {window_.operands[TileInstruction::pointer], side(near), side(far), steps_[far]},
+                     select(length(0) == 0, -8, number(TileInstruction::start)), from(near), from(far));
+    }
+
     AnyValue load(const Index& index) const {
         if (window_.function) return AnyValue::result_of(*window_.function, operands_of(index), element_);
         return elements().load(index);
@@ -151,7 +165,8 @@ void store_held(const TileGroup& group, const TileWindow& window, const HeldTile
 }
 
 // Up to eight neighbours take a row's next packs, which are one line of the cache.
-void start_loading(const TileGroup& group, const TileWindow& window, const SharedTile& image) {
+void start_loading(const TileGroup& group, const TileWindow& window, const SharedTile& image,
+                   const StageSignals* signals, const Value<int>& stage) {
     const Places places(window, window.step.type);
     const int pack = static_cast<int>(TileInstruction::pack_bytes / size_of(window.step.type)),
               height = image.layout.height(), packs = image.layout.width() / pack, neighbours = std::gcd(packs, 8),
@@ -194,7 +209,14 @@ void start_loading(const TileGroup& group, const TileWindow& window, const Share
             });
         }
     };
-    if (!window.step.instruction.has(TileInstruction::takes_packs)) with_tests();
+    if (signals != nullptr)
+        if_(places.takes_packs_of(pack), [&] {
+            if_(group.own_number == 0, [&] { places.copy_boxes(*signals, stage, image); });
+        }).else_([&] {
+            with_tests();
+            if_(group.own_number == 0, [&] { signals->skip(stage); });
+        });
+    else if (!window.step.instruction.has(TileInstruction::takes_packs)) with_tests();
     else if_(places.is_inside() & places.takes_packs_of(pack), without_tests).else_(with_tests);
 }
 

@@ -14,7 +14,7 @@
 namespace kiln::detail {
 
 /// Which of them a device has. Each level includes those before it.
-enum class MatrixInstructions : std::uint8_t { none, by_subgroups, by_squads };
+enum class MatrixInstructions : std::uint8_t { none, by_subgroups, by_squads, with_boxes };
 
 /// Four subgroups that multiply together.
 inline constexpr unsigned squad_size = 128;
@@ -28,8 +28,18 @@ struct MatrixInstruction {
         start_copy,
         /// Ends a batch of this work-item's copies.
         close_copies,
-        /// Until at most `amount` batches are on their way. With `for_squads`, squads can then read the rest too.
+        /// Until at most `amount` batches are on their way. With `for_squads`, squads and copies of boxes then see
+        /// the rest, and all else that the work-item has written to shared memory.
         await_copies,
+        /// A *signal* is a word of shared memory. It fires when `amount` arrivals, and all the bytes that they expect,
+        /// have come, and then starts again.
+        make_signal,
+        /// Arrives at a signal, with a number of bytes.
+        expect_bytes,
+        /// Copies a *box* of a matrix to a band, and counts its bytes at a signal. See boxes.hpp.
+        start_box_copy,
+        /// While the parity of the times that a signal has fired is the second operand.
+        await_signal,
         /// A word, of two 16-bit numbers. The assembler then rounds both of them with one instruction.
         make_word,
         /// A factor's 16 lines. Lanes 8 * k to 8 * k + 7 point at the eight rows of 16 bytes that give word k. With
@@ -59,6 +69,7 @@ struct MatrixInstruction {
     bool has(Flag flag) const { return (flags & flag) != 0; }
     /// Of `start_product`: the operands that its first factor takes.
     unsigned operands_of_first() const { return has(first_is_in_registers) ? band_width / 4 : 1; }
+    bool works_on_bands() const { return kind == Kind::start_box_copy || kind == Kind::start_product; }
     bool is_collective() const { return kind >= Kind::load_block; }
 
     Kind kind;

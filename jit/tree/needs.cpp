@@ -105,7 +105,7 @@ Needs::Needs(const Tree& tree, std::uint32_t subgroups) {
         loops |= node.op == Op::loop;
         streaming_stores |= node.op == Op::store_pack && node.is_streaming();
         wide_subgroups |= node.op == Op::wide_subgroups;
-        squads |= node.op == Op::matrix && MatrixInstruction::of(node).kind == MatrixInstruction::Kind::start_product;
+        squads |= node.op == Op::matrix && MatrixInstruction::of(node).works_on_bands();
         if (node.op == Op::resident_groups) resident_groups = static_cast<unsigned>(node.data);
         if (node.op == Op::private_array) private_bytes += node.data;
         if (node.op == Op::shared_array) {

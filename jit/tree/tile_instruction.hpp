@@ -37,10 +37,13 @@ struct TileInstruction {
         is_dense = 4,
         /// And its lines along that axis are whole packs, which start at multiples of their size.
         takes_packs = 8,
+        /// And the tensor copy engine can read them.
+        takes_boxes = 16,
     };
     /// The first operands of a load or a store. The tile starts at `(row, column)` of a matrix, whose element `(y, x)`
-    /// has the index `start + y * row_step + x * column_step`. A load with a function has no pointer.
-    enum Window : std::uint8_t { row, column, rows, columns, row_step, column_step, start, pointer };
+    /// has the index `start + y * row_step + x * column_step`. A load with a function has no pointer. `rows` is
+    /// `all_rows`, or 0 for a matrix beyond its batch.
+    enum Window : std::uint8_t { row, column, rows, columns, row_step, column_step, start, all_rows, pointer };
     static constexpr unsigned pack_bytes = 16;
 
     static TileInstruction of(const Node& node) { return std::bit_cast<TileInstruction>(node.data); }

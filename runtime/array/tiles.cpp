@@ -1,6 +1,7 @@
 // A view's lengths and steps are arguments, so one compilation serves all that are dense and aligned alike.
 #include "jit/lang/any_value.hpp"
 #include "jit/lang/tile.hpp"
+#include "jit/tree/boxes.hpp"
 #include "runtime/core/backend.hpp"
 
 #include <kiln/array/tiles.hpp>
@@ -30,6 +31,7 @@ std::vector<Operand> window_of(const char* kind, const TilePlace& place) {
                                 Access::operand(as_argument(strides.steps[rank - 2])),
                                 Access::operand(as_argument(strides.steps[rank - 1])),
                                 Access::operand(as_argument(strides.offset))};
+    window.push_back(window[TileInstruction::rows]);
     // No variable is assigned, so that a loop can work out its later windows.
     const auto value = [](Operand number) { return Access::adopt<Index>(number.ref()); };
     Operand &rows = window[TileInstruction::rows], &start = window[TileInstruction::start];
@@ -55,6 +57,10 @@ TileInstruction access_in_place(TileInstruction::Kind kind, Type type, const Til
     const bool takes_packs = multiples * size_of(type) % TileInstruction::pack_bytes == 0 &&
                              is_aligned(first, TileInstruction::pack_bytes) && type != Type::boolean;
     instruction.flags = TileInstruction::is_dense | (takes_packs ? TileInstruction::takes_packs : 0);
+    const std::size_t far = dense == last ? last - 1 : last;
+    if (takes_packs && is_small_float(type) && is_aligned(*place.elements, TileInstruction::pack_bytes) &&
+        can_copy_boxes(strides.shape[dense], strides.shape[far], strides.steps[far], place.elements->bytes))
+        instruction.flags |= TileInstruction::takes_boxes;
     return instruction;
 }
 

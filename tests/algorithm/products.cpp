@@ -10,7 +10,7 @@ using detail::MatrixInstructions;
 
 std::vector<Device> devices_and_matrix_evaluator() {
     std::vector<Device> all = test_devices();
-    if (all.front().route() == Route::evaluator) all.push_back(evaluator_with(MatrixInstructions::by_squads));
+    if (all.front().route() == Route::evaluator) all.push_back(evaluator_with(MatrixInstructions::with_boxes));
     return all;
 }
 
@@ -182,9 +182,10 @@ void check_product(Device device, std::size_t rows, std::size_t depth, std::size
 TEST_CASE("large tiles, padded factors and split sums, with each kind of matrix instruction") {
     if (test_devices().front().route() == Route::evaluator) {
         const Device older = evaluator_with(MatrixInstructions::by_subgroups),
-                     hopper = evaluator_with(MatrixInstructions::by_squads);
+                     hopper = evaluator_with(MatrixInstructions::with_boxes);
         check_product<bfloat16>(hopper, 248, 328, 256, false, false);
         check_product<half>(hopper, 120, 200, 248, true, true);
+        check_product<half>(evaluator_with(MatrixInstructions::by_squads), 120, 200, 248, false, true);
         check_product<half>(older, 120, 136, 248, true, false);
         check_product<double>(older, 120, 72, 250, false, true);
         check_product<float>(older, 5, 3001, 7, false, false);
@@ -230,7 +231,7 @@ TEST_CASE("a layer's bias and residual reach each result") {
                 out.to_vector(),
                 cast<float>(max(reshape(plain, residual.shape()) + bias, 0) + cast<float>(residual)).to_vector());
         },
-        test_devices().front().route() == Route::evaluator ? std::vector{evaluator_with(MatrixInstructions::by_squads)}
+        test_devices().front().route() == Route::evaluator ? std::vector{evaluator_with(MatrixInstructions::with_boxes)}
                                                            : test_devices());
 }
 

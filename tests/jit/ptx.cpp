@@ -120,8 +120,11 @@ TEST_CASE("matrix products use the instructions that their card has, and `float`
         check_last("matmul", present, absent, keeper);
     };
     static auto *const ampere = new PtxKeeper(80, detail::matrix_instructions_of(80)),
-                       *const h100 = new PtxKeeper(90, detail::matrix_instructions_of(90));
+                       *const h100 = new PtxKeeper(90, detail::matrix_instructions_of(90)),
+                       *const through_cuda = new PtxKeeper(90, detail::MatrixInstructions::with_boxes);
     check(bfloat16{}, *h100, {"sm_90a", "wgmma.mma_async", "cp.async.cg", "fence.proxy.async"}, {});
+    check(bfloat16{}, *through_cuda, {"wgmma.mma_async", "cp.async.bulk.tensor", "kiln_tensor_maps[256]"},
+          {"cp.async.cg"});
     check(half{}, *ampere, {"m16n8k16.row.col.f32.f16.f16.f32", "ldmatrix", "cp.async.cg"}, {"wgmma"});
     check(0.0, *h100, {"m16n8k8.row.col.f64"}, {"sm_90a"});
     check(0.0, *ampere, {"m8n8k4.row.col.f64"}, {});

@@ -68,16 +68,21 @@ const std::vector<Device>& test_devices() {
 }
 
 Device evaluator_with(MatrixInstructions instructions) {
-    static auto *const by_subgroups = new EvaluatorThatMakesPtx(MatrixInstructions::by_subgroups),
-                       *const by_squads = new EvaluatorThatMakesPtx(MatrixInstructions::by_squads);
-    return Device(instructions == MatrixInstructions::by_squads ? *by_squads : *by_subgroups);
+    static const std::map<MatrixInstructions, EvaluatorThatMakesPtx*> all = [] {
+        std::map<MatrixInstructions, EvaluatorThatMakesPtx*> made;
+        for (const auto each :
+             {MatrixInstructions::by_subgroups, MatrixInstructions::by_squads, MatrixInstructions::with_boxes})
+            made[each] = new EvaluatorThatMakesPtx(each);
+        return made;
+    }();
+    return Device(*all.at(instructions));
 }
 
 std::vector<Device> devices_and_matrix_evaluators() {
     std::vector<Device> all = test_devices();
     if (all.front().route() == Route::evaluator)
         all.insert(all.end(),
-                   {evaluator_with(MatrixInstructions::by_subgroups), evaluator_with(MatrixInstructions::by_squads)});
+                   {evaluator_with(MatrixInstructions::by_subgroups), evaluator_with(MatrixInstructions::with_boxes)});
     return all;
 }
 

@@ -119,7 +119,8 @@ unsigned lanes_for(const KernelSource& kernel, unsigned lanes) {
 
 Code compile_for_host(KernelSource kernel, unsigned lanes) {
     const Dump dump("host");
-    kernel.tree = take_turns_at_locks(flatten(std::move(kernel.tree)), Position::lane_id, lanes);
+    kernel.tree =
+        rename_straight_assignments(take_turns_at_locks(flatten(std::move(kernel.tree)), Position::lane_id, lanes));
     // A machine of its own lets several threads compile at once.
     const auto machine = value_or_throw(llvm::orc::JITTargetMachineBuilder(host_description()).createTargetMachine(),
                                         "describing this CPU");

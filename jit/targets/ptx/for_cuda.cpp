@@ -11,6 +11,16 @@
 #include <algorithm>
 
 namespace kiln::detail {
+namespace {
+
+std::size_t end_of_parameters(const std::string& ptx) { return ptx.find(')', ptx.find(".entry ")); }
+
+// Earlier versions allow only the 4 KB that the kernel may have had already.
+std::string with_room_for_parameters(const std::string& ptx) {
+    return llvm::Regex("\\.version ([67]\\.[0-9]|8\\.0)").sub(".version 8.1", ptx);
+}
+
+}  // namespace
 
 std::size_t dynamic_shared_bytes(const Needs& needs) {
     return needs.shared_bytes > max_static_shared_bytes || needs.squads ? needs.shared_bytes : 0;
@@ -68,8 +78,14 @@ std::string for_hopper_alone(std::string ptx) {
     return ptx;
 }
 
+std::string with_tensor_maps(std::string ptx, std::size_t count) {
+    if (count == 0) return ptx;
+    ptx.insert(end_of_parameters(ptx),
+               fmt::format(", .param .align 64 .b8 {}[{}]", tensor_maps_name, count * tensor_map_bytes));
+    return with_room_for_parameters(ptx);
+}
+
 std::string as_link_of_chain(std::string ptx, bool overlaps) {
-    const std::size_t end_of_parameters = ptx.find(')', ptx.find(".entry "));
     constexpr const char* start = R"(
     {{
         .reg .pred early, late, stops;
@@ -88,12 +104,11 @@ std::string as_link_of_chain(std::string ptx, bool overlaps) {
     }})";
     // In this order, a kernel that has started knows that all but the one before it have ended.
     constexpr const char* wait = "griddepcontrol.wait; griddepcontrol.launch_dependents;";
-    ptx.insert(ptx.find('{', end_of_parameters) + 1, fmt::format(start, overlaps ? wait : ""));
-    ptx.insert(end_of_parameters, ", .param .u64 kiln_trips_left");
+    ptx.insert(ptx.find('{', end_of_parameters(ptx)) + 1, fmt::format(start, overlaps ? wait : ""));
+    ptx.insert(end_of_parameters(ptx), ", .param .u64 kiln_trips_left");
     // The assembler would take such a load for one of a constant, and move it above the wait.
     if (overlaps) boost::replace_all(ptx, "ld.global.nc", "ld.global");
-    // Earlier versions allow only the 4 KB of parameters that the kernel may have had already.
-    return llvm::Regex("\\.version ([67]\\.[0-9]|8\\.0)").sub(".version 8.1", ptx);
+    return with_room_for_parameters(ptx);
 }
 
 }  // namespace kiln::detail

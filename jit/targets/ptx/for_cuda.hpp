@@ -21,6 +21,11 @@ std::string with_target(std::string ptx, unsigned compute_capability);
 /// With the target that has the instructions of squads, which no later card runs.
 std::string for_hopper_alone(std::string ptx);
 
+inline constexpr const char* tensor_maps_name = "kiln_tensor_maps";
+inline constexpr std::size_t tensor_map_bytes = 128;
+/// Adds a parameter, with the driver's description of each of the kernel's `boxed_matrices`.
+std::string with_tensor_maps(std::string ptx, std::size_t count);
+
 /// The kernel as a link of a chain. With `overlaps`, for compute capability 9.0 or later, it may be started before the
 /// kernel before it has ended. It gets a last parameter: 0, or the address of a `std::int64_t`, and it does nothing
 /// unless that is positive. 1 is added to the address if the kernel before it writes there.

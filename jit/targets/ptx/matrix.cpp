@@ -1,6 +1,9 @@
 // As inline assembly, since LLVM 15 knows few of these instructions.
 #include "jit/targets/ptx/matrix.hpp"
 
+#include "jit/targets/ptx/for_cuda.hpp"
+#include "jit/tree/boxes.hpp"
+
 #include <fmt/format.h>
 #include <llvm/IR/InlineAsm.h>
 
@@ -44,6 +47,30 @@ public:
         return assembly(
             fmt::format("cp.async.wait_group {};{}", instruction_.amount,
                         instruction_.has(MatrixInstruction::for_squads) ? " fence.proxy.async.shared::cta;" : ""));
+    }
+
+    Values make_signal() const {
+        return assembly(fmt::format("mbarrier.init.shared.b64 [$0], {};", instruction_.amount), {shared_address(0)});
+    }
+
+    Values expect_bytes() const {
+        return assembly("mbarrier.arrive.expect_tx.shared.b64 _, [$0], $1;", {shared_address(0), operands_[1]});
+    }
+
+    Values start_box_copy() const {
+        const auto number = [&](BoxOperand operand) { return operands_[static_cast<std::size_t>(operand)]; };
+        return assembly(fmt::format("{{ .reg .b64 map; cvta.param.u64 map, {}+{}; "
+                                    "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
+                                    "[$0], [map, {}], [$1]; }}",
+                                    tensor_maps_name, instruction_.amount * tensor_map_bytes, list_of(2, 3)),
+                        {shared_address(0), shared_address(1), number(BoxOperand::x), number(BoxOperand::y),
+                         number(BoxOperand::start)});
+    }
+
+    Values await_signal() const {
+        return assembly("{ .reg .pred fired; again: mbarrier.try_wait.parity.shared.b64 fired, [$0], $1; "
+                        "@!fired bra again; }",
+                        {shared_address(0), operands_[1]});
     }
 
     Values make_word() const { return assembly("mov.b32 $0, {$1, $2};", operands_, {}, {emit_.getInt32Ty()}); }
@@ -154,6 +181,10 @@ Values emit_ptx_matrix(Emitter& emit, const MatrixInstruction& instruction, llvm
     case Kind::start_copy: return emitter.start_copy();
     case Kind::close_copies: return emitter.close_copies();
     case Kind::await_copies: return emitter.await_copies();
+    case Kind::make_signal: return emitter.make_signal();
+    case Kind::expect_bytes: return emitter.expect_bytes();
+    case Kind::start_box_copy: return emitter.start_box_copy();
+    case Kind::await_signal: return emitter.await_signal();
     case Kind::make_word: return emitter.make_word();
     case Kind::load_block: return emitter.load_block();
     case Kind::multiply_blocks: return emitter.multiply_blocks(compute_capability);

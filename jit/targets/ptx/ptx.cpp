@@ -9,6 +9,7 @@
 #include "jit/targets/ptx/libclc.hpp"
 #include "jit/targets/ptx/math.hpp"
 #include "jit/targets/ptx/matrix.hpp"
+#include "jit/tree/boxes.hpp"
 
 #include <fmt/core.h>
 #include <llvm/IR/InlineAsm.h>
@@ -260,7 +261,8 @@ std::string compile_to_ptx(KernelSource kernel, const Target& target) {
     write_ir(dump, ".optimized.ll", module);
     std::string ptx = generate_code(module, *machine, Output::assembly, std::make_unique<PtxPasses>(function));
     ptx = with_target(with_tables_in_global_memory(std::move(ptx)), target.architecture);
-    if (kernel.needs.squads) ptx = for_hopper_alone(std::move(ptx));
+    if (kernel.needs.squads)
+        ptx = with_tensor_maps(for_hopper_alone(std::move(ptx)), boxed_matrices(kernel.tree).size());
     dump.write(".ptx", ptx);
     return ptx;
 }

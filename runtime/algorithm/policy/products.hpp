@@ -18,6 +18,8 @@ struct ProductSize {
         bool takes_packs;
         /// Whether its rows start at multiples of 64 bytes too.
         bool has_aligned_rows;
+        /// Whether the tensor copy engine can read it.
+        bool takes_boxes;
     };
 
     /// As a GPU's quickest kernels want it. Those without matrix instructions read packs of neighbouring lines.
@@ -25,6 +27,8 @@ struct ProductSize {
         if (is_small_float(type)) return factor.has_aligned_rows;
         return factor.takes_packs && (type != Type::f32 || !factor.runs_along_depth);
     }
+
+    bool takes_boxes() const { return a.takes_boxes && b.takes_boxes; }
 
     Type type;
     std::size_t batch, rows, depth, columns;
@@ -61,6 +65,8 @@ struct GpuTiles {
     bool takes_packs = false;
     /// Otherwise the next tiles wait in registers, and there are two stages.
     bool copies_in_background = false;
+    /// By the tensor copy engine.
+    bool copies_boxes = false;
     /// A tile lies across the depth, whichever way its factor does.
     bool lies_across = false;
     /// A group takes one block after another, and starts each one's copies before it writes the last.
@@ -93,9 +99,11 @@ struct CpuStrips {
         staged,
         /// The same, but they are read where they lie.
         in_place,
-        /// A vector has neighbouring terms of one total.
+        /// A vector has neighbouring terms of one total. One factor may have to be copied for that.
         dots,
     };
+
+    static constexpr unsigned most_staged_for_dots = 8192, fewest_turned_in_squares = 3;
 
     static constexpr unsigned staged_depth(unsigned lanes) { return lanes == 1 ? 32 : 128; }
 

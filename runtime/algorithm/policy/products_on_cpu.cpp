@@ -56,7 +56,7 @@ private:
     double multiplying(const CpuStrips& strips) const {
         const double totals = real(round_up(rows_, strips.low_rows()) * padded_vectors(strips));
         return totals * (real(depth_) * (0.5 + 0.15 / strips.vectors + 0.4 / strips.rows) + 3) +
-               (is_turned_ ? 2 * real(rows_ * columns_) : 0);
+               (is_turned_ ? real(columns_) * std::min(2.5 * real(rows_), 6 * real(vectors_in(rows_))) : 0);
     }
 
     Choice staged() const {
@@ -64,8 +64,9 @@ private:
         const double a = a_.runs_along_depth ? real(rows_ * vectors_in(depth_)) : real(depth_ * vectors_in(rows_)),
                      b = real(padded_vectors(strips)) *
                          (b_.runs_along_depth ? 5 * real(round_up(depth_, lanes_)) : 1.5 * real(depth_));
+        constexpr double allocating = 300;
         return {strips, CpuStrips::staged_depth(lanes_),
-                multiplying(strips) + 3 * a + b * real(divide_up(rows_, strips.most_rows))};
+                allocating + multiplying(strips) + 3 * a + b * real(divide_up(rows_, strips.most_rows))};
     }
 
     // Each strip reads the second factor again. A large one is taken in few rows at a time, which the prefetcher
@@ -85,12 +86,14 @@ private:
 
     std::optional<Choice> dots() const {
         constexpr std::size_t thickest = 48;
-        if (lanes_ == 1 || is_turned_ || !a_.runs_along_depth || !b_.runs_along_depth ||
-            std::min(rows_, columns_) > thickest)
+        const std::size_t staged = depth_ * (a_.runs_along_depth ? b_.runs_along_depth ? 0 : columns_ : rows_);
+        if (lanes_ == 1 || is_turned_ || (!a_.runs_along_depth && !b_.runs_along_depth) ||
+            std::min(rows_, columns_) > thickest || staged > CpuStrips::most_staged_for_dots)
             return {};
         const CpuStrips strips{Method::dots, lanes_, rows_ == 1 ? 1U : 4U, rows_ == 1 ? 4 : widest_, 4096, 4096, false};
         const double totals = real(round_up(rows_, strips.rows) * round_up(columns_, strips.vectors));
-        return Choice{strips, depth_, totals * (real(vectors_in(depth_)) * (rows_ == 1 ? 1 : 0.8) + 5)};
+        return Choice{strips, depth_,
+                      totals * (real(vectors_in(depth_)) * (rows_ == 1 ? 1 : 0.8) + 4) + 2.5 * real(staged)};
     }
 
     std::size_t rows_, columns_, depth_;

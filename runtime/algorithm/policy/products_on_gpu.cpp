@@ -24,6 +24,8 @@ struct Candidate {
     GpuTiles tiles;
     /// For ideal factors, for others that take packs, and for the rest. Without one, the factors are copied first.
     std::optional<Times> ideal, in_packs = {}, one_by_one = {};
+    /// Though it shares its core. Only the tensor copy engine leaves it the registers for that.
+    bool persists = false;
 };
 
 constexpr std::array for_floats{
@@ -61,6 +63,8 @@ constexpr std::array for_doubles{
 constexpr std::array for_small_floats{
     Candidate{{Unit::squad, 128, 256, 64, 2, 1, 1, 4, 1}, Times{649, 660, 4000, 4800}},
     Candidate{{Unit::squad, 128, 128, 64, 1, 1, 1, 3, 2}, Times{406, 430, 2029, 4200}},
+    Candidate{
+        .tiles = {Unit::squad, 128, 128, 64, 1, 1, 1, 3, 2}, .ideal = Times{335, 370, 1600, 4300}, .persists = true},
     Candidate{{Unit::squad, 64, 128, 64, 1, 1, 1, 3, 3}, Times{280, 305, 1066, 3200}},
     Candidate{{Unit::subgroup, 128, 128, 32, 2, 2, 1, 4, 2}, Times{293, 402, 2034, 4350}},
     Candidate{{Unit::subgroup, 64, 64, 64, 2, 2, 1, 3, 4}, Times{217, 285, 564, 2900}},
@@ -91,12 +95,16 @@ public:
     std::optional<ProductPlan> in_tiles() {
         const bool are_ideal = size_.is_ideal(size_.a) && size_.is_ideal(size_.b);
         for (const Candidate& each : candidates_for(size_.type, device_.matrix_instructions)) {
+            if (each.persists && (!has_boxes() || size_.has_functor)) continue;
+            GpuTiles tiles = each.tiles;
+            // It would hold half its totals while the functor runs, and has no registers for both.
+            tiles.persists = each.persists || (tiles.is_alone_on_its_core() && !size_.has_functor);
             const bool is_ideal_kernel = each.ideal && (are_ideal || is_small_float(size_.type));
             const std::optional<Times>& as_they_are = !takes_packs_     ? each.one_by_one
                                                       : is_ideal_kernel ? each.ideal
                                                                         : each.in_packs;
-            if (as_they_are) consider(each.tiles, as_they_are->with_slower_steps(slowing_of(each.tiles)), false);
-            if (!are_ideal && size_.can_be_copied && each.ideal) consider(each.tiles, *each.ideal, true);
+            if (as_they_are) consider(tiles, as_they_are->with_slower_steps(slowing_of(each.tiles)), false);
+            if (!are_ideal && size_.can_be_copied && each.ideal) consider(tiles, *each.ideal, true);
         }
         if (size_.depth <= GpuShallow::deepest) consider_shallow();
         return best_;
@@ -137,6 +145,8 @@ public:
     }
 
 private:
+    bool has_boxes() const { return device_.matrix_instructions == MatrixInstructions::with_boxes; }
+
     // Work-items meet more conflicts in their registers' banks where the second tile runs along the depth. Matrix
     // instructions wait for the copies, which take half as long again from rows that are not aligned.
     double slowing_of(const GpuTiles& tiles) const {
@@ -144,7 +154,8 @@ private:
         if (!takes_packs_ || !is_small_float(size_.type)) return 1;
         const unsigned slow_lines =
             (size_.a.has_aligned_rows ? 0 : tiles.rows) + (size_.b.has_aligned_rows ? 0 : tiles.columns);
-        return 1 + 0.55 * slow_lines / (tiles.rows + tiles.columns);
+        return 1 + (tiles.unit == Unit::squad && has_boxes() && !tiles.is_alone_on_its_core() ? 0.9 : 0.55) *
+                       slow_lines / (tiles.rows + tiles.columns);
     }
 
     double time_of_last_group(std::size_t splits, std::size_t results, std::size_t group_size) const {
@@ -154,14 +165,13 @@ private:
     }
 
     std::optional<GpuTiles> fitted(GpuTiles tiles, bool takes_packs) const {
-        if ((tiles.unit == Unit::squad && device_.matrix_instructions != MatrixInstructions::by_squads) ||
+        if ((tiles.unit == Unit::squad && device_.matrix_instructions < MatrixInstructions::by_squads) ||
             tiles.group_size() > largest_group_)
             return {};
         tiles.takes_packs = takes_packs;
-        // It would hold half its totals while the functor runs, and has no registers for both.
-        tiles.persists = tiles.is_alone_on_its_core() && !size_.has_functor;
         tiles.copies_in_background =
             device_.matrix_instructions != MatrixInstructions::none && (takes_packs || !is_small_float(size_.type));
+        tiles.copies_boxes = tiles.unit == Unit::squad && has_boxes();
         if (!tiles.copies_in_background) tiles.stages = 2;
         if (tiles.unit == Unit::work_item && !tiles.copies_in_background) {
             tiles.lies_across = true;
@@ -236,7 +246,8 @@ private:
                                        ? 0
                                        : std::min(launch_time_, by_last) + 2 * partial_bytes / bytes_in_a_nanosecond;
             offer({*tiles, tiles->rows, tiles->columns, steps * wished.depth, copies,
-                   splits > 1 && by_last < launch_time_, tiles->persists ? device_.compute_units : unlimited},
+                   splits > 1 && by_last < launch_time_,
+                   tiles->persists ? std::size_t{device_.compute_units} * tiles->resident_groups : unlimited},
                   (copies ? time_of_copying() : 0) +
                       time_of_multiplying(times, blocks * splits, steps, tiles->resident_groups) + summing);
         };

@@ -42,7 +42,7 @@ bool load_driver() {
     KILN_CUDA_FUNCTIONS(KILN_X)
 #undef KILN_X
 #define KILN_X(function, version, ...) find(function, #function version);
-    KILN_CUDA_LOOP_FUNCTIONS(KILN_X)
+    KILN_NEWER_CUDA_FUNCTIONS(KILN_X)
 #undef KILN_X
     return true;
 }

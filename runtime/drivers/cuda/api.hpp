@@ -89,6 +89,10 @@ struct LaunchConfiguration {
     unsigned attribute_count = 0;
 };
 
+struct alignas(64) TensorMap {
+    std::array<std::uint64_t, 16> opaque;
+};
+
 // The name that CUDA's manual has, the version in its symbol, and the parameters. All are in CUDA 11.5.
 #define KILN_CUDA_FUNCTIONS(X)                                                                                         \
     X(cuInit, "", unsigned)                                                                                            \
@@ -146,9 +150,12 @@ struct LaunchConfiguration {
     X(cuGraphExecDestroy, "", CUgraphExec_st*)                                                                         \
     X(cuGraphLaunch, "", CUgraphExec_st*, Stream)
 
-// For loops and chains in a graph. All are in CUDA 12.4.
-#define KILN_CUDA_LOOP_FUNCTIONS(X)                                                                                    \
+// For loops and chains in a graph, and for tensor maps. All are in CUDA 12.4.
+#define KILN_NEWER_CUDA_FUNCTIONS(X)                                                                                   \
     X(cuGraphConditionalHandleCreate, "", std::uint64_t*, CUgraph_st*, Context, unsigned, unsigned)                    \
+    X(cuFuncGetParamInfo, "", CUfunc_st*, std::size_t, std::size_t*, std::size_t*)                                     \
+    X(cuTensorMapEncodeTiled, "", TensorMap*, int, unsigned, Address, const std::uint64_t*, const std::uint64_t*,      \
+      const std::uint32_t*, const std::uint32_t*, int, int, int, int)                                                  \
     X(cuLaunchKernelEx, "", const LaunchConfiguration*, CUfunc_st*, void**, void**)                                    \
     X(cuGraphAddNode, "", CUgraphNode_st**, CUgraph_st*, const void*, std::size_t, LoopNode*)                          \
     X(cuStreamBeginCaptureToGraph, "", Stream, CUgraph_st*, const void*, const void*, std::size_t, int)
@@ -175,7 +182,7 @@ struct DriverFunction<Status(Parameters...)> {
 // NOLINTBEGIN(readability-identifier-naming, bugprone-macro-parentheses)
 #define KILN_X(function, version, ...) inline DriverFunction<Status(__VA_ARGS__)> function{#function};
 KILN_CUDA_FUNCTIONS(KILN_X)
-KILN_CUDA_LOOP_FUNCTIONS(KILN_X)
+KILN_NEWER_CUDA_FUNCTIONS(KILN_X)
 #undef KILN_X
 // NOLINTEND(readability-identifier-naming, bugprone-macro-parentheses)
 

@@ -25,6 +25,10 @@ void add_device(int ordinal, int version, Survey& survey, std::vector<std::uniqu
         return;
     }
     const auto memory_bytes = obtain<std::size_t>(cuDeviceTotalMem, handle);
+    const bool has_newer_functions = version >= 12'040;
+    MatrixInstructions instructions = matrix_instructions_of(architecture);
+    if (instructions == MatrixInstructions::by_squads && has_newer_functions)
+        instructions = MatrixInstructions::with_boxes;
     made.push_back(std::make_unique<CudaBackend>(
         DeviceInfo{.route = Route::cuda,
                    .name = name.data(),
@@ -42,14 +46,14 @@ void add_device(int ordinal, int version, Survey& survey, std::vector<std::uniqu
                      .memory_bytes = memory_bytes,
                      .has_floating_atomics = true,
                      .groups_can_cooperate = true,
-                     .matrix_instructions = matrix_instructions_of(architecture),
+                     .matrix_instructions = instructions,
                      .runs_graphs = true,
                      .roomy_shared_bytes = max_static_shared_bytes},
         CudaBackend::Card{.handle = handle,
                           .ordinal = ordinal,
                           .has_pools = ask(DeviceAttribute::has_pools) != 0,
-                          .has_loops = version >= 12'040,
-                          .overlaps_launches = version >= 12'040 && architecture >= 90,
+                          .has_loops = has_newer_functions,
+                          .overlaps_launches = has_newer_functions && architecture >= 90,
                           .target = ptx_target(architecture)}));
 }
 

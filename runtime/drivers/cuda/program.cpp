@@ -8,6 +8,7 @@
 #include "runtime/drivers/cuda/chain.hpp"
 #include "runtime/drivers/cuda/memory.hpp"
 #include "runtime/drivers/cuda/stream.hpp"
+#include "runtime/drivers/cuda/tensor_maps.hpp"
 #include "runtime/drivers/queued/launch_parts.hpp"
 
 #include <boost/container/small_vector.hpp>
@@ -21,7 +22,8 @@ public:
     CudaProgram(CudaBackend& owner, const KernelSource& source, const Code& code)
         : Program(owner, ArgumentUses::of(source.tree)), device_(owner), name_(source.name),
           types_(source.tree.arguments), group_(source.group), abi_(source, owner.card.target.convention),
-          dynamic_bytes_(dynamic_shared_bytes(source.needs)), ptx_(with_dynamic_shared_arguments(code.bytes, types_)) {
+          dynamic_bytes_(dynamic_shared_bytes(source.needs)), ptx_(with_dynamic_shared_arguments(code.bytes, types_)),
+          boxed_(boxed_matrices(source.tree)) {
         const ContextScope scope = device_.enter();
         plain_ = load(ptx_);
         const auto ask = [&](FunctionAttribute question) {
@@ -32,6 +34,9 @@ public:
                    .shared_bytes = ask(FunctionAttribute::shared_bytes) + dynamic_bytes_,
                    .private_bytes = ask(FunctionAttribute::private_bytes)};
         if (group_.is_grid()) limits_.required_size = Range(group_.size[0], group_.size[1], group_.size[2]);
+        if (std::size_t bytes = 0; !boxed_.empty())
+            cuFuncGetParamInfo(plain_.function, abi_.word_buffer_parameter() + (abi_.has_word_buffer() ? 1 : 0),
+                               &offset_of_maps_, &bytes);
     }
 
     CudaProgram(const CudaProgram&) = delete;
@@ -53,8 +58,9 @@ public:
     WorkGroupInfo group_info() const override { return limits_; }
 
     void launch(const LaunchSize& size, std::span<const Argument> arguments) override {
-        boost::container::small_vector<std::uint64_t, 48> parameters(abi_.pointers + abi_.words + 1,
-                                                                     boost::container::default_init);
+        const std::size_t end_of_maps = (offset_of_maps_ + boxed_.size() * sizeof(TensorMap)) / sizeof(std::uint64_t);
+        boost::container::small_vector<std::uint64_t, 96> parameters(
+            std::max(abi_.pointers + abi_.words, end_of_maps) + 1, boost::container::default_init);
         boost::container::small_vector<Use, 16> ranges;
         std::uint64_t *pointer = parameters.data(), *const words = pointer + abi_.pointers,
                       *word = words + OpenClAbi::launch_words;
@@ -76,7 +82,16 @@ public:
             word_buffer = {device_.allocate_copy(rest), 0, rest.size()};
             words[abi_.direct_words] = base_of(word_buffer);
         }
-        const std::size_t count = abi_.pointers + abi_.direct_words + (abi_.has_word_buffer() ? 1 : 0);
+        if (!boxed_.empty()) {
+            const ContextScope scope = device_.enter();
+            std::uint64_t* next = &parameters[offset_of_maps_ / sizeof(std::uint64_t)];
+            for (const BoxedMatrix& matrix : boxed_) {
+                const TensorMap map = tensor_map_for(matrix, arguments);
+                next = std::ranges::copy(map.opaque, next).out;
+            }
+        }
+        const std::size_t count =
+            std::max(abi_.pointers + abi_.direct_words + (abi_.has_word_buffer() ? 1 : 0), end_of_maps);
 
         const Extent group = group_.is_grid()
                                  ? Extent{group_.size[0], group_.size[1], group_.size[2]}
@@ -138,6 +153,9 @@ private:
     OpenClAbi abi_;
     std::size_t dynamic_bytes_;
     std::string ptx_;
+    std::vector<BoxedMatrix> boxed_;
+    /// Among the parameters.
+    std::size_t offset_of_maps_ = 0;
     Loaded plain_, link_;
     std::mutex link_mutex_;
     WorkGroupInfo limits_;

@@ -1,5 +1,6 @@
 #include "runtime/algorithm/cores/matmul/factors.hpp"
 
+#include "jit/tree/boxes.hpp"
 #include "runtime/algorithm/cores/fused_call.hpp"
 
 #include <kiln/runtime/kernel.hpp>
@@ -87,11 +88,14 @@ bool Factors::has_rows_at_multiples_of(std::size_t bytes, const Factor& factor) 
 ProductSize Factors::size() const {
     const auto described = [&](const Factor& factor) {
         constexpr std::size_t two_sectors = 64;
-        const std::size_t width = factor.runs_along_depth() ? depth : factor.lines;
+        const bool is_along = factor.runs_along_depth();
+        const std::size_t width = is_along ? depth : factor.lines, height = is_along ? factor.lines : depth;
         const bool takes_packs = factor.is_dense() && (factor.is_padded || width * size_of(type) % pack_bytes == 0) &&
                                  has_rows_at_multiples_of(pack_bytes, factor);
-        return ProductSize::Factor{factor.runs_along_depth(), takes_packs,
-                                   takes_packs && has_rows_at_multiples_of(two_sectors, factor)};
+        return ProductSize::Factor{
+            is_along, takes_packs, takes_packs && has_rows_at_multiples_of(two_sectors, factor),
+            takes_packs && is_aligned(factor.elements, pack_bytes) &&
+                can_copy_boxes(width, height, is_along ? factor.line_step : factor.depth_step, factor.elements.bytes)};
     };
     return {
         type,    batch,        a.lines,      depth,

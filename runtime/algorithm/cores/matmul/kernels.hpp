@@ -44,6 +44,8 @@ struct StripsKernel {
     CpuStrips strips;
     Index chunk_depth;
     bool is_for_vector;
+    /// The output takes the totals as they are.
+    bool is_plain;
 };
 
 /// Adds the partial totals of split sums, in a fixed order.

@@ -35,12 +35,17 @@ public:
         if (const auto* strips = std::get_if<CpuStrips>(&plan_.method); strips != nullptr && strips->is_turned)
             std::swap(factors_.a, factors_.b);
         if (plan_.copies_factors) factors_.copy_for_tiles(device_, product_);
+        if (auto* tiles = std::get_if<GpuTiles>(&plan_.method)) tiles->copies_boxes &= factors_.size().takes_boxes();
         if (splits_ > 1) partial_totals_ = allocate_scratch(device_, splits_ * product_.out.size(), total_type_.size);
         multiply();
         if (splits_ > 1 && !plan_.last_group_adds) add_partial_totals();
     }
 
 private:
+    bool is_total(const Layout& type) const {
+        return type.size == total_type_.size && type.leaves.front().type == total_type_.leaves.front().type;
+    }
+
     ProductPlan make_plan() const {
         ProductSize size = factors_.size();
         size.has_functor = !product_.is_built_in;
@@ -91,7 +96,7 @@ private:
                 const auto& strips = std::get<CpuStrips>(plan_.method);
                 fused.launch(groups, strips.lanes,
                              StripsKernel{factors_.traced(plan_), output, strips, as_index(plan_.chunk_depth),
-                                          factors_.a.lines == 1});
+                                          factors_.a.lines == 1, product_.is_built_in && is_total(*product_.out.type)});
             }
         });
     }

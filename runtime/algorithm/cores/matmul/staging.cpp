@@ -148,4 +148,35 @@ AnyPointer TileStages::memory_from(unsigned stage_number, const Layout& element)
     return {shared.moved_by(static_cast<int>(stage_number) * room), element};
 }
 
+BoxStager::BoxStager(const TileStages& stages)
+    : stages_(stages), signals_(AnyPointer::shared(stages.tiles.stages, layout_of<std::uint64_t>), stages.tiles.stages,
+                                2, local_id() == 0) {}
+
+void BoxStager::aim(const ProductPart& part) {
+    a_start_ = part.a_start;
+    b_start_ = part.b_start;
+    top_ = cast<int>(part.top);
+    left_ = cast<int>(part.left);
+    next_ = cast<int>(part.begin);
+    end_ = cast<int>(part.end);
+}
+
+void BoxStager::copy_next(const Value<int>& stage) {
+    const TracedProduct& product = stages_.product;
+    const auto copy = [&](const TracedFactor& factor, const TileLayout& layout, int place, const Index& lines,
+                          const Index& start, const Value<int>& line) {
+        const bool is_along = factor.runs_along_depth;
+        signals_.copy(stage, {stages_.shared.moved_by(stage * stages_.room + place), stages_.shared.element_type()},
+                      layout,
+                      {factor.elements.start(), is_along ? product.depth : lines, is_along ? lines : product.depth,
+                       factor.far_step()},
+                      start, is_along ? next_ : line, is_along ? line : next_);
+    };
+    if_((local_id() == 0) & (next_ < end_), [&] {
+        copy(product.a, stages_.a_layout, 0, product.rows, a_start_, top_);
+        copy(product.b, stages_.b_layout, stages_.a_room, product.columns, b_start_, left_);
+    });
+    next_ += static_cast<int>(stages_.tiles.depth);
+}
+
 }  // namespace kiln::detail

@@ -1,7 +1,7 @@
 // How a GPU's group brings tiles of a factor into shared memory.
 #pragma once
 
-#include "jit/lang/staged_tile.hpp"
+#include "jit/lang/box_copies.hpp"
 #include "runtime/algorithm/cores/matmul/parts.hpp"
 #include "runtime/algorithm/policy/products.hpp"
 
@@ -69,6 +69,23 @@ public:
 
 private:
     Stager a_, b_;
+};
+
+/// Has the tensor copy engine fill them. A stage is named by its number.
+class BoxStager {
+public:
+    explicit BoxStager(const TileStages& stages);
+
+    void aim(const ProductPart& part);
+    /// Unless the part has no more tiles.
+    void copy_next(const Value<int>& stage);
+    void await(const Value<int>& stage) { signals_.await(stage); }
+
+private:
+    const TileStages& stages_;
+    StageSignals signals_;
+    Index a_start_, b_start_;
+    Value<int> top_, left_, next_, end_;
 };
 
 }  // namespace kiln::detail

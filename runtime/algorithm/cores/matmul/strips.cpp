@@ -12,10 +12,10 @@ using Method = CpuStrips::Method;
 template <class T>
 class CpuBlock {
 public:
-    CpuBlock(const StripsKernel& kernel, const Index& number)
-        : product(kernel.product), strips(kernel.strips), part(product.part(number)), lane(local_id()),
+    CpuBlock(const StripsKernel& whole, const Index& number)
+        : kernel(whole), product(kernel.product), strips(kernel.strips), part(product.part(number)), lane(local_id()),
           lanes(static_cast<int>(strips.lanes)), rows(min(product.rows - part.top, product.block_rows)),
-          columns(min(product.columns - part.left, product.block_columns)), kernel_(kernel) {}
+          columns(min(product.columns - part.left, product.block_columns)) {}
 
     /// In the block's own lines.
     Value<T> of_a(const Index& row, const Index& k) const {
@@ -32,10 +32,10 @@ public:
     }
 
     void write(const Index& row, const Index& column, const Value<T>& total) const {
-        const ProductOutput& output = kernel_.output;
+        const ProductOutput& output = kernel.output;
         Items item;
         item.push_back(as_any(total));
-        if (kernel_.is_for_vector)
+        if (kernel.is_for_vector)
             output.write(part.split, part.batch * product.columns + part.left + column, item.front());
         else if (strips.is_turned)
             output.write(part.split, std::array<Index, 1>{part.batch * product.columns + part.left + column},
@@ -45,15 +45,13 @@ public:
                          part.left + column, item);
     }
 
+    const StripsKernel& kernel;
     const TracedProduct& product;
     const CpuStrips& strips;
     const ProductPart part;
     const Index lane;
     const int lanes;
     const Index rows, columns;
-
-private:
-    const StripsKernel& kernel_;
 };
 
 template <class T>
@@ -62,11 +60,14 @@ class ByStrips : CpuBlock<T> {
         CpuBlock<T>::rows, CpuBlock<T>::columns;
 
 public:
-    ByStrips(const StripsKernel& kernel, const Index& number)
-        : CpuBlock<T>(kernel, number), height_(static_cast<int>(strips.rows)),
+    ByStrips(const StripsKernel& whole, const Index& number)
+        : CpuBlock<T>(whole, number), height_(static_cast<int>(strips.rows)),
           width_(static_cast<int>(strips.vectors) * lanes),
           depth_(static_cast<int>(CpuStrips::staged_depth(strips.lanes))), is_staged_(strips.method == Method::staged),
-          chunk_(is_staged_ ? Index(depth_) : kernel.chunk_depth), is_split_(kernel.output.is_split),
+          chunk_(is_staged_ ? Index(depth_) : whole.chunk_depth), is_split_(whole.output.is_split),
+          skips_sums_(whole.is_plain && !strips.is_turned
+                          ? Value<bool>(!is_split_ & (product.depth > 0) & (product.depth <= chunk_))
+                          : Value<bool>(false)),
           most_rows_(static_cast<int>(round_up(strips.most_rows, strips.lanes)) + lanes),
           pitch_(round_up(min(product.block_columns, product.columns), width_)),
           area_(static_cast<std::size_t>(strips.most_rows) * strips.most_columns),
@@ -87,7 +88,7 @@ public:
                     [&] { for_each_sum([&](const Index& place) { carry<T>(sums_[area_ + place], sums_[place]); }); });
         }
         // The test is repeated here, so that it leaves the loops.
-        if_(is_split_, [&] { write_sums(); }).else_([&] { write_sums(); });
+        if_(is_split_, [&] { write_sums(); }).else_([&] { if_(!skips_sums_, [&] { write_sums(); }); });
     }
 
 private:
@@ -99,17 +100,38 @@ private:
         return product.depth * product.columns > static_cast<int>((4U << 20) / sizeof(T));
     }
 
+    Value<T> sum_at(const Index& y, const Index& x) const {
+        if (product.is_long) return sums_[y * pitch_ + x] + sums_[area_ + y * pitch_ + x];
+        return sums_[y * pitch_ + x];
+    }
+
     void write_sums() const {
-        const auto write = [&](const Index& y, const Index& x) {
-            Value<T> total = sums_[y * pitch_ + x];
-            if (product.is_long) total += sums_[area_ + y * pitch_ + x];
-            this->write(y, x + lane, total);
+        const auto row_by_row = [&] {
+            const Index whole = columns & -lanes;
+            for (const Index y : range(rows)) {
+                for (const Index x : range(0, whole, lanes)) this->write(y, x + lane, sum_at(y, x));
+                if_(whole + lane < columns, [&] { this->write(y, whole + lane, sum_at(y, whole)); });
+            }
         };
-        const Index whole = columns & -lanes;
-        for (const Index y : range(rows)) {
-            for (const Index x : range(0, whole, lanes)) write(y, x);
-            if_(whole + lane < columns, [&] { write(y, whole); });
-        }
+        if (!strips.is_turned) row_by_row();
+        else if_(rows < CpuStrips::fewest_turned_in_squares, row_by_row).else_([&] { write_turned_squares(); });
+    }
+
+    void write_turned_squares() const {
+        const SharedPointer<T> turned = shared<T>(std::size_t{strips.lanes} * strips.lanes) + lane;
+        for (const Index x : range(0, columns, lanes))
+            for (const Index y : range(0, rows, lanes)) {
+                Numbers<T> square(strips.lanes);
+                if_(x + lane < columns, [&] {
+                    for (int j = 0; j < lanes; ++j) square.begin()[j] = sum_at(min(y + j, rows - 1), x);
+                });
+                transpose_square(square);
+                for (int j = 0; j < lanes; ++j) turned[j * lanes] = square.begin()[j];
+                if_(y + lane < rows, [&] {
+                    for (const Index j : range(min(columns - x, lanes)))
+                        this->write(y + lane, x + j, turned[j * lanes]);
+                });
+            }
     }
 
     void for_each_sum(const auto& visit) const {
@@ -235,15 +257,34 @@ private:
             for (int r = 0; r < height; ++r)
                 for (int v = 0; v < width; v += lanes) update(sums_[(y + r) * pitch_ + x + v], *total++);
         };
-        if_(first == part.begin, [&] { for_each([](auto& sum, const auto& total) { sum = total; }); }).else_([&] {
-            for_each([](auto& sum, const auto& total) { sum += total; });
-        });
+        const auto add_to_sums = [&] {
+            if_(first == part.begin, [&] { for_each([](auto& sum, const auto& total) { sum = total; }); }).else_([&] {
+                for_each([](auto& sum, const auto& total) { sum += total; });
+            });
+        };
+        if (!this->kernel.is_plain || strips.is_turned) add_to_sums();
+        else if_(skips_sums_, [&] { store_strip(y, height, x, totals); }).else_(add_to_sums);
+    }
+
+    void store_strip(const Index& y, int height, const Index& x, const Numbers<T>& totals) const {
+        const int vectors = static_cast<int>(totals.size()) / height;
+        const AnyPointer& out = this->kernel.output.out.columns().front();
+        const Index first = (part.batch * product.rows + part.top + y) * product.columns + part.left + x;
+        for (int r = 0; r < height; ++r)
+            if_(y + r < rows, [&] {
+                for (int v = 0; v < vectors; ++v)
+                    if_(cast<int>(lane) < cast<int>(columns - x) - v * lanes, [&] {
+                        out[first + r * product.columns + v * lanes + lane] = as_any(totals.begin()[r * vectors + v]);
+                    });
+            });
     }
 
     int height_, width_, depth_;
     bool is_staged_;
     Index chunk_;
     const Value<bool>& is_split_;
+    /// The totals go from the registers to the output.
+    Value<bool> skips_sums_;
     int most_rows_;
     Index pitch_;
     std::size_t area_;
@@ -260,6 +301,10 @@ public:
 
     // The thinner factor's lines stay in the cache.
     void run() const {
+        if (!product.a.runs_along_depth)
+            stage(rows, [&](const Index& line, const Index& k) { return this->of_a(line, k); });
+        if (!product.b.runs_along_depth)
+            stage(columns, [&](const Index& line, const Index& k) { return this->of_b(line, k); });
         const std::int64_t height = strips.rows, width = strips.vectors;
         const Value<bool> is_tall = rows > columns;
         for (const Index outer : range(0, max(rows, columns), select(is_tall, height, width)))
@@ -268,14 +313,34 @@ public:
     }
 
 private:
+    Index staged_place(const Index& line, const Index& k) const {
+        return line * (part.end - part.begin) + (k - part.begin);
+    }
+
+    void stage(const Index& lines, const auto& element_at) const {
+        barrier();
+        for (const Index line : range(lines))
+            for (const Index k : range(part.begin, part.end, lanes))
+                if_(k + lane < part.end, [&] { staged_[staged_place(line, k + lane)] = element_at(line, k + lane); });
+        barrier();
+    }
+
+    Value<T> left_at(const Index& row, const Index& k) const {
+        return product.a.runs_along_depth ? this->of_a(row, k) : Value<T>(staged_[staged_place(row, k)]);
+    }
+
+    Value<T> right_at(const Index& column, const Index& k) const {
+        return product.b.runs_along_depth ? this->of_b(column, k) : Value<T>(staged_[staged_place(column, k)]);
+    }
+
     void multiply(const Index& y, const Index& x) const {
         Numbers<T> totals(strips.rows * strips.vectors), carried(product.is_long ? totals.size() : 0);
         const auto add = [&](const Index& k) {
             Numbers<T> row;
-            for (unsigned c = 0; c < strips.vectors; ++c) row.push_back(this->of_b(min(x + c, columns - 1), k));
+            for (unsigned c = 0; c < strips.vectors; ++c) row.push_back(right_at(min(x + c, columns - 1), k));
             auto total = totals.begin();
             for (unsigned r = 0; r < strips.rows; ++r) {
-                const Value<T> left = this->of_a(min(y + r, rows - 1), k);
+                const Value<T> left = left_at(min(y + r, rows - 1), k);
                 for (const Value<T>& right : row) *total++ += left * right;
             }
         };
@@ -304,14 +369,19 @@ private:
             }
             totals.swap(halved);
         }
-        for (std::size_t k = 0; k < totals.size(); ++k) {
-            const Index number = lane + static_cast<int>(k) * lanes;
-            const Index row = strips.rows == 1 ? y : Index(y + (number >> std::countr_zero(strips.vectors))),
-                        column = x + (strips.rows == 1 ? number : Index(number & (strips.vectors - 1)));
-            if_((number < strips.rows * strips.vectors) & (row < rows) & (column < columns),
-                [&] { this->write(row, column, totals[k]); });
+        const auto width = static_cast<int>(strips.vectors);
+        for (int r = 0; r < static_cast<int>(strips.rows); ++r) {
+            const Index own = lane - r * width % lanes;
+            if_(y + r < rows, [&] {
+                if_((own >= 0) & (own < min(columns - x, width)),
+                    [&] { this->write(y + r, x + own, totals.begin()[r * width / lanes]); });
+            });
         }
     }
+
+    /// The factor that does not run along the depth, if there is one.
+    SharedPointer<T> staged_ =
+        shared<T>(product.a.runs_along_depth && product.b.runs_along_depth ? 1 : CpuStrips::most_staged_for_dots);
 };
 
 template <class T>

@@ -17,7 +17,9 @@ class BlockProduct {
 public:
     explicit BlockProduct(const TilesKernel& kernel)
         : kernel_(kernel), product_(kernel.product), tiles_(kernel.tiles), type_(product_.a.type),
-          part_(product_.part(group_id())), stages_(tiles_, product_), multiplier_(Multiplier<T>::make(stages_)) {}
+          part_(product_.part(group_id())), stages_(tiles_, product_), multiplier_(Multiplier<T>::make(stages_)) {
+        if (tiles_.copies_boxes) boxes_.emplace(stages_);
+    }
 
     void run() {
         // An offset that is 0 only at run time keeps these out of the registers.
@@ -58,6 +60,11 @@ private:
     }
 
     void start_first_tiles() {
+        if (boxes_) {
+            boxes_->aim(part_);
+            for (unsigned stage = 0; stage < stages_ahead(); ++stage) boxes_->copy_next(static_cast<int>(stage));
+            return;
+        }
         stages_.aim(part_);
         if (!tiles_.copies_in_background) return stages_.load_next();
         for (unsigned stage = 0; stage < stages_ahead(); ++stage)
@@ -70,7 +77,8 @@ private:
             totals[k] = 0;
             if (product_.is_long) carried_[k] = 0;
         }
-        if (tiles_.copies_in_background) multiply_behind_copies();
+        if (boxes_) multiply_behind_boxes(*boxes_);
+        else if (tiles_.copies_in_background) multiply_behind_copies();
         else multiply_behind_loads();
         for (std::size_t k = 0; product_.is_long && k < totals.size(); ++k) totals[k] += carried_[k];
         if (tiles_.unit != Unit::work_item) return;
@@ -112,6 +120,28 @@ private:
         });
         multiplier_->await(0);
         record_matrix({Kind::await_copies});
+    }
+
+    void multiply_behind_boxes(BoxStager& boxes) {
+        const auto last = static_cast<int>(tiles_.stages) - 1;
+        // The last block's totals have left through these stages.
+        if (tiles_.persists) {
+            record_matrix({.kind = Kind::await_copies, .flags = MatrixInstruction::for_squads});
+            barrier();
+        }
+        for (auto stage = static_cast<int>(stages_ahead()); stage < last; ++stage) boxes.copy_next(stage);
+        barrier();
+        Value<int> free = last, used;
+        for_each_step([&] {
+            boxes.await(used);
+            multiplier_->add(used * stages_.room, used * stages_.room + stages_.a_room);
+            multiplier_->await(1);
+            barrier();
+            boxes.copy_next(free);
+            free = used;
+            used = select(used == last, 0, used + 1);
+        });
+        multiplier_->await(0);
     }
 
     void multiply_behind_loads() {
@@ -217,6 +247,7 @@ private:
     Type type_;
     ProductPart part_;
     TileStages stages_;
+    std::optional<BoxStager> boxes_;
     std::unique_ptr<Multiplier<T>> multiplier_;
     PrivatePointer<T> carried_;
 };
