@@ -11,6 +11,14 @@ target_include_directories(kiln_array_times PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln_array_times PRIVATE kiln::kiln fmt::fmt)
 target_compile_options(kiln_array_times PRIVATE -O1)
 
+add_executable(kiln_gradient_times gradients.cpp)
+target_include_directories(kiln_gradient_times PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(kiln_gradient_times PRIVATE kiln::kiln fmt::fmt)
+
+add_executable(kiln_reproducible_times reproducible.cpp)
+target_include_directories(kiln_reproducible_times PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(kiln_reproducible_times PRIVATE kiln::kiln fmt::fmt)
+
 add_library(product_times OBJECT products/times.cpp)
 target_include_directories(product_times PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(product_times PUBLIC kiln::kiln fmt::fmt)

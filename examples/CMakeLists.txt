@@ -19,7 +19,7 @@ endif()
 add_executable(tour tour.cpp)
 target_link_libraries(tour PRIVATE kiln::kiln)
 set(examples vector_add transform reduce_scan matrix attention heat pi conjugate_gradient kmeans option_pricer equalize train
-             fluid rotate nbody surface raycast particles bundle)
+             fluid rotate nbody surface raycast particles molecules recover_spheres bundle)
 set(kiln_examples ${examples} PARENT_SCOPE)
 foreach(example IN LISTS examples)
     add_executable(${example} ${example}.cpp)

@@ -53,6 +53,8 @@ def races(seed: int) -> Iterator[Race]:
     yield Race("other", "uniform", (enough(1),))
     yield Race("other", "normal", (enough(1),))
     yield Race("other", "gelu", (2 * enough(1),), "bfloat16")
+    for size in (2**20 + draw.randrange(2**20), enough(1)):
+        yield Race("gradient", "loss", (size,))
     yield Race("product", "layer", (8192, 4096), "bfloat16")
     for depth in (64, 128):
         for texts, heads in ((4, 2048 // depth), (1, 24)):
@@ -66,6 +68,24 @@ def races(seed: int) -> Iterator[Race]:
 
 def pattern(size: int, device: str, factor: int = 2654435761) -> Tensor:
     return ((torch.arange(size, device=device) * factor & 0xFFFFFFFF) >> 24).float() / 64 - 2
+
+
+def loss(x: Tensor, target: Tensor) -> Tensor:
+    error = torch.tanh(0.8 * x + 0.1) * torch.exp(-0.25 * x * x) + 0.3 * torch.sin(2 * x) - target
+    penalties = 0.05 * torch.abs(x) + x * x / (1 + x * x)
+    return (torch.sqrt(error * error + 0.01) + torch.log1p(torch.exp(-x * target)) + penalties).sum()
+
+
+def variants_of(race: Race, function: Callable[[Tensor], Tensor], compiles: bool) -> list[Callable[[Tensor], Tensor]]:
+    """The eager one comes first."""
+    plain = [function] + ([torch.compile(function)] if compiles else [])
+    if race.work != "loss":
+        return plain
+
+    def with_backward_pass(forward: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+        return lambda x: torch.autograd.grad(forward(x.requires_grad_()), x)[0]
+
+    return [with_backward_pass(each) for each in plain]
 
 
 def function_for(race: Race, gain: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
@@ -85,6 +105,9 @@ def function_for(race: Race, gain: Tensor, bias: Tensor) -> Callable[[Tensor], T
     if race.work == "layer":
         inputs, weights = factor(race.shape[0], 1024), factor(1024, race.shape[1])
         return lambda x: functional.gelu(inputs @ weights + bias) + x
+    if race.work == "loss":
+        targets = pattern(race.shape[0], gain.device, 2246822519)
+        return lambda x: loss(x, targets)
     if race.work == "attention":
         size = math.prod(race.shape)
         keys, values = (pattern(size, gain.device, k).to(gain.dtype).reshape(race.shape) for k in (2246822519, 3266489917))
@@ -126,7 +149,7 @@ def peer_for(race: Race, device: str) -> tuple[Callable[[Tensor], Tensor], Tenso
 
 def fill_torchs_cache(race: Race, device: str) -> None:
     function, x = peer_for(race, device)
-    torch.compile(function)(x)
+    variants_of(race, function, True)[-1](x)
 
 
 def run(race: Race, kiln: subprocess.Popen[str], device: str, compiles: bool) -> float:
@@ -137,11 +160,12 @@ def run(race: Race, kiln: subprocess.Popen[str], device: str, compiles: bool) ->
 
     (seconds, checksum), (copy_seconds, _) = ask_kiln(race.work), ask_kiln("copy")
     function, x = peer_for(race, device)
-    result = function(x).flatten()
+    variants = variants_of(race, function, compiles)
+    result = variants[0](x).flatten()
     expected = (result.double().abs() * (3 + pattern(len(result), device))).sum().item()
     if not math.isclose(checksum, expected, rel_tol=1e-3 if race.dtype == "float32" else 1e-2):
         sys.exit(f"{race}: kiln's checksum is {checksum}, and PyTorch's {expected}")
-    peer = min(median_seconds(each, x) for each in [function] + ([torch.compile(function)] if compiles else []))
+    peer = min(median_seconds(each, x) for each in variants)
     print(f"{race}: {1e3 * seconds:.3f} ms, ratio {peer / seconds:.2f}, {copy_seconds / seconds:.2f} of a copy", flush=True)
     return peer / seconds
 

@@ -19,6 +19,12 @@ auto pattern(std::size_t size, std::uint32_t factor = 2654435761U) {
     return cast<float>(iota<std::uint32_t>(size) * factor >> 24) / 64 - 2;
 }
 
+/// 30 operations: a robust distance from a bent curve, a logistic term, and two penalties.
+const auto loss = [](auto x, auto target) {
+    const auto curve = tanh(0.8F * x + 0.1F) * exp(-0.25F * x * x) + 0.3F * sin(2 * x), error = curve - target;
+    return sqrt(error * error + 0.01F) + log1p(exp(-x * target)) + 0.05F * abs(x) + x * x / (1 + x * x);
+};
+
 double median_seconds(const std::function<void()>& call) {
     const auto time = [&](int calls) {
         const auto start = std::chrono::steady_clock::now();
@@ -54,11 +60,12 @@ void run(const std::string& work, const Shape& shape, KeepAxis kept) {
         return gelu(total + cast<float>(bias(column))) + cast<float>(stored(row, column));
     };
     const auto beside = [&](int z, int y, int step) { return shifted(x, {z, y, step}, Boundary::clamp); };
-    const auto for_attention = [&](std::uint32_t factor) {
-        return eval_shaped(reshape(cast<T>(pattern(work == "attention" ? shape.size() : 0, factor)),
-                                   work == "attention" ? shape : Shape{0}));
+    const auto further_input = [&](bool is_used, std::uint32_t factor) {
+        return eval_shaped(reshape(cast<T>(pattern(is_used ? shape.size() : 0, factor)), is_used ? shape : Shape{0}));
     };
-    const ShapedSpan<T> keys = for_attention(2246822519U), values = for_attention(3266489917U);
+    const ShapedSpan<T> keys = further_input(work == "attention" || work == "loss", 2246822519U),
+                        values = further_input(work == "attention", 3266489917U);
+    Buffer<float> total_loss(1);
     const std::map<std::string, std::function<void()>> works{
         {"copy", [&] { out = map([](auto v) { return v; }, stored); }},
         {"softmax",
@@ -82,6 +89,15 @@ void run(const std::string& work, const Shape& shape, KeepAxis kept) {
         {"uniform", [&] { out = uniform<float>(shape.size(), 1); }},
         {"normal", [&] { out = normal<float>(shape.size(), 1); }},
         {"gelu", [&] { out = map(gelu, x); }},
+        {"loss",
+         [&] {
+             const auto keep_slope = [&](const Index& i, auto both) {
+                 out(i) = get<1>(both);
+                 return get<0>(both);
+             };
+             const auto both = map(value_and_grad(loss), x, cast<float>(keys));
+             reduce_into(total_loss, map(keep_slope, iota<std::int64_t>(shape.size()), both), 0.0F);
+         }},
         {"attention", [&] { attention::causal(stored, keys, values, out); }},
         {"layer", [&] { matmul(inputs, weights, out, layer); }}};
     const double seconds = median_seconds(works.at(work));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 namespace reference {
 
@@ -41,6 +42,19 @@ double3 colour_along(const std::vector<Sphere>& spheres, const double3& origin, 
            std::pow(std::max(dot(normal, normalize(sun - ray)), 0.0), 80);
 }
 
+std::vector<double3> light_in_picture(const std::vector<Sphere>& spheres, const Camera& camera, std::size_t width,
+                                      std::size_t height) {
+    std::vector<double3> light;
+    for (std::size_t row = 0; row < height; ++row)
+        for (std::size_t column = 0; column < width; ++column) {
+            const double x = (2 * double(column) + 1 - double(width)) / double(height),
+                         y = 1 - (2 * double(row) + 1) / double(height);
+            light.push_back(
+                colour_along(spheres, camera.position, normalize(camera.forward + x * camera.right + y * camera.up)));
+        }
+    return light;
+}
+
 }  // namespace
 
 std::vector<double> wave(std::size_t side, double time) {
@@ -55,17 +69,26 @@ std::vector<double> wave(std::size_t side, double time) {
 
 std::vector<kiln::uchar4> raycast(const std::vector<Sphere>& spheres, const Camera& camera, std::size_t width,
                                   std::size_t height) {
+    const auto level = [](double light) { return 255 * std::sqrt(std::min(light, 1.0)); };
     std::vector<kiln::uchar4> pixels;
-    for (std::size_t row = 0; row < height; ++row)
-        for (std::size_t column = 0; column < width; ++column) {
-            const double x = (2 * double(column) + 1 - double(width)) / double(height),
-                         y = 1 - (2 * double(row) + 1) / double(height);
-            const double3 colour =
-                colour_along(spheres, camera.position, normalize(camera.forward + x * camera.right + y * camera.up));
-            const auto level = [](double light) { return 255 * std::sqrt(std::min(light, 1.0)); };
-            pixels.emplace_back(level(colour.x), level(colour.y), level(colour.z), 255);
-        }
+    for (const double3& colour : light_in_picture(spheres, camera, width, height))
+        pixels.emplace_back(level(colour.x), level(colour.y), level(colour.z), 255);
     return pixels;
+}
+
+std::vector<double3> slopes_by_colour(std::vector<Sphere> spheres, const Camera& camera, std::size_t width,
+                                      const std::vector<float3>& weights) {
+    const auto total = [&] {
+        const std::vector<double3> light = light_in_picture(spheres, camera, width, weights.size() / width);
+        return std::inner_product(light.begin(), light.end(), weights.begin(), double3(0));
+    };
+    std::vector<double3> slopes;
+    for (Sphere& sphere : spheres) {
+        const double3 before = total();
+        sphere.colour = sphere.colour + 1;
+        slopes.push_back(total() - before);
+    }
+    return slopes;
 }
 
 std::vector<double3> fountain(std::size_t count, std::size_t frames) {
@@ -87,6 +110,26 @@ std::vector<double3> fountain(std::size_t count, std::size_t frames) {
         positions[i] = position;
     }
     return positions;
+}
+
+std::vector<double3> atom_velocities(const std::vector<float3>& positions, const std::vector<float3>& velocities,
+                                     double box, std::size_t steps) {
+    std::vector<double3> x(positions.begin(), positions.end()), v(velocities.begin(), velocities.end());
+    const auto repulsion = [](double distance) { return 48 * std::pow(distance, -13) - 24 * std::pow(distance, -7); };
+    const auto kick = [&] {
+        for (std::size_t i = 0; i < x.size(); ++i)
+            for (std::size_t j = 0; j < x.size(); ++j) {
+                const double3 apart = x[i] - x[j] - box * round((x[i] - x[j]) / box);
+                if (const double distance = length(apart); i != j && distance < reach)
+                    v[i] = v[i] + atom_time_step / 2 * (repulsion(distance) - repulsion(reach)) / distance * apart;
+            }
+    };
+    for (std::size_t step = 0; step < steps; ++step) {
+        kick();
+        for (std::size_t i = 0; i < x.size(); ++i) x[i] = x[i] + atom_time_step * v[i];
+        kick();
+    }
+    return v;
 }
 
 }  // namespace reference

@@ -35,6 +35,9 @@ constexpr int lifetime = 211, jets = 9;
 constexpr float frame_time = 1.0F / 60, gravity = 2.8F, bounce = 0.35F;
 constexpr float3 nozzle(0, -0.7F, 0);
 
+/// Lennard-Jones atoms, in that potential's units. Its force is shifted so that it vanishes at `reach`.
+constexpr float reach = 2.5F, atom_time_step = 0.004F;
+
 }  // namespace scene
 
 namespace reference {
@@ -42,6 +45,12 @@ namespace reference {
 std::vector<double> wave(std::size_t side, double time);
 std::vector<kiln::uchar4> raycast(const std::vector<scene::Sphere>& spheres, const scene::Camera& camera,
                                   std::size_t width, std::size_t height);
+/// By differences: how the weighted sum of the light in the picture changes with each sphere's colour.
+std::vector<kiln::double3> slopes_by_colour(std::vector<scene::Sphere> spheres, const scene::Camera& camera,
+                                            std::size_t width, const std::vector<kiln::float3>& weights);
 std::vector<kiln::double3> fountain(std::size_t count, std::size_t frames);
+/// In a cube that wraps around, with forces derived by hand between all pairs.
+std::vector<kiln::double3> atom_velocities(const std::vector<kiln::float3>& positions,
+                                           const std::vector<kiln::float3>& velocities, double box, std::size_t steps);
 
 }  // namespace reference

@@ -36,10 +36,12 @@
 #include <kiln/lang/control.hpp>
 #include <kiln/lang/debug.hpp>
 #include <kiln/lang/function.hpp>
+#include <kiln/lang/gradient.hpp>
 #include <kiln/lang/group.hpp>
 #include <kiln/lang/math.hpp>
 #include <kiln/lang/std_math.hpp>
 #include <kiln/lang/vec_math.hpp>
+#include <kiln/runtime/adjoint.hpp>
 #include <kiln/runtime/bundle.hpp>
 #include <kiln/runtime/kernel.hpp>
 #include <kiln/runtime/mapping.hpp>

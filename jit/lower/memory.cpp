@@ -86,7 +86,7 @@ void MemoryAccess::store_private(const Values& values) {
 MemoryAccess::Values MemoryAccess::load_by_lane(bool prefetches) {
     llvm::Type* row_type = llvm::FixedVectorType::get(element_, count_ * emit_.lanes());
     const auto load_row = [&] {
-        Value* address = emit_.pointer_to(row_type, pointer_.first);
+        Value* address = emit_.pointer_to(row_type, start_of_row());
         constexpr unsigned page_bytes = 4096;
         if (prefetches) prefetch(page_bytes);
         const auto whole = [&] { return emit_.CreateAlignedLoad(row_type, address, size_); };
@@ -101,10 +101,11 @@ MemoryAccess::Values MemoryAccess::load_by_lane(bool prefetches) {
         for (unsigned k = 0; k < count_; ++k) columns.push_back(gather(k));
         return interleave(columns);
     });
-    if (count_ == 1) return {row};
+    if (count_ == 1) return {in_order_of_row(row)};
     Values values;
     for (unsigned k = 0; k < count_; ++k)
-        values.push_back(emit_.CreateShuffleVector(row, llvm::createStrideMask(k, count_, emit_.lanes())));
+        values.push_back(
+            in_order_of_row(emit_.CreateShuffleVector(row, llvm::createStrideMask(k, count_, emit_.lanes()))));
     return values;
 }
 
@@ -125,11 +126,11 @@ void MemoryAccess::store_by_lane(const Values& values, bool streaming) {
         return emit_.either(
             emit_.all(mask_),
             [&]() -> Value* {
-                store_whole_row(row, streaming);
+                store_whole_row(row, streaming && !runs_backward());
                 return nullptr;
             },
             [&]() -> Value* {
-                emit_.CreateMaskedStore(row, emit_.pointer_to(row->getType(), pointer_.first), size_, row_mask());
+                emit_.CreateMaskedStore(row, emit_.pointer_to(row->getType(), start_of_row()), size_, row_mask());
                 return nullptr;
             });
     };
@@ -142,7 +143,7 @@ void MemoryAccess::store_by_lane(const Values& values, bool streaming) {
 // Whoever asks for a streaming store has made sure that the row is aligned to its size.
 void MemoryAccess::store_whole_row(Value* row, bool streaming) {
     const llvm::Align alignment(size_.value() * (streaming ? count_ * emit_.lanes() : 1));
-    llvm::StoreInst* store = emit_.CreateAlignedStore(row, emit_.pointer_to(row->getType(), pointer_.first), alignment);
+    llvm::StoreInst* store = emit_.CreateAlignedStore(row, emit_.pointer_to(row->getType(), start_of_row()), alignment);
     if (streaming)
         store->setMetadata(llvm::LLVMContext::MD_nontemporal,
                            llvm::MDNode::get(emit_.getContext(), llvm::ConstantAsMetadata::get(emit_.getInt32(1))));
@@ -164,6 +165,8 @@ Value* MemoryAccess::atomic(TargetLowering& target, const Node& node, Variation 
     };
     if (variation.is_uniform()) return once([](const LaneValues& operand) { return operand.first; });
 
+    if (node.has(AtomicHint::merges)) return add_merged(target, node, value);
+
     llvm::AllocaInst* olds = emit_.variable(emit_.vector_of(element_));
     llvm::AllocaInst* pending = emit_.variable(emit_.getIntNTy(emit_.lanes()));
     emit_.CreateStore(llvm::Constant::getNullValue(olds->getAllocatedType()), olds);
@@ -181,9 +184,40 @@ Value* MemoryAccess::atomic(TargetLowering& target, const Node& node, Variation 
     return emit_.read(olds);
 }
 
+// Each turn takes all the lanes that have the first remaining one's address.
+Value* MemoryAccess::add_merged(TargetLowering& target, const Node& node, const LaneValues& value) {
+    Value *places = emit_.vector(pointer_), *terms = emit_.vector(value);
+    llvm::AllocaInst* pending = emit_.variable(mask_->getType());
+    emit_.CreateStore(mask_, pending);
+    llvm::BasicBlock* next_place = emit_.new_block("merged");
+    emit_.fall_into(next_place);
+    Value* left = emit_.read(pending);
+    Value* first = emit_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, emit_.mask_bits(left), emit_.getTrue());
+    Value* place = pointer_.variation.is_uniform() ? pointer_.first : emit_.CreateExtractElement(places, first);
+    Value* alike = emit_.CreateAnd(left, emit_.CreateICmpEQ(places, emit_.splat(place)));
+    llvm::CallInst* total =
+        emit_.CreateFAddReduce(llvm::ConstantFP::getNegativeZero(element_),
+                               emit_.CreateSelect(alike, terms, llvm::Constant::getNullValue(terms->getType())));
+    total->setHasAllowReassoc(true);
+    target.atomic(node, emit_.pointer_to(element_, place), total, nullptr);
+    left = emit_.CreateXor(left, alike);
+    emit_.CreateStore(left, pending);
+    emit_.jump_unless(emit_.CreateNot(emit_.any(left)), next_place);
+    return terms;
+}
+
 Value* MemoryAccess::is_one_row() {
-    if (pointer_.variation.stride != static_cast<std::int64_t>(size_.value() * count_)) return emit_.getFalse();
+    if (pointer_.variation.stride != bytes_of_a_lane() && !runs_backward()) return emit_.getFalse();
     return pointer_.variation.is_likely_linear() ? pointer_.is_linear : emit_.getTrue();
+}
+
+Value* MemoryAccess::start_of_row() {
+    if (!runs_backward()) return pointer_.first;
+    return emit_.advance(pointer_.first, emit_.getInt64(1 - std::uint64_t{emit_.lanes()}), size_.value() * count_);
+}
+
+Value* MemoryAccess::in_order_of_row(Value* lanes) {
+    return runs_backward() ? emit_.CreateVectorReverse(lanes) : lanes;
 }
 
 Value* MemoryAccess::addresses(unsigned k) {
@@ -214,10 +248,12 @@ Value* MemoryAccess::cold_if_fallback(llvm::CallInst* access) {
 }
 
 Value* MemoryAccess::row_mask() {
-    return count_ == 1 ? mask_ : emit_.CreateShuffleVector(mask_, llvm::createReplicatedMask(count_, emit_.lanes()));
+    Value* mask = in_order_of_row(mask_);
+    return count_ == 1 ? mask : emit_.CreateShuffleVector(mask, llvm::createReplicatedMask(count_, emit_.lanes()));
 }
 
-Value* MemoryAccess::interleave(const Values& columns) {
+Value* MemoryAccess::interleave(Values columns) {
+    for (Value*& column : columns) column = in_order_of_row(column);
     if (count_ == 1) return columns.front();
     return emit_.CreateShuffleVector(llvm::concatenateVectors(emit_, columns),
                                      llvm::createInterleaveMask(emit_.lanes(), count_));

@@ -31,9 +31,15 @@ private:
     void store_private(const Values& values);
     void store_by_lane(const Values& values, bool streaming);
     void store_whole_row(llvm::Value* row, bool streaming);
+    llvm::Value* add_merged(TargetLowering& target, const Node& node, const LaneValues& value);
 
-    /// An i1: whether each lane's elements follow those of the lane before.
+    std::int64_t bytes_of_a_lane() const { return static_cast<std::int64_t>(size_.value() * count_); }
+    bool runs_backward() const { return pointer_.variation.stride == -bytes_of_a_lane(); }
+    /// An i1: whether each lane's elements lie next to those of the lane before.
     llvm::Value* is_one_row();
+    llvm::Value* start_of_row();
+    /// Or back again.
+    llvm::Value* in_order_of_row(llvm::Value* lanes);
     /// A vector with each lane's address of its element `k`.
     llvm::Value* addresses(unsigned k);
     llvm::Value* private_row(unsigned k);
@@ -41,7 +47,7 @@ private:
     llvm::Value* gather(unsigned k);
     void scatter(llvm::Value* values, unsigned k);
     llvm::Value* row_mask();
-    llvm::Value* interleave(const Values& columns);
+    llvm::Value* interleave(Values columns);
 
     Emitter& emit_;
     LaneValues pointer_;

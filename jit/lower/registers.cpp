@@ -75,6 +75,9 @@ void Registers::access_memory(NodeId id, Value* mask) {
     if (node.has(LoadHint::prefetch)) {
         if (emit_.lanes() > 1) access(node.type).prefetch(0);
         else target_.prefetch(read(node.a).first);
+    } else if (Value* streamed =
+                   node.has(LoadHint::streaming) ? target_.streaming_load(read(node.a).first, node.type) : nullptr) {
+        define(id, {{}, streamed});
     } else if (node.op == Op::load || node.op == Op::load_pack) {
         NodeId result = node.op == Op::load ? id : id + 1;
         // The CPU's own prefetcher falls behind on a stencil's several rows.

@@ -37,6 +37,8 @@ public:
                                              llvm::ArrayRef<llvm::Value*> /*operands*/) {
         llvm_unreachable("this target has no matrix instructions");
     }
+    /// See `LoadHint::streaming`. Null unless the hardware takes that hint.
+    virtual llvm::Value* streaming_load(llvm::Value* /*pointer*/, Type /*type*/) { return nullptr; }
     /// Asks that the loads so far start before what follows.
     virtual void issue_loads() {}
     /// Into a cache that all cores share. The SPIR-V translator takes none.

@@ -16,17 +16,17 @@ public:
 
     Tree run() {
         copy(0);
-        for (const Node* home : homes_)
-            if (home != nullptr && !arrays_.contains(home->b))
-                arrays_[home->b] =
-                    add({.op = Op::private_array, .type = Type::private_pointer, .a = home->b, .data = home->c});
         for (NodeId id = 1; id < source.size();) id = visit(id);
         return finish("move_variables_to_memory");
     }
 
 private:
+    // An array is made with its first variable, and so belongs to the same function.
     NodeId address_of(NodeId variable) {
         const Node& home = *homes_[variable];
+        if (!arrays_.contains(home.b))
+            arrays_[home.b] =
+                add({.op = Op::private_array, .type = Type::private_pointer, .a = home.b, .data = home.c});
         return add({.op = Op::member, .type = Type::private_pointer, .a = arrays_.at(home.b), .data = home.data});
     }
 

@@ -4,10 +4,23 @@
 #include <utility>
 
 namespace kiln::detail {
+namespace {
+
+// A function that is differentiated writes to no buffer.
+Tree without_gradients(Tree tree) {
+    for (NodeId id = 0; id < tree.size(); ++id) {
+        if (tree[id].op != Op::gradient) continue;
+        tree.nodes[id] = {};
+        while (tree[id + 1].op == Op::result) tree.nodes[++id].op = Op::constant;
+    }
+    return tree;
+}
+
+}  // namespace
 
 // Being written through flows backward, from each pointer to those that it was made from.
 std::vector<bool> written_arguments(const Tree& tree) {
-    const Tree flat = inline_calls(tree);
+    const Tree flat = inline_calls(without_gradients(tree));
     std::vector<bool> is_written(flat.size()), arguments(flat.arguments.size());
     for (bool changed = true; std::exchange(changed, false);) {
         const auto mark = [&](NodeId pointer) {

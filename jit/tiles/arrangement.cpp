@@ -1,11 +1,8 @@
 #include "jit/tiles/arrangement.hpp"
 
+#include "jit/tree/needs.hpp"
+
 namespace kiln::detail {
-namespace {
-
-int steps_to_cover(int length, int step) { return (length + step - 1) / step; }
-
-}  // namespace
 
 Arrangement Arrangement::for_matrices(int subgroups_down, int subgroups_across) {
     return {true, {Sharers{8, 4, subgroups_down}, Sharers{4, 1, subgroups_across}}, 2};
@@ -24,18 +21,18 @@ Share Arrangement::share(unsigned axis, int length) const {
     if (!is_for_matrices) {
         own.run = axis == 1 && length % (longest_run * sharers.count()) == 0 ? longest_run : 1;
         own.period = own.run * sharers.count();
-        own.count = steps_to_cover(length, own.period) * own.run;
+        own.count = divide_up(length, own.period) * own.run;
         own.lane_distance = own.run;
         own.subgroup_distance = own.run * sharers.lanes;
     } else if (axis == 0) {
         own.stride = 8;
         own.period = 16 * sharers.subgroups;
-        own.count = steps_to_cover(length, own.period) * 2;
+        own.count = divide_up(length, own.period) * 2;
         own.lane_distance = 1;
         own.subgroup_distance = 16;
     } else {
         own.period = 8;
-        own.count = steps_to_cover(length, 8 * sharers.subgroups) * 2;
+        own.count = divide_up(length, 8 * sharers.subgroups) * 2;
         own.lane_distance = 2;
         own.subgroup_distance = 4 * own.count;
     }

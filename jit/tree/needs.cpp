@@ -32,7 +32,7 @@ bool orders_between_groups(const Tree& tree) {
 }
 
 std::size_t estimated_nodes(const Tree& tree) {
-    constexpr std::size_t in_library_function = 100, in_small_conversion = 24;
+    constexpr std::size_t in_library_function = 100, in_small_conversion = 24, passes_of_a_gradient = 2;
     struct Block {
         NodeId start = 0;
         std::size_t nodes = 0;
@@ -46,10 +46,11 @@ std::size_t estimated_nodes(const Tree& tree) {
         if (opens_block(node.op)) open.push_back({id, std::exchange(nodes, 0)});
         nodes += 1 + (is_library_math(node.op) ? in_library_function : 0) +
                  (is_small_float(node.type) ? in_small_conversion : 0);
-        if (node.op == Op::call) {
+        if (node.op == Op::call || node.op == Op::gradient) {
             Block& callee = *std::ranges::find(functions, node.a, &Block::start);
             callee.is_called = true;
-            nodes += std::min<std::size_t>(callee.nodes, max_nodes);
+            nodes +=
+                std::min<std::size_t>(callee.nodes * (node.op == Op::gradient ? passes_of_a_gradient : 1), max_nodes);
         } else if (node.op == Op::end) {
             const Block outer = open.back();
             open.pop_back();

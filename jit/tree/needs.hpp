@@ -27,12 +27,13 @@ inline constexpr std::size_t emulated_subgroup_bytes = 4096;
 /// Such a group has a power of two of work-items, and at least so many. For a ballot it has at most 64.
 inline constexpr unsigned narrowest_emulated_subgroup = 8;
 
-template <std::unsigned_integral T>
+/// These two take no negative number.
+template <std::integral T>
 constexpr T divide_up(T dividend, std::type_identity_t<T> divisor) {
     return dividend / divisor + (dividend % divisor != 0 ? 1 : 0);
 }
 
-template <std::unsigned_integral T>
+template <std::integral T>
 constexpr T round_up(T value, std::type_identity_t<T> step) {
     return divide_up(value, step) * step;
 }

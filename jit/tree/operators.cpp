@@ -29,7 +29,7 @@ bool has_rounding(const Tree& tree, Routine routine) {
         const Node& node = tree[id];
         const bool is_arithmetic =
             (node.op >= Op::add && node.op <= Op::divide) || node.op == Op::fma || is_library_math(node.op);
-        if (is_arithmetic && is_floating(node.type)) return true;
+        if ((is_arithmetic && is_floating(node.type)) || node.op == Op::gradient) return true;
         // One that is defined inside has been looked through already.
         if (node.op == Op::call && node.a < routine.node) called.push_back(node.a);
     }
@@ -69,6 +69,22 @@ bool is_known_not_to_associate(const Tree& tree, Routine routine) {
     if (last.op != Op::add || !is_operand(last.a, 0)) return false;
     const Node& term = source_of(last.b);
     return term.op == Op::multiply && is_operand(term.a, 1) && is_operand(term.b, 1);
+}
+
+bool adds_leaves(const Tree& tree, Routine routine) {
+    if (!is_known_to_commute(tree, routine)) return false;
+    const auto source_of = [&](NodeId id) -> const Node& {
+        while (tree[id].op == Op::copy) id = tree[id].a;
+        return tree[id];
+    };
+    const std::uint64_t leaves = tree[routine.node].data;
+    const NodeId end = end_of_block(tree, routine.node);
+    for (NodeId k = 0; k < leaves; ++k) {
+        const Node& sum = source_of(tree[static_cast<NodeId>(end - leaves) + k].a);
+        if (sum.op != Op::add || source_of(sum.a).op != Op::parameter || source_of(sum.a).data % leaves != k)
+            return false;
+    }
+    return true;
 }
 
 std::optional<Op> sole_operation(const Tree& tree, Routine routine) {

@@ -15,6 +15,9 @@ bool is_known_not_to_associate(const Tree& tree, Routine routine);
 /// Whether the function, or one that it calls, has floating arithmetic that rounds.
 bool has_rounding(const Tree& tree, Routine routine);
 
+/// Whether each result of a binary operator is the sum of the same leaf of its two operands.
+bool adds_leaves(const Tree& tree, Routine routine);
+
 /// The operation, if the whole of a binary operator is one that commutes, on its two operands as they are.
 std::optional<Op> sole_operation(const Tree& tree, Routine routine);
 

@@ -43,7 +43,7 @@ void check_inlined_size(const Tree& tree) {
         const Node& node = tree[id];
         Contents added{.barriers = node.op == Op::barrier ? 1U : 0U};
         if (opens_block(node.op)) open.push_back({id});
-        if (node.op == Op::call) added = functions.at(node.a);
+        if (node.op == Op::call || node.op == Op::gradient) added = functions.at(node.a);
         if (node.op == Op::end) {
             added = open.back();
             open.pop_back();

@@ -22,6 +22,38 @@ enum class SelectHint : std::uint8_t {
     bounds_guard,
     /// The third operand is chosen. It is the normal quantile of the second, which lies from 2^-33 to 1/2.
     lower_quantile,
+    /// The second operand only mends the third at a few points, so the derivative is always the third's.
+    special_case,
+};
+
+enum class CopyHint : std::uint8_t {
+    none,
+    stops_gradient,
+    /// In the rule of an own derivative: the adjoint of that result.
+    gives_gradient,
+};
+
+enum class AddHint : std::uint8_t {
+    none,
+    /// In such a rule: adds the second operand to the adjoint of the first.
+    to_gradient,
+};
+
+enum class IfHint : std::uint8_t {
+    none,
+    /// The condition holds. The second branch is the rule for the first one's derivative.
+    own_derivative,
+};
+
+enum class RootHint : std::uint8_t {
+    /// The operand is a sum of squares.
+    length = 1,
+};
+
+enum class AtomicHint : std::uint8_t {
+    none,
+    /// Nothing uses the result, and many lanes may add to one place. They may first add up among themselves.
+    merges,
 };
 
 enum class LessHint : std::uint8_t {
@@ -47,8 +79,15 @@ enum class LoadHint : std::uint8_t {
     none,
     /// Nothing uses the result. It only starts to bring the place, on a CPU the first lane's, into a cache.
     prefetch,
+    /// Nothing will read the place again, so a cache should drop it first.
+    streaming,
 };
 
+constexpr Op op_of(CopyHint /*hint*/) { return Op::copy; }
+constexpr Op op_of(AddHint /*hint*/) { return Op::add; }
+constexpr Op op_of(RootHint /*hint*/) { return Op::sqrt; }
+constexpr Op op_of(IfHint /*hint*/) { return Op::if_; }
+constexpr Op op_of(AtomicHint /*hint*/) { return Op::atomic_add; }
 constexpr Op op_of(LoadHint /*hint*/) { return Op::load; }
 constexpr Op op_of(SelectHint /*hint*/) { return Op::select; }
 constexpr Op op_of(LessHint /*hint*/) { return Op::less; }

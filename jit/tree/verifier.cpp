@@ -44,7 +44,7 @@ private:
             if (operand >= id) return "an operand is defined after it";
             if (node.op == Op::leave) return can_leave(operand) ? nullptr : "it leaves no block that is round it";
             if (node.op == Op::tile && operand == 0) return nullptr;
-            if (node.op == Op::call || node.op == Op::tile)
+            if (node.op == Op::call || node.op == Op::tile || node.op == Op::gradient)
                 return tree_[operand].op == Op::function && !is_open_[operand] ? nullptr
                                                                                : "it calls no finished function";
             if (tree_[operand].type == Type::none) return "an operand has no value";
@@ -127,10 +127,11 @@ private:
         case Op::matrix:
             return follows_passes(MatrixInstruction::of(node).operands) &&
                    is_row_of(Op::result, id + 1, MatrixInstruction::of(node).results);
+        case Op::gradient: return follows_passes(node.data);
         case Op::tile: return follows_passes(TileInstruction::of(node).operands);
         case Op::result:
             return tree_[id - 1].op == Op::result || tree_[id - 1].op == Op::matrix || tree_[id - 1].op == Op::call ||
-                   tree_[id - 1].op == Op::load_pack;
+                   tree_[id - 1].op == Op::load_pack || tree_[id - 1].op == Op::gradient;
         case Op::end:
             return tree_[open_.back().opener].op != Op::function || follows_passes(tree_[open_.back().opener].data);
         default: return true;

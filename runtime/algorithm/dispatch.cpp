@@ -1,6 +1,7 @@
 // The way of each call: it is checked, replayed if it can be, offered to kiln::mpi, and else given to its core.
 #include "jit/tree/builder.hpp"
 #include "runtime/algorithm/cores/cores.hpp"
+#include "runtime/algorithm/cores/exact_sum.hpp"
 #include "runtime/algorithm/cores/stored_call.hpp"
 #include "runtime/algorithm/replay.hpp"
 #include "runtime/algorithm/scattered_output.hpp"
@@ -66,8 +67,25 @@ auto with_effects_once(const AlgorithmCall& call, const Core& core) {
     }
 }
 
+/// Without an output, the one total is in the scratch memory that it returns.
+MemoryRange sum_exactly(const AlgorithmCall& call, const Accumulation& accumulation, const Lines& lines,
+                        const Destination* out) {
+    std::optional<Destination> totals;
+    if (out != nullptr) totals = lines.count() <= most_exact_lines(call.type) ? *out : out->scratch();
+    const ComputedTotals for_all_parts;
+    for (std::size_t first = 0; first < lines.count(); first += most_exact_lines(call.type)) {
+        const std::size_t count = std::min(most_exact_lines(call.type), lines.count() - first);
+        const MemoryRange digits = run_exact_sums(call, accumulation, lines, first, count);
+        if (!totals) totals.emplace(allocate_scratch(device_of(digits), 1, call.type.size), call.type);
+        round_exact_sums(digits, call, accumulation, totals->slice(first, count));
+    }
+    if (out != nullptr) copy_elements(*out, *totals);
+    return totals->columns.front().elements;  // NOLINT(bugprone-unchecked-optional-access): there is a line
+}
+
 MemoryRange reduce_on_its_device(const AlgorithmCall& call, const Accumulation& accumulation, const Destination* out,
                                  const Replay& replay) {
+    if (asks_for_exact_sum(call, accumulation)) return sum_exactly(call, accumulation, {1, call.size, 1}, out);
     return until_it_fits(call.plan,
                          [&] { return replay.learn([&] { return core::reduce(call, accumulation, out); }); });
 }
@@ -123,7 +141,8 @@ void expect_size(const char* kind, const Destination& out, std::size_t size, con
 
 bool can_be_one_launch(const AlgorithmCall& call) {
     const Lines& lines = call.totals->lines;
-    return lines.length > 1 && (call.size == lines.count() || call.size == lines.count() * lines.length) &&
+    return !call.plan.reproducible && lines.length > 1 &&
+           (call.size == lines.count() || call.size == lines.count() * lines.length) &&
            ComputedTotals::find(*call.totals) == nullptr;
 }
 
@@ -223,10 +242,19 @@ void run_axis_reduce(const AlgorithmCall& call, const Accumulation& accumulation
             return run_axis_reduce(call, accumulation, shape, axis, dense);
         });
     if (out.size() == 0) return;
+    if (asks_for_exact_sum(call, accumulation)) {
+        sum_exactly(call, accumulation, lines, &out);
+        return;
+    }
     until_it_fits(call.plan, [&] {
         if (!core::reduce_lines(call, accumulation, shape, axis, out))
             core::along_lines(call, accumulation, lines, {}, out);
     });
+}
+
+MemoryRange run_exact_sums(const AlgorithmCall& call, const Accumulation& accumulation, const Lines& lines,
+                           std::size_t first, std::size_t count) {
+    return until_it_fits(call.plan, [&] { return core::exact_sums(call, accumulation, lines, first, count); });
 }
 
 void run_line_totals(const LineTotals& totals, const Destination& out, const Plan& plan) {

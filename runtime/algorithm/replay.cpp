@@ -161,7 +161,7 @@ Replay::Records& records_of(TypeSignature types) {
 
 Replay::Replay(const char* kind, const AlgorithmCall& call, const Destination* out, const Accumulation* accumulation)
     : call_(call), queue_(call.plan.queue) {
-    if (call.operands.empty() || call.size == 0) return;
+    if (call.operands.empty() || call.size == 0 || call.plan.reproducible) return;
     Builder::expect_no_trace(call.where);
     operands_.append(call.operands);
     if (accumulation != nullptr) {

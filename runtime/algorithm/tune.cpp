@@ -87,7 +87,8 @@ Plan tune(std::string_view name, Device device, FunctionRef<void(const Plan&)> w
     if (queue.device() != device) throw LaunchError("kiln::tune: the base plan's queue is another device's.");
     const std::vector<Plan> plans = candidates(device, options, tries_default);
     std::string key = fmt::format("plan\n{}\n{}\n{}\n{} {}", name, device.selector(), device.driver(),
-                                  options.base.deterministic, static_cast<int>(options.base.options.math));
+                                  options.base.deterministic + 2 * options.base.reproducible,
+                                  static_cast<int>(options.base.options.math));
     for (const Plan& plan : plans) key += '\n' + describe(plan);
 
     const DiskCache disk;

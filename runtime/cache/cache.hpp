@@ -6,7 +6,7 @@
 namespace kiln::detail {
 
 /// The entry for the open trace as it stands. If there is none, `complete` records the rest of the kernel, which must
-/// follow from the shape so far and the `key`, and may add neither literals nor arguments.
+/// follow from the shape so far and the `key`, and may add no arguments, nor literals that the caller does not pass.
 std::shared_ptr<CacheEntry> find_entry(Builder& builder, TypeSignature signature, Options options, const char* kind,
                                        std::span<const std::uint64_t> key, FunctionRef<void()> complete);
 

@@ -1,6 +1,7 @@
 #include "runtime/cache/cache_entry.hpp"
 
 #include "jit/dump.hpp"
+#include "jit/gradients/gradients.hpp"
 #include "jit/passes/passes.hpp"
 #include "jit/tiles/expand.hpp"
 #include "jit/tree/tile_instruction.hpp"
@@ -52,6 +53,7 @@ std::string fingerprint_on(const Backend& backend, const Tree& tree, const Group
 }
 
 std::atomic<bool> compilers_are_gone;
+std::atomic<std::uint64_t> last_serial;
 
 // LLVM, kiln's or a driver's, makes statics as it works, and they die before any global that is older. An exit handler
 // that is registered after a compilation runs just before them. A process's early compilations make them all.
@@ -81,7 +83,8 @@ void check_shared_memory(const std::string& kernel, std::uint64_t bytes, const B
 CacheEntry::CacheEntry(Tree tree, NodeId shape_size, TypeSignature signature, Options options, std::string_view kind,
                        std::span<const std::uint64_t> key)
     : tree_(std::move(tree)), shape_size_(shape_size), signature_(signature), options_(options), kind_(kind),
-      name_(fmt::format("{} ({})", kind, describe(tree_.locations.front()))), key_(key.begin(), key.end()) {}
+      name_(fmt::format("{} ({})", kind, describe(tree_.locations.front()))), key_(key.begin(), key.end()),
+      serial_(++last_serial) {}
 
 bool CacheEntry::has_shape(const Tree& tree, NodeId size, TypeSignature signature, Options options,
                            std::string_view kind, std::span<const std::uint64_t> key) const {
@@ -185,7 +188,7 @@ std::optional<CacheEntry::Version> CacheEntry::load_any(const VersionSet& set, c
 KernelSource CacheEntry::source_for(const VersionSet& set, const Binding& binding) const {
     Tree tree =
         guard_selected_loads(move_variables_to_memory(bind_literals(tree_, binding.values, binding.is_argument)));
-    tree = emulate_subgroup(std::move(tree));
+    tree = emulate_subgroup(expand_gradients(std::move(tree), set.group, set.backend->capabilities.subgroup_size));
     // Under a `Range` they stay, and are refused below.
     if (set.group.is_grid()) tree = expand_tiles(std::move(tree), set.group, for_tiles(*set.backend));
     Needs needs(tree, set.group.subgroups(set.backend->capabilities.subgroup_size));

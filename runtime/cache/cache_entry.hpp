@@ -37,6 +37,10 @@ public:
     std::size_t weight() const;
 
     const std::string& name() const { return name_; }
+    const Tree& tree() const { return tree_; }
+    Options options() const { return options_; }
+    /// No other entry ever has it.
+    std::uint64_t serial() const { return serial_; }
     std::span<const Type> argument_types() const { return tree_.arguments; }
 
     const std::vector<bool>& written_arguments();
@@ -71,6 +75,7 @@ private:
     std::string_view kind_;
     std::string name_;
     std::vector<std::uint64_t> key_;
+    std::uint64_t serial_;
     std::once_flag finds_written_;
     std::atomic<bool> knows_written_;
     std::vector<bool> is_written_;

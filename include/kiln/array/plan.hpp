@@ -17,6 +17,9 @@ struct Plan {
     Options options = {};
     /// Where to run, instead of the default queue of the buffers' device.
     std::optional<Queue> queue = {};
+    /// Makes a floating sum exact, and rounds it once. Its bits then depend on the elements alone: not on their order,
+    /// the device, the rest of the plan or the number of ranks.
+    bool reproducible = false;
 };
 
 }  // namespace kiln

@@ -94,6 +94,13 @@ Value<T> real_part(const Z& z) {
     else return z;
 }
 
+/// `usual`, unless `part` is 0: then that zero, with its sign.
+template <class T>
+Value<T> unless_zero(const Value<T>& part, const Value<T>& usual) {
+    return Access::adopt<Value<T>>(
+        record::special_case(Access::operand(part == 0), Access::operand(part), Access::operand(usual)));
+}
+
 /// By Smith's method, of operands that are first brought away from the ends of the range.
 template <class T>
 Complex<T> complex_quotient(const Complex<T>& above, const Complex<T>& below) {
@@ -108,7 +115,7 @@ Complex<T> complex_quotient(const Complex<T>& above, const Complex<T>& below) {
     const Value<bool> is_flat = kiln::abs(c) >= kiln::abs(d);
     const Value<T> longer = select(is_flat, c, d), shorter = select(is_flat, d, c), first = select(is_flat, a, b),
                    second = select(is_flat, b, a);
-    const Value<T> ratio = select(shorter == 0, T{0}, shorter / longer), divisor = longer + shorter * ratio;
+    const Value<T> ratio = unless_zero(shorter, shorter / longer), divisor = longer + shorter * ratio;
     const Value<T> imaginary = (second - first * ratio) / divisor * (down / up);
     return {(first + second * ratio) / divisor * (down / up), select(is_flat, imaginary, -imaginary)};
 }
@@ -216,9 +223,9 @@ KILN_FUNCTION(proj, return select(kiln::isinf(z), Z(std::numeric_limits<T>::infi
 // The size comes in two halves, since it may overflow where the result does not.
 KILN_FUNCTION(exp,
     const Value<T> half = kiln::exp(x / 2);
-    return Z(half * kiln::cos(y) * half, select(y == 0, y, half * kiln::sin(y) * half));)
+    return Z(half * kiln::cos(y) * half, detail::unless_zero(y, half * kiln::sin(y) * half));)
 KILN_FUNCTION(log,
-    const Value<T> longer = kiln::max(kiln::abs(x), kiln::abs(y)), shorter = kiln::min(kiln::abs(x), kiln::abs(y));
+    const Value<T> longer = kiln::max(kiln::abs(x), kiln::abs(y)), shorter = kiln::min(kiln::abs(y), kiln::abs(x));
     const Value<bool> is_near_one = (longer > T{0.5}) & (longer < 2) & !kiln::isnan(z), is_large = longer > std::numeric_limits<T>::max() / 2;
     const Value<T> scale = select(is_large, T{0.5}, T{1});
     return Z(select(is_near_one, kiln::log1p((longer - 1) * (longer + 1) + shorter * shorter) / 2,
@@ -229,9 +236,9 @@ KILN_FUNCTION(sqrt,
     const Value<T> scale = select(kiln::max(kiln::abs(x), kiln::abs(y)) > 1, T{0.25}, T{0x1p54});
     const Value<T> root = kiln::sqrt((kiln::abs(x * scale) + kiln::hypot(x * scale, y * scale)) / 2) * select(scale < 1, T{2}, T{0x1p-27});
     const Value<T> other = select(root == 0, T{0}, select(kiln::isinf(y), root, kiln::abs(y) / root / 2));
-    return Z(select(x < 0, other, root), kiln::copysign(select(x < 0, root, other), y));)
-KILN_FUNCTION(sinh, return Z(kiln::sinh(x) * kiln::cos(y), select(y == 0, y, kiln::cosh(x) * kiln::sin(y)));)
-KILN_FUNCTION(cosh, return Z(kiln::cosh(x) * kiln::cos(y), select(y == 0, y, kiln::sinh(x) * kiln::sin(y)));)
+    return Z(select(kiln::signbit(x), other, root), kiln::copysign(select(kiln::signbit(x), root, other), y));)
+KILN_FUNCTION(sinh, return Z(kiln::sinh(x) * kiln::cos(y), detail::unless_zero(y, kiln::cosh(x) * kiln::sin(y)));)
+KILN_FUNCTION(cosh, return Z(kiln::cosh(x) * kiln::cos(y), detail::unless_zero(y, kiln::sinh(x) * kiln::sin(y)));)
 // These four are Kahan's formulas.
 KILN_FUNCTION(tanh,
     const Value<T> t = kiln::tan(y), s = kiln::sinh(x), beta = 1 + t * t, divisor = 1 + beta * s * s;

@@ -2,10 +2,22 @@
 
 #include <kiln/lang/pointer.hpp>
 #include <kiln/lang/signature.hpp>
+#include <kiln/lang/tuple.hpp>
 
+#include <algorithm>
 #include <functional>
 
 namespace kiln {
+namespace detail {
+
+/// From some leaves to others, which come in with their types set.
+using OnLeaves = FunctionRef<void(std::span<const Operand> in, std::span<Operand> out)>;
+
+/// `rule` gets the parameters and then the results' adjoints, and gives the parameters' adjoints.
+void record_own_derivative(std::span<const Operand> parameters, std::span<Operand> results, OnLeaves value,
+                           OnLeaves rule, Location where);
+
+}  // namespace detail
 
 template <class Signature>
 class Function;
@@ -28,6 +40,31 @@ public:
         };
         if constexpr (std::is_void_v<Result>) call({});
         else return build<Result>(call);
+    }
+
+    /// The same function, but `grad` and `launch_adjoint` use `rule` instead of looking into it. `rule` takes the
+    /// parameters, and then the derivative of the final result by this one's. It returns the derivative of the final
+    /// result by the parameter, or a std::tuple of those for several.
+    template <class Rule>
+        requires(TracedData<Result> && ... && TracedData<Parameters>) &&
+                std::invocable<const Rule&, Parameters..., Result>
+    Function with_derivative(Rule rule, detail::Location where = detail::here()) const {
+        using namespace detail;
+        const auto body = [plain = *this, rule = std::move(rule), where](const Parameters&... parameters) {
+            const auto value = [&](std::span<const Operand> in, std::span<Operand> out) {
+                std::ranges::copy(operands_of(call_with<Parameters...>(plain, in.data())), out.begin());
+            };
+            const auto pull_back = [&](std::span<const Operand> in, std::span<Operand> out) {
+                const auto pulled = call_with<Parameters..., Result>(rule, in.data());
+                if constexpr (sizeof...(Parameters) == 1)
+                    std::ranges::copy(operands_of(Parameters(pulled)...), out.begin());
+                else std::ranges::copy(operands_of(Value<Tuple<Plain<Parameters>...>>(as_data(pulled))), out.begin());
+            };
+            return build<Result>([&](std::span<Operand> results) {
+                record_own_derivative(operands_of(parameters...), results, value, pull_back, where);
+            });
+        };
+        return Function(body, where);
     }
 
 private:

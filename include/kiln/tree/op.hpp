@@ -81,7 +81,11 @@
     X(pass, 1)              /* A copy of `a`, for the node that follows a row of these. */ \
     X(result, 0)            /* Written by the node that precedes a row of these. */ \
     X(matrix, 0)            /* The `MatrixInstruction` in `data`, between its `pass`es and its `result`s. */ \
-    X(tile, 1)              /* The `TileInstruction` in `data`. It is written out before the kernel is compiled. */
+    X(tile, 1)              /* The `TileInstruction` in `data`. It is written out before the kernel is compiled. */ \
+    /* So is this call of the derivative of function `a`. The `result`s are its own, and one for each argument. Of a */ \
+    /* function without a result it is the adjoint, and is passed each buffer, its gradient and a rank. Function `b` */ \
+    /* is called with whether a loop has made too many trips. */ \
+    X(gradient, 2)
 // clang-format on
 
 namespace kiln::detail {

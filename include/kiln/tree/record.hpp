@@ -93,6 +93,8 @@ Ref bit_cast(Operand source, Type type, Location where = {});
 Ref position(Position which, unsigned dimension, Location where);
 /// Converts the operands to `type` first, apart from the condition of a `select`.
 Ref compute(Op op, Type type, Location where, Operand a, Operand b = {}, Operand c = {});
+/// A `select` whose derivative is that of the `usual` side throughout.
+Ref special_case(Operand condition, Operand special, Operand usual);
 void assign(Operand place, Operand value, Location where = {});
 
 // Values of any type, as an operand for each leaf.

@@ -58,6 +58,7 @@ public:
     // LLVM's NVPTX aborts on an ordered load, and silently drops the order of any other atomic. So every access is
     // relaxed, and its order comes from fences around it.
     Value* atomic(const Node& node, Value* pointer, Value* value, Value* expected) override {
+        if (node.has(AtomicHint::merges)) return add_merged(node, pointer, value);
         return between_fences(*this, node, [&](const Node& relaxed) {
             if (node.op == Op::atomic_load || node.op == Op::atomic_store) return relaxed_access(node, pointer, value);
             // The instruction takes subnormal `float`s as zero.
@@ -74,6 +75,14 @@ public:
     // this.
     void issue_loads() override {
         assembly("{ .reg .b32 lanes; activemask.b32 lanes; bar.warp.sync lanes; }", "", emit().getVoidTy(), {});
+    }
+
+    Value* streaming_load(Value* pointer, Type type) override {
+        if (size_of(type) < 4) return nullptr;
+        const bool is_wide = size_of(type) == 8;
+        Value* bits = assembly(fmt::format("ld.global.cs.b{} $0, [$1];", 8 * size_of(type)),
+                               is_wide ? "=l,l," : "=r,l,", emit().getIntNTy(8 * size_of(type)), pointer);
+        return emit().CreateBitCast(bits, emit().type_of(type));
     }
 
     void prefetch(Value* pointer) override { assembly("prefetch.global.L2 [$0];", "l,", emit().getVoidTy(), pointer); }
@@ -156,6 +165,26 @@ private:
         Value* id = emit().CreateIntrinsic(registers[static_cast<std::size_t>(which)][dimension],
                                            llvm::ArrayRef<llvm::Type*>(), {});
         return emit().CreateZExt(id, emit().getInt64Ty());
+    }
+
+    Value* add_merged(Node node, Value* pointer, Value* value) {
+        Emitter& e = emit();
+        node.data = 0;
+        Value* alike = assembly("{ .reg .b32 lanes; activemask.b32 lanes; match.all.sync.b64 $0, $1, lanes; }", "=r,l,",
+                                e.getInt32Ty(), e.CreatePtrToInt(pointer, e.getInt64Ty()));
+        llvm::cast<llvm::CallInst>(alike)->setConvergent();
+        Value* are_alike = e.CreateICmpEQ(alike, e.getInt32(whole_warp));
+        Value* lane = position(Position::lane_id, 0);
+        const auto total = [&] {
+            Value* sum = value;
+            for (unsigned distance = 1; distance < warp_size; distance *= 2)
+                sum = e.CreateFAdd(sum, shuffle(sum, e.CreateXor(lane, distance)));
+            return sum;
+        };
+        Value* added = e.either(are_alike, total, [&] { return value; });
+        e.when(e.CreateOr(e.CreateNot(are_alike), e.CreateIsNull(lane)),
+               [&] { atomic(node, pointer, added, nullptr); });
+        return value;
     }
 
     Value* conversion(const std::string& instruction, const char* constraints, Type result, Value* operand) {

@@ -133,6 +133,11 @@ bool FusedCall::is_light() const {
     return trace_.builder().captures.empty() && functor_nodes_ <= most_nodes;
 }
 
+void FusedCall::spare_caches_if_functors_gather() {
+    const std::span element = std::span(trace_.builder().arguments).first(functors_.element_arguments);
+    traced_.spares_caches = std::ranges::any_of(element, [](const Argument& each) { return each.memory != nullptr; });
+}
+
 bool FusedCall::has_long_arithmetic() const {
     // A gather and a segment's bounds have 240 with their checks.
     constexpr std::size_t most_nodes = 400;
@@ -287,7 +292,9 @@ std::optional<MovedColumns> FusedCall::moved_columns(const Destination* from, co
 
 void FusedCall::find_code(const KernelKey& key, FunctionRef<void()> body) {
     Builder& builder = trace_.builder();
-    entry_ = find_entry(builder, call_.signature, call_.plan.options, kind_, key.words(), body);
+    const Options options =
+        call_.plan.reproducible && capabilities().has_strict_math ? Options{Math::strict} : call_.plan.options;
+    entry_ = find_entry(builder, call_.signature, options, kind_, key.words(), body);
     expect_sound_trace(builder, *entry_, [&] { trace_functors(); });
     for (std::size_t k = 0; rereads_ && k < functors_.element_arguments; ++k)
         if (builder.arguments[k].memory && entry_->written_arguments()[k]) throw ElementsHaveEffects(device());

@@ -61,7 +61,9 @@ public:
     const Streams& streams() const { return functors_.streams; }
 
     /// Whether groups may wait for each other. Their order of meeting differs from run to run.
-    bool groups_cooperate() const { return capabilities().groups_can_cooperate && !call_.plan.deterministic; }
+    bool groups_cooperate() const {
+        return capabilities().groups_can_cooperate && !call_.plan.deterministic && !call_.plan.reproducible;
+    }
     /// The bytes of input for each element, taking an element that is only computed as one.
     std::size_t input_size() const;
     /// Of what is read or written for each element. A total for a whole line is not.
@@ -94,6 +96,8 @@ public:
     void set_run_length(const Tiling& tiling, std::size_t length, RunLength kind);
     /// For a core that computes some elements twice. `launch` then throws `ElementsHaveEffects` if that could show.
     void rereads_elements() { rereads_ = true; }
+    /// For a core that reads each element once, one at a time.
+    void spare_caches_if_functors_gather();
     /// For a core that reads these itself, until its launch. That throws `ElementsHaveEffects` if a functor writes
     /// there.
     void reads_in_place(std::span<const MemoryRange* const> inputs) { read_in_place_ = inputs; }

@@ -9,7 +9,8 @@ namespace {
 std::optional<Op> atomic_form(std::optional<Op> op, const Layout& type, const Plan& plan) {
     if (!op || !is_one_number(type) || type.size < sizeof(std::uint32_t)) return {};
     if (is_floating(type.leaves[0].type))
-        return op == Op::add && !plan.deterministic ? std::optional(Op::atomic_add) : std::nullopt;
+        return op == Op::add && !plan.deterministic && !plan.reproducible ? std::optional(Op::atomic_add)
+                                                                          : std::nullopt;
     switch (*op) {
     case Op::add: return Op::atomic_add;
     case Op::min: return Op::atomic_min;

@@ -1,5 +1,5 @@
 #include "runtime/algorithm/cores/cores.hpp"
-#include "runtime/algorithm/cores/fused_call.hpp"
+#include "runtime/algorithm/cores/map_strips.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -130,61 +130,6 @@ bool map_in_blocks(FusedCall& fused, const Lines& lines, const Destination& out)
                               .bands = as_index(bands),
                               .blocks_across = as_index(blocks_across)});
     return true;
-}
-
-/// A work-item takes a few elements below each other. Away from the edges, their functions are inlined with constant
-/// distances and no test, so the loads that they have in common are made once.
-struct ColumnStripsKernel {
-    void operator()() const {
-        const Index band = group_id() / blocks_across, outer = band / bands;
-        const Index column = (group_id() - band * blocks_across) * std::int64_t{group_size} + local_id(),
-                    top = (band - outer * bands) * height;
-        const Index first = (outer * length + top) * inner + column;
-        const auto map_rows = [&](const Index& origin, std::int64_t count, bool is_inside) {
-            std::vector<Index> places;
-            places.reserve(static_cast<std::size_t>(count));
-            std::vector<Operand> in_strip;
-            for (std::int64_t k = 0; k < count; ++k) {
-                places.emplace_back(origin + k * inner);
-                std::ranges::copy(operands_of(origin, Index(is_inside ? k : -1)), std::back_inserter(in_strip));
-            }
-            const Items items = traced.read_with(places, streams_before, in_strip);
-            for (std::size_t k = 0; k < items.size(); ++k) out.store(places[k], items[k]);
-        };
-        if_((top >= reach_down) & (top + height + reach_down <= length) & (column >= reach_across) &
-                (column + reach_across < inner),
-            [&] { map_rows(first, height, true); })
-            .else_if(column < inner, [&] {
-                for (const Index k : range(min(length - top, height))) map_rows(first + k * inner, 1, false);
-            });
-    }
-
-    const TracedCall& traced;
-    unsigned group_size;
-    std::int64_t height;
-    std::size_t streams_before;
-    Columns out;
-    Index length, inner, reach_down, reach_across, bands, blocks_across;
-};
-
-void map_in_strips(FusedCall& fused, const Streams::Strips& strips, const Destination& out) {
-    const Lines& lines = strips.lines;
-    const Policy::MapBlocks& policy = fused.policy().map_blocks;
-    const std::size_t group_size = std::min<std::size_t>(policy.strip_group, fused.capabilities().max_group_size),
-                      height = std::max(fused.most_items(policy.strip_bytes, 0), std::size_t{1}),
-                      bands = divide_up(lines.length, height), blocks_across = divide_up(lines.inner, group_size);
-    fused.launch(lines.outer * bands * blocks_across, static_cast<unsigned>(group_size),
-                 ColumnStripsKernel{.traced = fused.traced(),
-                                    .group_size = static_cast<unsigned>(group_size),
-                                    .height = static_cast<std::int64_t>(height),
-                                    .streams_before = strips.streams_before,
-                                    .out = FusedCall::columns_of(out),
-                                    .length = as_index(lines.length),
-                                    .inner = as_index(lines.inner),
-                                    .reach_down = as_index(strips.rows),
-                                    .reach_across = as_index(strips.columns),
-                                    .bands = as_index(bands),
-                                    .blocks_across = as_index(blocks_across)});
 }
 
 void launch_map(FusedCall& fused, std::size_t size, const MapKernel& kernel) {

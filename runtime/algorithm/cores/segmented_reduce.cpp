@@ -219,6 +219,7 @@ struct SegmentsKernel {
 void core::segmented_reduce(const AlgorithmCall& call, const Accumulation& accumulation,
                             FunctionRef<Routine()> define_bounds, const Destination& out) {
     FusedCall fused("segmented_reduce", call, {Writes::anywhere, {&out}, &accumulation, define_bounds});
+    fused.spare_caches_if_functors_gather();
     const Capabilities& device = fused.capabilities();
     const std::size_t slot_bytes = Columns::shared_size(call.type), mean_length = call.size / out.size();
     const Policy::Segments& policy = fused.policy().segments;

@@ -11,7 +11,10 @@ namespace {
 Items read_items(const TracedCall& call, std::span<const Index> firsts, unsigned count, bool stores,
                  std::size_t streams_before = 0, std::span<const Operand> more = {}) {
     std::vector<Items> loaded;
+    const NodeId first_load = record::size();
     for (const AnyPointer& stream : call.read) loaded.push_back(reader_of(stream)(firsts, count));
+    for (Node& node : std::span(Builder::current().tree.nodes).subspan(first_load))
+        if (call.spares_caches && node.op == Op::load) node.data = static_cast<std::uint64_t>(LoadHint::streaming);
     if (firsts.size() > 1 && call.loads_ahead) Builder::current().add({.op = Op::fence});
     std::vector<Leaf> result_leaves(call.type.leaves.begin(), call.type.leaves.end());
     for (const AnyPointer& stream : call.stored)

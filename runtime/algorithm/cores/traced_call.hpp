@@ -26,6 +26,8 @@ struct TracedCall {
     std::vector<AnyPointer> read = {}, stored = {};
     /// All of a tile's loads start before its arithmetic, and so take registers at once.
     bool loads_ahead = true;
+    /// Its functors gather, and need the caches more than its streams do.
+    bool spares_caches = false;
 };
 
 /// A number that is set anew for each launch.

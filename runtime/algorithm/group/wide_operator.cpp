@@ -35,7 +35,7 @@ bool can_widen(const Tree& tree, NodeId function) {
     for_each_node(tree, function, [&](NodeId id) {
         const Node& node = tree[id];
         const bool subtracts = node.type == Type::f32 && (node.op == Op::subtract || node.op == Op::negate);
-        can &= node.op != Op::load_pack && node.op != Op::store_pack && node.op != Op::home;
+        can &= node.op != Op::load_pack && node.op != Op::store_pack && node.op != Op::home && node.op != Op::gradient;
         if (node.op == Op::call) can = can && can_widen(tree, node.a);
         for (unsigned k = 0; node.op != Op::call && k < operand_count(node.op); ++k)
             can &= node.operands()[k] >= function && !(subtracts && is_rounded(node.operands()[k]));

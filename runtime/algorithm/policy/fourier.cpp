@@ -40,14 +40,12 @@ std::int64_t power_of_two_in(std::int64_t number) {
     return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(number, 1))));
 }
 
-std::int64_t rounded_up(std::int64_t number, std::int64_t step) { return (number + step - 1) / step * step; }
-
 }  // namespace
 
 std::size_t PassPlan::groups(const PassShape& shape, std::size_t slabs) const {
     const std::int64_t all = static_cast<std::int64_t>(slabs) * shape.columns;
     return static_cast<std::size_t>(
-        (stays_in_run ? all / shape.run() * rounded_up(shape.run(), columns) : rounded_up(all, columns)) / columns);
+        (stays_in_run ? all / shape.run() * round_up(shape.run(), columns) : round_up(all, columns)) / columns);
 }
 
 bool is_smooth(std::size_t length) {
@@ -106,10 +104,10 @@ PassPlan FourierPlanner::for_gpu(const PassShape& shape) const {
         plan.columns = std::max(
             {plan.columns, fewest_columns_, std::min(banks, power_of_two_in(most_points_ / 2 / shape.length))});
         const std::int64_t shift = std::max<std::int64_t>(banks / plan.columns, 1);
-        plan.pitch = rounded_up(plan.pitch - shift, 2 * shift) + shift;
+        plan.pitch = round_up(plan.pitch - shift, 2 * shift) + shift;
     }
     while (plan.columns > 1 && plan.columns * plan.pitch > shared_points_) plan.columns /= 2;
-    plan.work_items = std::min(rounded_up(plan.columns * shape.length / first, warp), largest_group_);
+    plan.work_items = std::min(round_up(plan.columns * shape.length / first, warp), largest_group_);
     return plan;
 }
 
@@ -122,8 +120,8 @@ PassPlan FourierPlanner::for_cpu(const PassShape& shape) const {
         plan.radices = even_factors_of(shape.length / usual_radix, usual_radix);
         plan.radices.insert(plan.radices.begin(), usual_radix);
     }
-    plan.pitch = shape.columns == 1 ? rounded_up(shape.length, lanes_ * plan.radices.front())
-                                    : rounded_up(shape.length, lanes_) + lanes_;
+    plan.pitch = shape.columns == 1 ? round_up(shape.length, lanes_ * plan.radices.front())
+                                    : round_up(shape.length, lanes_) + lanes_;
     if (shape.columns == 1) plan.columns = power_of_two_in(std::min(usual_points, most_points_) / plan.pitch);
     return plan;
 }

@@ -23,7 +23,7 @@ constexpr Policy nvidia_gpu{
             .largest_recorded_in_general = 1 << 20},
     // x + transposed(x) with a side of 9,202 takes 290 microseconds with one pack at a time, and 278 with 32 bytes.
     .map_blocks =
-        {.group_size = 256, .rows = 32, .height = 64, .batch_bytes = 32, .fewest_elements = 0, .strip_group = 64},
+        {.group_size = 256, .rows = 32, .height = 64, .batch_bytes = 32, .fewest_elements = 0, .strip_group = 128},
     // Softmax of rows of 18,556 floats takes 146 microseconds in two groups of 512 on each core, and 232 in one of
     // 1024.
     .map_lines = {.is_for_gpu = true,
@@ -43,6 +43,8 @@ constexpr Policy nvidia_gpu{
                .several_totals = {.group_size = 256, .bytes_per_work_item = 256, .most_groups = 8192},
                .bytes_per_group = 256 * kilobyte,
                .resident_work_items = 2048},
+    // With 8 groups, floats take a sixth longer.
+    .exact_sum = {.group_size = 256, .bytes_per_work_item = 64, .most_groups = 32},
     // Large tiles look back less often: on the H100, 2^28 floats took 1.08, 0.87 and 0.81 ms with 64, 128 and 384
     // bytes. A group of 512 holds the assembler to 128 registers. With 256 it takes 140, which leaves a multiprocessor
     // half as many work-items. A light scan fits 64 registers, so that one group loads while another looks back.
@@ -146,6 +148,7 @@ constexpr Policy simd_cpu{
          // Zen's prefetcher falls behind a load that strides more than two cache lines: on Zen 4 a sum takes 2.2 ms
          // with the sizes above, and 1.85 with these.
          .from_memory = CoreSizes{.bytes_per_work_item = 8, .run_bytes = 512 * kilobyte, .most_groups = 65536}},
+    .exact_sum = {.bytes_per_work_item = 32, .most_groups = 256},
     .scan = {.light = {.bytes_per_work_item = 16, .run_bytes = cached_run},
              .general = {.bytes_per_work_item = 16, .run_bytes = cached_run},
              .in_passes = {.bytes_per_work_item = 16, .run_bytes = cached_run}},
@@ -177,6 +180,7 @@ constexpr Policy opencl_cpu{
         {.one_total = {.group_size = 1, .bytes_per_work_item = 128, .run_bytes = cached_run, .most_groups = 65536},
          .several_totals =
              {.group_size = 1, .bytes_per_work_item = 128, .run_bytes = cached_run, .most_groups = 65536}},
+    .exact_sum = {.group_size = 1, .bytes_per_work_item = 32, .most_groups = 256},
     .scan = {.light = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run},
              .general = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run},
              .in_passes = {.group_size = 1, .bytes_per_work_item = 32, .run_bytes = cached_run}},

@@ -72,7 +72,7 @@ struct Policy {
         std::size_t fewest_elements = 1 << 14;
         /// Where the map has a convolution instead: its group, and a work-item's results. 0 for a CPU, which is a third
         /// slower in strips.
-        unsigned strip_group = 0, strip_bytes = 32;
+        unsigned strip_group = 0, strip_bytes = 48;
     } map_blocks = {};
 
     /// A map with reductions along an axis in it.
@@ -106,6 +106,9 @@ struct Policy {
         std::optional<std::size_t> bytes_per_group = {};
         std::size_t resident_work_items = 0;
     } reduce;
+
+    /// Its `most_groups` are for each compute unit.
+    CoreSizes exact_sum;
 
     struct Scan {
         /// Of single numbers, with as few operations as a light map.

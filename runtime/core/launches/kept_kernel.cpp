@@ -127,6 +127,12 @@ void TracedKernel::launch(const Geometry& geometry, std::span<const ParameterTyp
         launch_on_its_device(*entry_, geometry, leaves, literals_);
         return;
     }
+    const BorrowedArguments arguments = arguments_for(types, leaves, geometry.where);
+    launch_on_its_device(*entry_, geometry, {arguments.data(), arguments.size()}, literals_);
+}
+
+BorrowedArguments TracedKernel::arguments_for(std::span<const ParameterType> types, std::span<const Argument> leaves,
+                                              Location where) const {
     BorrowedArguments arguments;
     for (std::size_t index = 0; index < types.size(); ++index) {
         const ParameterType& own = types_[index];
@@ -135,9 +141,9 @@ void TracedKernel::launch(const Geometry& geometry, std::span<const ParameterTyp
         leaves = leaves.subspan(types[index].leaves());
     }
     const std::span captures = std::span(arguments_).subspan(arguments.size());
-    for (const Argument& captured : captures) expect_current(captured, Purpose::kept_by_kernel, geometry.where);
+    for (const Argument& captured : captures) expect_current(captured, Purpose::kept_by_kernel, where);
     arguments.append(captures);
-    launch_on_its_device(*entry_, geometry, {arguments.data(), arguments.size()}, literals_);
+    return arguments;
 }
 
 Backend& TracedKernel::backend_or_default(std::optional<Device> device) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/cache/cache.hpp"
+#include "runtime/core/command.hpp"
 
 #include <kiln/runtime/kept_kernel.hpp>
 
@@ -26,6 +27,13 @@ public:
     void check_argument(std::size_t index, const ParameterType& given) const override;
     void launch(const Geometry& geometry, std::span<const ParameterType> types,
                 std::span<const Argument> leaves) const override;
+
+    CacheEntry& entry() const { return *entry_; }
+    std::span<const std::uint64_t> literals() const { return literals_; }
+    std::span<const ParameterType> parameter_types() const { return types_; }
+    /// With its captures.
+    BorrowedArguments arguments_for(std::span<const ParameterType> types, std::span<const Argument> leaves,
+                                    Location where) const;
 
     /// Compiles it if need be.
     const CacheEntry::Version& version_for(Backend& backend, std::optional<Range> group) const;

@@ -161,7 +161,6 @@ private:
         if (stage.number == 0) {
             const ArrayColumn column = locate(own.column);
             if_(own.exists & column.exists, [&] {
-                // One that was assigned to would no longer count up along a CPU's lanes.
                 std::vector<Index> places;
                 places.reserve(inputs.size());
                 for (std::int64_t r = 0; r < stage.radix; ++r)
