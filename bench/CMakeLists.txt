@@ -74,8 +74,11 @@ target_link_libraries(only_linted PRIVATE kiln::kiln OpenMP::OpenMP_CXX)
 
 if(KILN_BUILD_MPI)
     add_executable(kiln_bench_mpi mpi.cpp)
-    target_include_directories(kiln_bench_mpi PRIVATE ${PROJECT_SOURCE_DIR}/examples)
-    target_link_libraries(kiln_bench_mpi PRIVATE kiln::mpi TBB::tbb fmt::fmt)
+    add_executable(kiln_bench_network mpi_network.cpp)
+    foreach(program kiln_bench_mpi kiln_bench_network)
+        target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+        target_link_libraries(${program} PRIVATE kiln::mpi TBB::tbb fmt::fmt)
+    endforeach()
 endif()
 
 set(gpu_races gpu/streams.cpp gpu/algorithms.cpp gpu/classics.cpp gpu/solver.cpp)

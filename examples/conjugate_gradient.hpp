@@ -9,10 +9,11 @@ namespace example {
 /// The method's numbers stay on the device, as arrays of one element, so an iteration never waits.
 class ConjugateGradients {
 public:
-    ConjugateGradients(const reference::Laplacian& matrix, kiln::Device device)
+    /// The vectors may be spread over ranks, each of which then has the numbers on its own device.
+    ConjugateGradients(const reference::Laplacian& matrix, kiln::Device device,
+                       kiln::Device own = kiln::default_device())
         : matrix_(stored(matrix, device)), x_(matrix_.shape()[0], device), r_(x_.size(), device), p_(x_.size(), device),
-          q_(x_.size(), device), norm_(1, device), next_norm_(1, device), curvature_(1, device),
-          small_enough_(1, device) {}
+          q_(x_.size(), device), norm_(1, own), next_norm_(1, own), curvature_(1, own), small_enough_(1, own) {}
 
     /// Until the residual has shrunk by this factor. Returns the number of iterations.
     std::size_t solve(const kiln::Buffer<float>& b, float tolerance, std::size_t most) {

@@ -1,11 +1,11 @@
 #include "reference/reference.hpp"
+#include "support/arrays.hpp"
 #include "support/example.hpp"
-
-#include <kiln/kiln.hpp>
 
 using namespace kiln;
 
 int main(int argc, char** argv) {
+    const example::Session session(argc, argv);
     std::size_t side = 512, steps = 200;
     float rate = 10;
     const std::vector<example::Flag> flags{
@@ -13,19 +13,21 @@ int main(int argc, char** argv) {
         {"--steps", &steps, "Steps in time"},
         {"--rate", &rate, "Diffusivity times the step, in cells squared. An explicit method fails above 0.25"}};
     return example::run(argc, argv, "Spreads a hot spot over an insulated plate, by implicit steps.", flags, [&] {
+        // With these, the bits are the same on any number of ranks.
+        const Plan exact{.options = {Math::strict}, .reproducible = true};
         const Shape shape{side, side};
         const auto x = iota<float>(side) / float(side) - 0.3F;
-        Buffer<float> plate = select(hypot(x, reshape(x, {side, 1})) < 0.1F, 100.0F, 0.0F), turned(shape.size());
+        example::Array<float> plate = select(hypot(x, reshape(x, {side, 1})) < 0.1F, 100.0F, 0.0F),
+                              turned(shape.size());
         const std::vector<float> start = plate.to_vector();
         const auto report = [&](const char* when) {
-            fmt::print("{}: mean {:.3f}, hottest {:.3f}\n", when, sum(plate) / float(plate.size()),
-                       reduce(plate, 0.0F, maximum{}));
+            fmt::print("{}: mean {}, hottest {}\n", when, mean(plate, exact), reduce(plate, 0.0F, maximum{}));
         };
 
         // Each row is one system. No heat leaves, so a cell at the edge has one neighbour less.
         const auto neighbours = cast<float>((iota<std::size_t>(side) > 0U) + (iota<std::size_t>(side) < side - 1));
         const auto spread_along_rows = [&](Buffer<float>& from, Buffer<float>& to) {
-            solve_tridiagonal(-rate, 1 + rate * neighbours, -rate, reshape(from, shape), from);
+            solve_tridiagonal(-rate, 1 + rate * neighbours, -rate, reshape(from, shape), from, exact);
             transpose(reshape(from, shape), to);
         };
         const Recording step{[&] {

@@ -13,7 +13,7 @@ std::vector<Race> solver_races() {
     static const std::vector<float> b = right_side(size);
     static std::vector<float> x(size), spare(3 * size);
     static const kiln::Buffer<float> right(b, kiln::find_device("host"));
-    static example::ConjugateGradients solver(matrix, right.device());
+    static example::ConjugateGradients solver(matrix, right.device(), right.device());
     const auto spoil_own = [] { solver.solve(right, 1, 0); };
     Race race{"CPU, 256 unknowns: conjugate gradients",
               0.5,

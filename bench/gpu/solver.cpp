@@ -12,7 +12,7 @@ std::vector<Race> solver_races() {
     static const reference::Laplacian matrix(side);
     static const std::vector<float> b = right_side(side * side);
     const auto right = std::make_shared<const kiln::Buffer<float>>(b, nvidia_gpu());
-    const auto solver = std::make_shared<example::ConjugateGradients>(matrix, nvidia_gpu());
+    const auto solver = std::make_shared<example::ConjugateGradients>(matrix, nvidia_gpu(), nvidia_gpu());
     const Runner own{"kiln", [=] { solver->solve(*right, solver_tolerance, most_iterations); },
                      checked_by([=] { solver->solve(*right, 1, 0); },
                                 [=] { return is_solution(matrix, solver->solution().to_vector(), b); })};

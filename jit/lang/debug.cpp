@@ -1,5 +1,6 @@
 #include "jit/lang/collectives.hpp"
 #include "jit/lang/kernel_log.hpp"
+#include "jit/tree/builder.hpp"
 
 #include <kiln/lang/debug.hpp>
 
@@ -27,6 +28,7 @@ void store_all(const GlobalPointer<std::uint32_t>& first, std::span<const Word> 
 }  // namespace
 
 void record_print(const Text& format, const Printed& arguments) {
+    if (Builder::current(format.where).omits_reports) return;
     const auto log =
         Access::adopt<GlobalPointer<std::uint32_t>>(record::log(ArgumentRole::log_for_prints, format.where));
     Message message{std::string(format.text), describe(format.where), arguments.patterns};
@@ -47,6 +49,7 @@ void record_print(const Text& format, const Printed& arguments) {
 }
 
 void record_check(Operand condition, const Text& message) {
+    if (Builder::current(message.where).omits_reports) return;
     const auto holds = Access::adopt<Value<bool>>(record::copy(condition, Type::boolean, message.where));
     const auto log =
         Access::adopt<GlobalPointer<std::uint32_t>>(record::log(ArgumentRole::log_for_checks, message.where));

@@ -57,6 +57,7 @@ SideTrace::SideTrace() {
     const Builder& outer = Builder::current();
     builder_->open_kernel(outer.tree.locations.front());
     builder_->part = outer.part;
+    builder_->omits_reports = outer.omits_reports;
     builder_->user_code.first_argument = outer.user_code.first_argument;
     for (std::size_t k = 0; k < outer.user_code.first_argument; ++k)
         builder_->add_argument(outer.tree.arguments[k], outer.arguments[k]);
@@ -109,6 +110,7 @@ void Builder::finish() {
 void Builder::clear() {
     forget_all_but(0);
     part.reset();
+    omits_reports = false;
 }
 
 // These traces are not counted, so they take their numbers from the other end.

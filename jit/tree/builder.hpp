@@ -131,6 +131,8 @@ public:
     /// For a variable that has one: its last `home` node.
     std::map<NodeId, NodeId> homes;
     std::optional<Part> part;
+    /// The kernel is only a rehearsal, in which `print` and `check` do nothing.
+    bool omits_reports = false;
     UserCode user_code;
     Probe* probe = nullptr;
     /// Under a probe: where each open loop's trip starts.

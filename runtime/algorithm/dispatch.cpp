@@ -22,16 +22,6 @@ std::atomic<Spreader*> spreader;
 
 namespace {
 
-/// False, or nothing, unless kiln::mpi has taken the call.
-template <class Result, class... Parameters>
-Result spread(Result (Spreader::*offer)(Parameters...), std::type_identity_t<Parameters>... arguments) {
-    Spreader* const mpi = spreader;
-    if (mpi == nullptr) return {};
-    const Result result = (mpi->*offer)(arguments...);
-    if (result && is_recording()) throw_spread_in_recording();
-    return result;
-}
-
 /// Calls the core, and again once it has the totals that its expression needs, or with smaller groups if the driver
 /// refuses its kernel's.
 template <std::invocable Core>
@@ -52,6 +42,14 @@ auto until_it_fits(const Plan& plan, const Core& core) {
             refusal.backend->limit_algorithms_to(last_limit);
         }
     }
+}
+
+/// False, or nothing, unless kiln::mpi has taken the call.
+template <class Result, class... Parameters>
+Result spread(const Plan& plan, Result (Spreader::*offer)(Parameters...),
+              std::type_identity_t<Parameters>... arguments) {
+    Spreader* const mpi = spreader;
+    return mpi == nullptr ? Result{} : until_it_fits(plan, [&] { return (mpi->*offer)(arguments...); });
 }
 
 /// For a core that may compute an element twice. If that has effects, the elements are stored first.
@@ -96,7 +94,8 @@ bool is_either_scattered(const Destination& first, const Destination* second) {
 
 std::optional<std::size_t> count_without_core(const AlgorithmCall& call, const Compaction& request) {
     if (call.size == 0) return 0;
-    return is_either_scattered(request.kept, request.second) ? std::nullopt : spread(&Spreader::compact, call, request);
+    return is_either_scattered(request.kept, request.second) ? std::nullopt
+                                                             : spread(call.plan, &Spreader::compact, call, request);
 }
 
 using Kept = ScatteredOutput::Needs;
@@ -166,7 +165,7 @@ void run_parallel_for(const ParallelFor& call) {
                         describe(call.where), call.dimensions));
     std::optional<Trace> trace(std::in_place, call.where);
     trace_user_code(*trace, call.signature, call.body);
-    if (spread(&Spreader::parallel_for, call, trace)) return;
+    if (Spreader* const mpi = spreader; mpi != nullptr && mpi->parallel_for(call, trace)) return;
     launch_trace(*trace, call.signature, call.body, {call.range, call.where}, call.options);
 }
 
@@ -178,7 +177,7 @@ void run_map(const AlgorithmCall& call, const Destination* out) {
         return through_scratch(*out, Kept::nothing, call.plan, call.where,
                                [&](const Destination& dense) { run_map(call, &dense); });
     const Replay replay(kind, call, out);
-    if (replay.launch() || spread(&Spreader::map, call, out)) return;
+    if (replay.launch() || spread(call.plan, &Spreader::map, call, out)) return;
     until_it_fits(call.plan, [&] {
         if (call.totals != nullptr && out != nullptr && can_be_one_launch(call))
             return core::map_lines(kind, call, *out);
@@ -195,7 +194,7 @@ void run_scatter(const AlgorithmCall& call, const Destination& out) {
                                [&](const Destination& dense) { return run_scatter(call, dense); });
     if (call.size == 0) return;
     const Replay replay("scatter", call, &out);
-    if (replay.launch()) return;
+    if (replay.launch() || spread(call.plan, &Spreader::scatter, call, out)) return;
     until_it_fits(call.plan, [&] {
         replay.learn([&] {
             core::scatter(call, out);
@@ -208,7 +207,7 @@ void run_reduce(const AlgorithmCall& call, const Accumulation& accumulation, voi
     const Replay replay("reduce", call, nullptr, &accumulation);
     std::optional<MemoryRange> total = replay.launch();
     if (!total) {
-        if (spread(&Spreader::reduce, call, accumulation, result)) return;
+        if (spread(call.plan, &Spreader::reduce, call, accumulation, result)) return;
         total = reduce_on_its_device(call, accumulation, nullptr, replay);
     }
     read(*total, result, 1, call.type.size);
@@ -220,7 +219,7 @@ void run_reduce_into(const AlgorithmCall& call, const Accumulation& accumulation
         return through_scratch(out, Kept::nothing, call.plan, call.where,
                                [&](const Destination& dense) { return run_reduce_into(call, accumulation, dense); });
     const Replay replay("reduce", call, &out, &accumulation);
-    if (replay.launch() || spread(&Spreader::reduce_into, call, accumulation, out)) return;
+    if (replay.launch() || spread(call.plan, &Spreader::reduce_into, call, accumulation, out)) return;
     reduce_on_its_device(call, accumulation, &out, replay);
 }
 
@@ -229,7 +228,7 @@ void run_scan(const AlgorithmCall& call, const Accumulation& accumulation, ScanK
     if (out.is_scattered())
         return through_scratch(out, Kept::nothing, call.plan, call.where,
                                [&](const Destination& dense) { return run_scan(call, accumulation, kind, dense); });
-    if (call.size == 0 || spread(&Spreader::scan, call, accumulation, kind, out)) return;
+    if (call.size == 0 || spread(call.plan, &Spreader::scan, call, accumulation, kind, out)) return;
     with_effects_once(call, [&](const AlgorithmCall& elements) { core::scan(elements, accumulation, kind, out); });
 }
 
@@ -241,7 +240,7 @@ void run_axis_reduce(const AlgorithmCall& call, const Accumulation& accumulation
         return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
             return run_axis_reduce(call, accumulation, shape, axis, dense);
         });
-    if (out.size() == 0) return;
+    if (out.size() == 0 || spread(call.plan, &Spreader::along_lines, call, accumulation, lines, {}, out)) return;
     if (asks_for_exact_sum(call, accumulation)) {
         sum_exactly(call, accumulation, lines, &out);
         return;
@@ -271,7 +270,7 @@ void run_axis_scan(const AlgorithmCall& call, const Accumulation& accumulation, 
         return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
             return run_axis_scan(call, accumulation, shape, axis, kind, dense);
         });
-    if (call.size == 0) return;
+    if (call.size == 0 || spread(call.plan, &Spreader::along_lines, call, accumulation, lines, kind, out)) return;
     with_effects_once(
         call, [&](const AlgorithmCall& elements) { core::along_lines(elements, accumulation, lines, kind, out); });
 }
@@ -309,7 +308,10 @@ Binning run_histogram(const AlgorithmCall& call, const Accumulation& accumulatio
         return through_scratch(out, Kept::its_elements, call.plan, call.where, [&](const Destination& dense) {
             return run_histogram(call, accumulation, dense, clears_out);
         });
-    if (out.size() == 0 || (clears_out && spread(&Spreader::count_bins, call, accumulation, out))) return Binning::done;
+    if (out.size() == 0) return Binning::done;
+    if (const std::optional<Binning> outcome =
+            spread(call.plan, &Spreader::histogram, call, accumulation, out, clears_out))
+        return *outcome;
     return until_it_fits(call.plan, [&] { return core::histogram(call, accumulation, out, clears_out); });
 }
 
@@ -320,7 +322,8 @@ void run_segmented_reduce(const AlgorithmCall& call, const Accumulation& accumul
         return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
             return run_segmented_reduce(call, accumulation, define_bounds, dense, longest_of_sum);
         });
-    if (out.size() == 0) return;
+    if (out.size() == 0 || spread(call.plan, &Spreader::segmented_reduce, call, accumulation, define_bounds, out))
+        return;
     with_effects_once(call, [&](const AlgorithmCall& elements) {
         if (!longest_of_sum || !core::sum_even_segments(elements, accumulation, define_bounds, *longest_of_sum, out))
             core::segmented_reduce(elements, accumulation, define_bounds, out);
@@ -348,7 +351,7 @@ void run_sort(const Sorting& sorting) {
     if (is_either_scattered(sorting.keys, sorting.values))
         return one_through_scratch(sorting.keys, sorting.values, sorting.plan, sorting.where, sort_these);
     if (sorting.values != nullptr) expect_fitting_payloads(sorting);
-    if (sorting.keys.size() < 2 || spread(&Spreader::sort, sorting)) return;
+    if (sorting.keys.size() < 2 || spread(sorting.plan, &Spreader::sort, sorting)) return;
     until_it_fits(sorting.plan, [&] { core::sort(sorting); });
 }
 
@@ -358,6 +361,7 @@ void run_transpose(const AlgorithmCall& call, const Shape& shape, const Destinat
     if (out.is_scattered())
         return through_scratch(out, Kept::nothing, call.plan, call.where,
                                [&](const Destination& dense) { return run_transpose(call, shape, dense); });
+    if (spread(call.plan, &Spreader::transpose, call, shape, out)) return;
     until_it_fits({.queue = call.plan.queue}, [&] { core::transpose(call, shape, out); });
 }
 
@@ -382,7 +386,7 @@ void run_matmul(const Product& product) {
                              std::span(operands).first(product.is_built_in ? 2 : 0),
                              numbers.all()};
     const Replay replay("matmul", call, &product.out);
-    if (replay.launch()) return;
+    if (replay.launch() || spread(product.plan, &Spreader::matmul, product)) return;
     until_it_fits({.queue = product.plan.queue}, [&] {
         replay.learn([&] {
             core::matmul(product);
@@ -396,7 +400,7 @@ void run_tridiagonal(const AlgorithmCall& call, std::size_t length, const Destin
     if (out.is_scattered())
         return through_scratch(out, Kept::nothing, call.plan, call.where,
                                [&](const Destination& dense) { return run_tridiagonal<T>(call, length, dense); });
-    if (call.size != 0)
+    if (call.size != 0 && !spread(call.plan, &Spreader::tridiagonal, &run_tridiagonal<T>, call, length, out))
         until_it_fits({.queue = call.plan.queue}, [&] { core::solve_tridiagonal<T>(call, length, out); });
 }
 
@@ -407,7 +411,7 @@ void run_fourier(const AlgorithmCall& call, const FourierTransform& transform, F
         return through_scratch(out, Kept::nothing, call.plan, call.where, [&](const Destination& dense) {
             return run_fourier<T>(call, transform, define_finish, dense);
         });
-    if (call.size != 0)
+    if (call.size != 0 && !spread(call.plan, &Spreader::fourier, &run_fourier<T>, call, transform, define_finish, out))
         with_effects_once(
             call, [&](const AlgorithmCall& points) { core::fourier<T>(points, transform, define_finish, out); });
 }

@@ -1,4 +1,5 @@
 #include "jit/tree/tree.hpp"
+#include "runtime/algorithm/spreader.hpp"
 
 #include <kiln/algorithm/binary_search.hpp>
 #include <kiln/algorithm/sparse.hpp>
@@ -66,10 +67,10 @@ Index AnyIndices::at(const Cursor& cursor) const {
     return Elements<std::int64_t>(elements_).at(cursor);
 }
 
-SparsePattern::SparsePattern(const Shape& sides, AnyIndices offsets, AnyIndices columns, std::size_t entries,
+SparsePattern::SparsePattern(const Shape& sides, AnyIndices offsets, AnyIndices columns, const Column& values,
                              Location where)
     : shape_(sides), offsets_(std::move(offsets)), columns_(std::move(columns)) {
-    const std::size_t rows = shape_[0];
+    const std::size_t rows = shape_[0], entries = values.size();
     expect_count("offsets", offsets_.size(), rows + 1, "its rows", where);
     expect_count("column indices", columns_.size(), entries, "its values", where);
     const std::int64_t first = element_at(offsets_, 0, where), last = element_at(offsets_, rows, where);
@@ -81,6 +82,7 @@ SparsePattern::SparsePattern(const Shape& sides, AnyIndices offsets, AnyIndices 
         refuse(fmt::format("the offsets fall after row {}", *wrong), where);
     expect_inside("column", columns_, shape_[1], where);
     longest_row_ = static_cast<std::size_t>(reduce(ends - starts, std::int64_t{0}, maximum{}, Plan{}, where));
+    if (Spreader* const mpi = spreader) spread_rows_ = mpi->rows_of(shape_, offsets_, columns_, values.elements, where);
 }
 
 Span<std::int64_t> SparsePattern::places_of(const Shape& sides, const AnyIndices& rows, const AnyIndices& columns,
@@ -92,13 +94,14 @@ Span<std::int64_t> SparsePattern::places_of(const Shape& sides, const AnyIndices
     return scratch_copy(rows * static_cast<std::int64_t>(sides[1]) + columns, rows.device(), {}, where);
 }
 
-SparsePattern SparsePattern::with_places(const Shape& sides, const Span<const std::int64_t>& places, Device device,
-                                         Location where) {
+SparsePattern SparsePattern::with_places(const Shape& sides, const Span<const std::int64_t>& places,
+                                         const Column& values, Location where) {
+    const Device device = places.device();
     const auto columns = static_cast<std::int64_t>(sides[1]);
     return {
         sides,
         narrowest_copy(counts_below(iota<std::int64_t>(sides[0] + 1) * columns, places), places.size(), device, where),
-        narrowest_copy(places % columns, sides[1], device, where), places.size(), where};
+        narrowest_copy(places % columns, sides[1], device, where), values, where};
 }
 
 Span<std::int64_t> SparsePattern::row_of_each_entry(Location where) const {

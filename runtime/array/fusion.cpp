@@ -62,7 +62,8 @@ void Cursor::read(const MemoryRange& elements, const Layout& type, std::span<Ope
     if (streams_ != nullptr) {
         read_stream(*streams_, slice(elements, distance_, streams_->size, type.size), type, out);
     } else if (is_spread(elements)) {
-        record::leaves_at({spread_element(elements, Access::operand(index_), {}), Type::global_pointer}, type, out);
+        record::leaves_at({spread_element(elements, Access::operand(index_), {}, &type, reach_), Type::global_pointer},
+                          type, out);
     } else if (along_line_of_ != nullptr) {
         read_stream(*along_line_of_, slice(elements, 0, along_line_of_->fused->lines.length, type.size), type, out);
     } else {
@@ -70,6 +71,25 @@ void Cursor::read(const MemoryRange& elements, const Layout& type, std::span<Ope
         std::ranges::copy(array[index_].leaves(), out.begin());
     }
     record::copy_leaves(type, out);
+}
+
+Cursor Cursor::near(const Index& index, const Shape& shape, const PerAxis& distances, bool wraps) const {
+    Cursor other(index);
+    if (shape.size() == 0) return other;
+    Reach step{.size = shape.size()};
+    std::size_t apart = shape.size();
+    for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
+        const auto longest = static_cast<std::int64_t>(shape[axis]) - 1;
+        const auto distance =
+            static_cast<std::size_t>(std::abs(std::clamp(distances.distances[axis], -longest, longest)));
+        const bool is_first = std::exchange(apart, apart / shape[axis]) == shape.size();
+        if (is_first) step = {shape.size(), apart, distance};
+        else step.beside += (wraps && distance != 0 ? shape[axis] - 1 : distance) * apart;
+    }
+    if (streams_ != nullptr && distance_ == start_of_part_) other.reach_ = step;
+    else if (reach_.size == step.size && reach_.row == step.row)
+        other.reach_ = {step.size, step.row, reach_.rows + step.rows, reach_.beside + step.beside};
+    return other;
 }
 
 void Cursor::read_stream(Streams& streams, const MemoryRange& elements, const Layout& type, std::span<Operand> out) {

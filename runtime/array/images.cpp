@@ -157,6 +157,12 @@ Neighbourhood::Neighbourhood(const Shape& whole, const Shape& of_weights, bool f
             flips ? "convolve" : "correlate", to_string(weights), to_string(shape)));
 }
 
+PerAxis Neighbourhood::radii() const {
+    PerAxis all;
+    for (; all.rank < weights.rank(); ++all.rank) all.distances[all.rank] = as_signed(weights[all.rank] / 2);
+    return all;
+}
+
 // The visitor runs the user's code, whose numbers may change from call to call.
 void Neighbourhood::visit(const Cursor& cursor, std::optional<Boundary> rule, Visitor add_term) const {
     const bool were_constant = record::is_own_code();

@@ -37,7 +37,7 @@ void Cursor::read(const LineTotals& totals, std::span<Operand> out) const {
     const Streams* const streams = is_own_line ? streams_ : line_of_;
     if (streams == nullptr || streams->fused->lines != totals.lines) {
         if (ComputedTotals::can_be_asked_for()) throw NeedsTotals(totals);
-        record::refuse("this KeepAxis reduction cannot be read in a kernel of your own, nor across ranks. Compute it "
+        record::refuse("this KeepAxis reduction cannot be read in a kernel of your own. Compute it "
                        "first, with eval_shaped or an Axis.",
                        totals.where);
     }

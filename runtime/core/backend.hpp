@@ -195,7 +195,8 @@ public:
     /// At least one of the two is on this device.
     virtual void copy(const MemoryRange& to, const MemoryRange& from) = 0;
     /// In a trace: a pointer to the element.
-    virtual Ref element(const MemoryRange& array, Operand index, Location where) = 0;
+    virtual Ref element(const MemoryRange& array, Operand index, Location where, const Layout* type,
+                        const Reach& reach) = 0;
 };
 
 /// Null for any other device.

@@ -167,6 +167,8 @@ void run(const command::SortWords& sort) {
     words.memory->backend.sort_words({address, words.bytes}, sort.word_size);
 }
 
+void run(const command::Call& call) { (*call.work)(call.ranges); }
+
 }  // namespace
 
 void submit(const Command& command) {

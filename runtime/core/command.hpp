@@ -10,6 +10,7 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include <functional>
 #include <variant>
 
 namespace kiln::detail {
@@ -71,10 +72,18 @@ struct SortWords {
     Location where;
 };
 
+/// Work of the host's on these ranges, such as messages to other ranks.
+struct Call {
+    using Work = std::function<void(std::span<const MemoryRange> ranges)>;
+
+    std::span<const MemoryRange> ranges;
+    const std::shared_ptr<const Work>& work;
+};
+
 }  // namespace command
 
 using Command = std::variant<command::Launch, command::Read, command::Write, command::WriteSnapshot, command::Copy,
-                             command::Fill, command::Map, command::SortWords>;
+                             command::Fill, command::Map, command::SortWords, command::Call>;
 
 /// To the thread's current queue if that is the device's, and else to its default one.
 void submit(const Command& command);
@@ -101,7 +110,6 @@ private:
     CommandObserver* outer_;
 };
 
-[[noreturn]] void throw_spread_in_recording();
 [[noreturn]] void throw_result_in_recording(const char* form_to_use, Location where);
 
 /// Copies of arguments that count no references, for a launch during which the originals live.

@@ -17,8 +17,10 @@ void expect_size(const char* operation, const MemoryRange& range, std::size_t co
 
 bool is_spread(const MemoryRange& range) { return range.memory && range.memory->backend.info.is_spread; }
 
-Ref spread_element(const MemoryRange& array, Operand index, Location where) {
-    return static_cast<SpreadBackend&>(array.memory->backend).element(array, index, where);
+bool spreads_arrays(Device device) { return backend_of(device).info.is_spread; }
+
+Ref spread_element(const MemoryRange& array, Operand index, Location where, const Layout* type, const Reach& reach) {
+    return static_cast<SpreadBackend&>(array.memory->backend).element(array, index, where, type, reach);
 }
 
 void rethrow_at(const SizeError& error, Location where) {

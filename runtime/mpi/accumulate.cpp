@@ -1,47 +1,14 @@
 // Reductions, scans and histograms. Each rank totals its block, and one collective gives every rank all the totals.
 // MPI's own reductions would need the operator as plain C++, and it is a trace.
+#include "runtime/algorithm/cores/exact_sum.hpp"
 #include "runtime/algorithm/cores/stored_call.hpp"
 #include "runtime/mpi/spreading.hpp"
+#include "runtime/mpi/steps.hpp"
 
 #include <algorithm>
 
 namespace kiln::detail {
 namespace {
-
-/// The same operator, with another start or end.
-class Variant final : public Accumulation {
-public:
-    struct Changes {
-        bool keeps_initial = false, keeps_conversion = false;
-        /// A total to start from.
-        const std::byte* carried = nullptr;
-    };
-
-    Variant(const Accumulation& original, const Changes& changes)
-        : Accumulation(original.type, original.is_marked_commutative), original_(original), changes_(changes) {}
-
-    Routine define_operator() const override { return original_.define_operator(); }
-
-    std::optional<Routine> define_conversion() const override {
-        return changes_.keeps_conversion ? original_.define_conversion() : std::nullopt;
-    }
-
-    std::optional<Routine> define_initial() const override {
-        if (changes_.carried == nullptr) return changes_.keeps_initial ? original_.define_initial() : std::nullopt;
-        return record::define([&] {
-            std::vector<Operand> leaves;
-            for (const Leaf& leaf : type.leaves) {
-                const Operand plain = plain_operand(leaf.type, changes_.carried + leaf.offset);
-                leaves.emplace_back(record::hidden_argument(leaf.type, {nullptr, plain.bits, 0}), leaf.type);
-            }
-            record::yield(leaves);
-        });
-    }
-
-private:
-    const Accumulation& original_;
-    Changes changes_;
-};
 
 /// The place of one of this rank's pieces among those of all ranks.
 std::size_t place_of(const SpreadCall& call, std::size_t piece) { return call.ranks().own() * call.pieces() + piece; }
@@ -59,23 +26,52 @@ std::vector<std::size_t> contributors(const SpreadCall& call) {
     return places;
 }
 
-/// The totals of the pieces at these places, one after another. A collective.
-std::vector<std::byte> totals_of(std::span<const std::size_t> places, SpreadCall& call, const Accumulation& how,
-                                 Cursor::Stores stores) {
-    const std::size_t size = how.type.size;
-    std::vector<std::byte> own(size * call.pieces()), chosen;
+/// Attempts `work` on each of this rank's pieces that has one of these places, with the piece's own accumulation.
+void for_own_pieces(std::span<const std::size_t> places, SpreadCall& call, const Accumulation& how,
+                    Cursor::Stores stores,
+                    FunctionRef<void(std::size_t piece, const AlgorithmCall&, const Accumulation&)> work) {
     for (std::size_t piece = 0; piece < call.pieces(); ++piece) {
         call.fetch(piece);
         const std::size_t place = place_of(call, piece);
         if (std::ranges::binary_search(places, place))
             call.attempt(stores, [&](const AlgorithmCall& part) {
-                run_reduce(part, Variant(how, {.keeps_initial = place == places.front()}), &own[piece * size]);
+                work(piece, part, Variant(how, {.keeps_initial = place == places.front()}));
             });
     }
-    const std::vector<std::byte> all = call.ranks().gather_bytes(own);
+}
+
+/// From the totals of each rank's pieces, those at these places. A collective.
+std::vector<std::byte> gathered(Ranks& ranks, std::span<const std::byte> own, std::span<const std::size_t> places,
+                                std::size_t size) {
+    const std::vector<std::byte> all = ranks.gather_bytes(own);
+    std::vector<std::byte> chosen;
     for (const std::size_t place : places)
         std::ranges::copy(std::span(all).subspan(place * size, size), std::back_inserter(chosen));
     return chosen;
+}
+
+/// The totals of the pieces at these places, on each rank's device. A collective that can be recorded.
+Destination totals_of(const std::vector<std::size_t>& places, SpreadCall& call, const Accumulation& how,
+                      Cursor::Stores stores) {
+    Ranks& ranks = call.ranks();
+    const std::size_t size = how.type.size, own_bytes = size * call.pieces();
+    MemoryRange own, all;
+    ranks.attempt([&] {
+        own = allocate_scratch(ranks.device(), own_bytes, 1);
+        all = allocate_scratch(ranks.device(), places.size(), size);
+    });
+    for_own_pieces(places, call, how, stores,
+                   [&](std::size_t piece, const AlgorithmCall& part, const Accumulation& its) {
+                       run_reduce_into(part, its, {slice(own, piece, 1, size), how.type});
+                   });
+    if (is_recording()) ranks.agree();
+    now_or_at_launch({own, all}, [&ranks, places, size, own_bytes](std::span<const MemoryRange> kept) {
+        std::vector<std::byte> bytes(own_bytes);
+        ranks.attempt([&] { read(kept[0], bytes.data(), own_bytes, 1); });
+        bytes = gathered(ranks, bytes, places, size);
+        ranks.attempt([&] { write_snapshot(kept[1], bytes.data(), bytes.size(), 1); });
+    });
+    return {all, how.type};
 }
 
 Destination uploaded(std::span<const std::byte> totals, const Layout& type, Device device) {
@@ -97,57 +93,87 @@ void combine(std::span<const std::byte> totals, const SpreadCall& call, const Ac
                Variant(how, {}), result);
 }
 
-template <std::unsigned_integral Count>
-void add_counts(Ranks& ranks, const MemoryRange& counts) {
-    std::vector<Count> all;
-    ranks.attempt([&] {
-        all.resize(counts.bytes / sizeof(Count));
-        read(counts, all.data(), all.size(), sizeof(Count));
-    });
-    ranks.agree();
-    ranks.add_up(std::span(all));
-    ranks.attempt([&] { write(counts, all.data(), all.size(), sizeof(Count)); });
+/// Every rank has computed all of `results`, and keeps what it holds of `out`.
+void keep_own_part(Ranks& ranks, const Destination& out, const Destination& results) {
+    for (std::size_t k = 0; k < out.columns.size(); ++k) {
+        const std::size_t size = out.columns[k].type->size;
+        const Holding held = holding_of(out.columns[k].elements, ranks, size);
+        const Interval own = held.blocks[ranks.own()];
+        copy(held.own, slice(results.columns[k].elements, own.first(), own.size(), size), size);
+    }
 }
 
 }  // namespace
 
-void reduce_over_ranks(SpreadCall& call, const Accumulation& how, void* result) {
+void sum_exactly_over_ranks(SpreadCall& call, const Accumulation& how, std::size_t lines, const Destination& out) {
+    Ranks& ranks = call.ranks();
     call.prepare();
-    const std::vector<std::byte> totals = totals_of(contributors(call), call, how, Cursor::Stores::made);
-    if (!call.operator_reads_buffers()) {
-        // What can fail here fails on every rank.
-        combine(totals, call, how, result);
-        return;
+    const std::vector<std::size_t> places = contributors(call);
+    const Destination results = room_on_all(ranks, out, lines);
+    for (std::size_t first = 0; first < lines; first += most_exact_lines(how.type)) {
+        const std::size_t count = std::min(most_exact_lines(how.type), lines - first);
+        const auto words =
+            Storage::view<std::int64_t>(scratch_on_all(ranks, count * exact_words_of(how.type), sizeof(std::int64_t)));
+        ranks.attempt([&] { assign(words, 0); });
+        for_own_pieces(places, call, how, Cursor::Stores::made,
+                       [&](std::size_t /*piece*/, const AlgorithmCall& part, const Accumulation& its) {
+                           assign(words, words + Storage::view<std::int64_t>(run_exact_sums(
+                                                     part, its, {1, part.size / lines, lines}, first, count)));
+                       });
+        ranks.add_up(Storage::of(words), sizeof(std::int64_t));
+        ranks.attempt([&] {
+            round_exact_sums(Storage::of(words),
+                             StoredCall(results, call.whole().signature, call.plan(), call.whole().where), how,
+                             results.slice(first, count));
+        });
     }
-    call.ranks().attempt([&] { combine(totals, call, how, result); });
-    call.ranks().agree();
+    ranks.attempt([&] { keep_own_part(ranks, out, results); });
+}
+
+void reduce_over_ranks(SpreadCall& call, const Accumulation& how, void* result) {
+    Ranks& ranks = call.ranks();
+    const std::size_t size = how.type.size;
+    if (is_recording()) throw_result_in_recording("an assignment or reduce_into", call.whole().where);
+    if (asks_for_exact_sum(call.whole(), how)) {
+        const MemoryRange total = scratch_on_all(ranks, 1, size);
+        sum_exactly_over_ranks(call, how, 1, {total, how.type});
+        ranks.attempt([&] { read(total, result, 1, size); });
+        return ranks.agree();
+    }
+    call.prepare();
+    const std::vector<std::size_t> places = contributors(call);
+    std::vector<std::byte> own(size * call.pieces());
+    for_own_pieces(places, call, how, Cursor::Stores::made,
+                   [&](std::size_t piece, const AlgorithmCall& part, const Accumulation& its) {
+                       run_reduce(part, its, &own[piece * size]);
+                   });
+    const std::vector<std::byte> totals = gathered(ranks, own, places, size);
+    // What can fail here fails on every rank.
+    if (!call.operator_reads_buffers()) return combine(totals, call, how, result);
+    ranks.attempt([&] { combine(totals, call, how, result); });
+    ranks.agree();
 }
 
 void reduce_over_ranks_into(SpreadCall& call, const Accumulation& how, const Destination& out) {
     Ranks& ranks = call.ranks();
-    Destination here = out;
-    for (Column& column : here.columns) column.elements = holding_of(column.elements, ranks, column.type->size).own;
+    if (asks_for_exact_sum(call.whole(), how)) return sum_exactly_over_ranks(call, how, 1, out);
+    call.prepare();
     if (ranks.count() == 1) {
-        call.prepare();
         call.fetch(0);
-        call.attempt([&](const AlgorithmCall& part) { run_reduce_into(part, how, here); });
+        call.attempt([&](const AlgorithmCall& part) { run_reduce_into(part, how, own_part_of(out, ranks)); });
         return;
     }
-    std::vector<std::byte> total(how.type.size);
-    reduce_over_ranks(call, how, total.data());
-    if (std::ranges::all_of(here.columns, [](const Column& column) { return column.elements.bytes == 0; })) return;
+    const Destination totals = totals_of(contributors(call), call, how, Cursor::Stores::made);
     ranks.attempt([&] {
-        const Destination converted = [&] {
-            Destination room = out;
-            for (Column& column : room.columns)
-                column.elements = allocate_scratch(ranks.device(), 1, column.type->size);
-            return room;
-        }();
-        run_reduce_into(StoredCall(uploaded(total, how.type, ranks.device()), call.whole().signature, call.plan(),
-                                   call.whole().where),
-                        Variant(how, {.keeps_conversion = true}), converted);
-        for (std::size_t k = 0; k < here.columns.size(); ++k)
-            if (here.columns[k].elements.bytes != 0) copy(here.columns[k].elements, converted.columns[k].elements, 1);
+        const StoredCall all(totals, call.whole().signature, call.plan(), call.whole().where);
+        const Variant last_step(how, {.keeps_conversion = true});
+        if (out.columns.size() > 1) {
+            const Destination results = room_here(ranks, out, 1);
+            run_reduce_into(all, last_step, results);
+            keep_own_part(ranks, out, results);
+        } else if (const Destination here = own_part_of(out, ranks); here.size() != 0) {
+            run_reduce_into(all, last_step, here);
+        }
     });
 }
 
@@ -155,16 +181,17 @@ void scan_over_ranks(SpreadCall& call, const Accumulation& how, ScanKind kind, c
     call.prepare();
     std::vector<std::size_t> all_but_last = contributors(call);
     all_but_last.pop_back();
-    const std::vector<std::byte> totals = totals_of(all_but_last, call, how, Cursor::Stores::skipped);
+    const Destination totals = totals_of(all_but_last, call, how, Cursor::Stores::skipped);
     for (std::size_t piece = 0; piece < call.pieces(); ++piece) {
         call.fetch(piece);
         const auto earlier = static_cast<std::size_t>(std::ranges::lower_bound(all_but_last, place_of(call, piece)) -
                                                       all_but_last.begin());
         call.attempt_into(out, [&](const AlgorithmCall& part, const Destination& here) {
             if (earlier == 0 || part.size == 0) return run_scan(part, how, kind, here);
-            std::vector<std::byte> carried(how.type.size);
-            combine(std::span(totals).first(earlier * how.type.size), call, how, carried.data());
-            run_scan(part, Variant(how, {.keeps_conversion = true, .carried = carried.data()}), kind, here);
+            const MemoryRange carried = allocate_scratch(call.ranks().device(), 1, how.type.size);
+            run_reduce_into(StoredCall(totals.slice(0, earlier), part.signature, part.plan, part.where),
+                            Variant(how, {}), {carried, how.type});
+            run_scan(part, Variant(how, {.keeps_conversion = true, .carried = &carried}), kind, here);
         });
     }
 }
@@ -179,8 +206,7 @@ void count_bins_over_ranks(SpreadCall& call, const Accumulation& how, const Dest
         call.fetch(piece);
         call.attempt([&](const AlgorithmCall& part) { run_histogram(part, how, {counts, *out.type}, piece == 0); });
     }
-    if (ranks.count() > 1 && out.type->size == 4) add_counts<std::uint32_t>(ranks, counts);
-    if (ranks.count() > 1 && out.type->size == 8) add_counts<std::uint64_t>(ranks, counts);
+    ranks.add_up(counts, out.type->size);
     if (is_spread(bins)) copy_spread(bins, counts);
     else if (counts_apart) ranks.attempt([&] { copy(bins, counts, 1); });
 }

@@ -21,6 +21,19 @@ Blocks even_blocks(std::size_t size, std::size_t ranks, std::size_t grain) {
     return blocks;
 }
 
+Blocks scaled(Blocks parts, std::size_t size) {
+    for (Interval& each : parts) each = interval(each.first() * size, each.size() * size);
+    return parts;
+}
+
+Blocks in_parts_of(Blocks blocks, std::size_t size) {
+    for (Interval& each : blocks) {
+        const std::size_t first = divide_up(each.first(), size);
+        each = interval(first, divide_up(each.first() + each.size(), size) - first);
+    }
+    return blocks;
+}
+
 Blocks clipped(Blocks blocks, Interval slice) {
     const auto inside = [&](std::int64_t index) { return std::clamp(index, slice.begin, slice.end) - slice.begin; };
     for (Interval& block : blocks) block = {inside(block.begin), inside(block.end)};
@@ -43,6 +56,26 @@ void move_elements(Ranks& ranks, const Holding& to, const Holding& from, std::si
     Transfers transfers;
     add_transfers(transfers, ranks, to, from, element_size);
     ranks.exchange(transfers);
+}
+
+Holding place_for(Ranks& ranks, const Holding& array, const Blocks& wanted, std::size_t element_size) {
+    Holding place{wanted, {}};
+    for (std::size_t rank = 0; rank < wanted.size(); ++rank)
+        if (clipped({wanted[rank]}, array.blocks[rank]).front().size() == wanted[rank].size()) place.blocks[rank] = {};
+    const std::size_t own = ranks.own(), travelling = place.blocks[own].size();
+    if (std::ranges::all_of(place.blocks, [](Interval part) { return part.size() == 0; })) place.blocks.clear();
+    else place.own = scratch_on_all(ranks, travelling, element_size);
+    if (travelling == 0) {
+        const Interval within = clipped({wanted[own]}, array.blocks[own]).front();
+        place.own = slice(array.own, within.first(), within.size(), element_size);
+    }
+    return place;
+}
+
+MemoryRange fetched(Ranks& ranks, const Holding& array, const Blocks& wanted, std::size_t element_size) {
+    const Holding place = place_for(ranks, array, wanted, element_size);
+    if (!place.blocks.empty()) move_elements(ranks, place, array, element_size);
+    return place.own;
 }
 
 MemoryRange scratch_on_all(Ranks& ranks, std::size_t count, std::size_t element_size) {

@@ -27,6 +27,10 @@ using Blocks = std::vector<Interval>;
 /// Their sizes differ by a `grain` at most, and the larger ones come first.
 Blocks even_blocks(std::size_t size, std::size_t ranks, std::size_t grain = 1);
 Interval even_block(std::size_t number, std::size_t size, std::size_t blocks, std::size_t grain);
+/// Each of so many parts, such as rows, as its `size` elements.
+Blocks scaled(Blocks parts, std::size_t size);
+/// The parts of `size` elements that start in each block.
+Blocks in_parts_of(Blocks blocks, std::size_t size);
 /// The blocks of a slice, in the slice's own indices.
 Blocks clipped(Blocks blocks, Interval slice);
 
@@ -42,6 +46,12 @@ void add_transfers(Transfers& transfers, const Ranks& ranks, const Holding& to, 
 
 /// A collective.
 void move_elements(Ranks& ranks, const Holding& to, const Holding& from, std::size_t element_size);
+
+/// Where this rank can have the `wanted` elements of an array: there, or in scratch memory if it does not hold them
+/// all. The blocks are what must travel; there are none if nothing must, and else this is a collective.
+Holding place_for(Ranks& ranks, const Holding& array, const Blocks& wanted, std::size_t element_size);
+/// That place, with the elements.
+MemoryRange fetched(Ranks& ranks, const Holding& array, const Blocks& wanted, std::size_t element_size);
 
 /// From the device's pool. It is a collective, so that no rank goes on without its memory.
 MemoryRange scratch_on_all(Ranks& ranks, std::size_t count, std::size_t element_size);

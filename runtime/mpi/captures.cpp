@@ -18,11 +18,13 @@
 namespace kiln::detail {
 namespace {
 
-thread_local const Captures* redirected = nullptr;
+struct Redirection {
+    const Captures* captures = nullptr;
+    FarReads::Use use = FarReads::Use::reads;
+};
 
-Ref pointer_into(const MemoryRange& array, Operand index, std::size_t element_size, Location where) {
-    return record::offset({record::capture(array, where), Type::global_pointer}, index, element_size, where);
-}
+thread_local Redirection redirection;
+thread_local const Captures::Survey* open_survey = nullptr;
 
 /// `index`, where it is below `count`. Elsewhere `slowly`'s answer, which may be asked for any index.
 Index below_or_else(const Index& index, const Index& count, FunctionRef<Index()> slowly) {
@@ -33,6 +35,10 @@ Index below_or_else(const Index& index, const Index& count, FunctionRef<Index()>
 }
 
 }  // namespace
+
+Captures::Survey::Survey() : outer_(std::exchange(open_survey, this)) {}
+
+Captures::Survey::~Survey() { open_survey = outer_; }
 
 Captures::Captures(Builder& first_trace, Ranks*& ranks) {
     const std::vector<Argument>& arguments = first_trace.arguments;
@@ -56,7 +62,12 @@ bool Captures::writes() const { return std::ranges::any_of(all_, &Capture::is_wr
 Blocks Captures::blocks_for(std::size_t count, const Ranks& ranks, std::size_t row) const {
     if (all_.empty()) return even_blocks(count, ranks.count());
     const auto written = std::ranges::find_if(all_, &Capture::is_written);
-    Blocks blocks = holding_of((written != all_.end() ? *written : all_.front()).array, ranks, 1).blocks;
+    const auto has_count = [&](const Capture& each) {
+        return each.array.bytes / SpreadMemory::of(each.array).element_size >= count * row;
+    };
+    const auto leader = written != all_.end() ? written : std::ranges::find_if(all_, has_count);
+    const MemoryRange& array = (leader != all_.end() ? *leader : all_.front()).array;
+    Blocks blocks = holding_of(array, ranks, SpreadMemory::of(array).element_size).blocks;
     const std::size_t size = blocks.back().first() + blocks.back().size();
     const auto rows_before = [&](std::int64_t index) {
         const auto elements = static_cast<std::size_t>(index);
@@ -68,38 +79,79 @@ Blocks Captures::blocks_for(std::size_t count, const Ranks& ranks, std::size_t r
     return blocks;
 }
 
-std::size_t Captures::margin_of(const SpreadMemory& memory) const {
-    const auto writes_it = [&](const Capture& c) { return c.is_written && c.array.memory.get() == &memory; };
+// A write to a halo would be lost, so an array that is written has none.
+std::size_t Captures::margin_of(const MemoryRange& array) const {
+    const SpreadMemory& memory = SpreadMemory::of(array);
+    const auto writes_it = [&](const Capture& c) { return c.is_written && c.array.memory == array.memory; };
     return std::ranges::any_of(all_, writes_it) || memory.ranks.count() == 1 ? 0 : memory.halo;
 }
 
-void Captures::exchange_halos(Ranks& ranks) const {
-    Transfers transfers;
-    std::set<const SpreadMemory*> exchanged;
-    for (const Capture& capture : all_) {
-        const SpreadMemory& memory = SpreadMemory::of(capture.array);
-        if (margin_of(memory) != 0 && exchanged.insert(&memory).second) memory.add_halo_transfers(transfers);
-    }
-    if (!exchanged.empty()) ranks.exchange(transfers);
+std::optional<std::size_t> Captures::distance_within_halo(const Survey::Read& read, const Blocks& blocks) const {
+    const SpreadMemory& memory = SpreadMemory::of(read.array);
+    const Reach& reach = read.reach;
+    if (reach.size != memory.size || read.array.bytes != memory.size * memory.element_size ||
+        memory.holding(0, read.array.bytes).blocks != blocks)
+        return {};
+    const bool has_whole_rows = scaled(in_parts_of(blocks, reach.row), reach.row) == blocks;
+    const std::size_t distance = reach.rows * reach.row + reach.beside;
+    return (has_whole_rows ? reach.rows * reach.row : distance) <= margin_of(read.array) ? std::optional(distance)
+                                                                                         : std::nullopt;
 }
 
-void Captures::while_redirected(FunctionRef<void()> work) const {
-    const Captures* outer = std::exchange(redirected, this);
-    BOOST_SCOPE_EXIT_ALL(&) { redirected = outer; };
+void Captures::find_far_reads(const Survey& survey, const Blocks& blocks, Ranks& ranks) {
+    if (ranks.count() == 1) return;
+    std::size_t farthest = 0;
+    bool are_all_near = !writes();
+    for (const Survey::Read& read : survey.reads_) {
+        const std::optional<std::size_t> distance =
+            read.type != nullptr ? distance_within_halo(read, blocks) : std::nullopt;
+        are_all_near &= distance.has_value();
+        farthest = std::max(farthest, distance.value_or(0));
+        const auto is_written = [&](const Capture& c) { return c.is_written && overlap(c.array, read.array); };
+        if (read.type != nullptr && !distance && std::ranges::none_of(all_, is_written))
+            far_->add(read.array, *read.type, std::ranges::max(blocks, {}, &Interval::size).size(), !writes());
+    }
+    if (are_all_near && farthest != 0) reach_ = farthest;
+    for (Capture& capture : all_)
+        capture.is_only_read_far =
+            far_->has(capture.array) && std::ranges::none_of(survey.reads_, [&](const Survey::Read& read) {
+                return read.type == nullptr && read.array == capture.array;
+            });
+}
+
+Transfers Captures::halo_transfers() const {
+    Transfers transfers;
+    std::set<const Memory*> exchanged;
+    for (const Capture& capture : all_)
+        if (!capture.is_only_read_far && margin_of(capture.array) != 0 &&
+            exchanged.insert(capture.array.memory.get()).second)
+            SpreadMemory::of(capture.array).add_halo_transfers(transfers);
+    return transfers;
+}
+
+void Captures::while_redirected(FarReads::Use use, FunctionRef<void()> work) const {
+    const Redirection outer = std::exchange(redirection, {this, use});
+    BOOST_SCOPE_EXIT_ALL(&) { redirection = outer; };
     work();
 }
 
-Ref Captures::element(const MemoryRange& array, Operand index, Location where) {
+Ref Captures::element(const MemoryRange& array, Operand index, Location where, const Layout* type, const Reach& reach) {
     const SpreadMemory& memory = SpreadMemory::of(array);
     const std::size_t element_size = memory.element_size;
-    if (redirected == nullptr) return pointer_into(array, index, element_size, where);
+    const Captures* const redirected = redirection.captures;
+    if (redirected == nullptr) {
+        if (open_survey != nullptr) open_survey->reads_.push_back({array, type, reach});
+        return pointer_into(array, index, element_size, where);
+    }
     if (std::ranges::count(redirected->all_, array, &Capture::array) == 0)
         record::refuse("an operator, an init or a comparison cannot index an mpi::Array. Give it a Buffer.", where);
+    if (type != nullptr && redirected->far_->has(array))
+        return redirected->far_->element(array, index, redirection.use);
     if (memory.ranks.count() == 1)
         return pointer_into(memory.holding(array.bits, array.bytes).own, index, element_size, where);
 
     const ConstantLiterals constants;
-    const std::size_t margin = redirected->margin_of(memory);
+    const std::size_t margin = redirected->margin_of(array);
     const MemoryRange held = memory.with_margin(margin);
     const Index count = as_index(held.bytes / element_size);
     const auto is_held = [&](const Index& place) { return cast<std::uint64_t>(place) < cast<std::uint64_t>(count); };

@@ -1,6 +1,7 @@
 // Selections. What a rank keeps belongs wherever the counts of the earlier ranks put it.
 #include "runtime/mpi/schedule.hpp"
 #include "runtime/mpi/spreading.hpp"
+#include "runtime/mpi/steps.hpp"
 
 #include <kiln/tree/error.hpp>
 
@@ -16,16 +17,12 @@ constexpr std::size_t most_waiting_in_place = 8;
 std::size_t compact_alone(SpreadCall& call, const Compaction& request) {
     call.prepare();
     call.fetch(0);
-    const auto local = [&](Destination out) {
-        for (Column& column : out.columns)
-            column.elements = holding_of(column.elements, call.ranks(), column.type->size).own;
-        return out;
-    };
-    const Destination kept = local(request.kept),
-                      second = local(request.second != nullptr ? *request.second : request.kept);
+    const Destination kept = own_part_of(request.kept, call.ranks()),
+                      second = own_part_of(request.second != nullptr ? *request.second : request.kept, call.ranks());
     std::size_t count = 0;
     call.attempt([&](const AlgorithmCall& part) {
-        count = run_compaction(part, {request.kind, kept, request.second != nullptr ? &second : nullptr});
+        count = run_compaction(part, {request.kind, kept, request.second != nullptr ? &second : nullptr,
+                                      request.define_equality, request.accumulation, request.only_moves});
     });
     call.ranks().agree();
     return count;
@@ -175,7 +172,11 @@ private:
 }  // namespace
 
 std::size_t compact_over_ranks(SpreadCall& call, const Compaction& request) {
+    refuse_in_recording(request.kind, call.whole().where);
     if (call.ranks().count() == 1) return compact_alone(call, request);
+    if (request.define_equality)
+        return compact_runs_over_ranks(call.ranks(), call.whole(), request, *request.define_equality);
+    call.expect_no_effects();
     Selection selection(call, request);
     const std::size_t total = selection.count();
     expect_room(request.kind, total, request.kept.size(), call.whole().where);

@@ -84,6 +84,18 @@ void check_mpi(int status, const std::string& what) {
     throw Error(fmt::format("kiln::mpi: {} failed: {}", what, text.data()));
 }
 
+void now_or_at_launch(const std::vector<MemoryRange>& ranges, command::Call::Work work) {
+    if (is_recording()) submit(command::Call{ranges, std::make_shared<const command::Call::Work>(std::move(work))});
+    else work(ranges);
+}
+
+void refuse_in_recording(const char* kind, Location where) {
+    if (is_recording())
+        throw Unsupported(
+            fmt::format("kiln::Recording ({}): it cannot hold {} over ranks, whose messages depend on the elements.",
+                        describe(where), kind));
+}
+
 Ranks::Ranks(MPI_Comm theirs) : theirs_(theirs), outgoing_(longest_message), incoming_(longest_message) {
     int rank = 0, size = 0;
     check_mpi(MPI_Comm_dup(theirs, &ours_), "MPI_Comm_dup");
@@ -150,7 +162,7 @@ void Ranks::note_failure() {
 }
 
 bool Ranks::has_failed() {
-    if (device_ != nullptr) attempt([&] { queue().wait(); });
+    if (device_ != nullptr && !is_recording()) attempt([&] { queue().wait(); });
     return failure_ != nullptr;
 }
 
@@ -187,7 +199,7 @@ std::vector<std::byte> Ranks::gather_bytes(std::span<const std::byte> own) {
 
 // In step k each rank sends to the kth after it and hears from the kth before it, so no two wait for each other. A rank
 // whose device fails still sends and receives its messages.
-void Ranks::exchange(const Transfers& transfers) {
+void Ranks::send_and_receive(const Transfers& transfers) {
     MPI_Comm ranks = communicator();
     auto sends = by_peer(transfers.sends), receives = by_peer(transfers.receives);
     for (MemoryRange from = take_next(sends, own_); from.bytes != 0; from = take_next(sends, own_))
@@ -207,7 +219,35 @@ void Ranks::exchange(const Transfers& transfers) {
             attempt([&] { write(to, incoming_.data(), to.bytes, 1); });
         }
     }
+}
+
+void Ranks::exchange(const Transfers& transfers) {
+    std::vector<MemoryRange> ranges;
+    Transfers peers = transfers;
+    for (auto* list : {&peers.sends, &peers.receives})
+        for (Transfer& each : *list) ranges.push_back(std::exchange(each.bytes, {}));
+    now_or_at_launch(ranges, [this, peers](std::span<const MemoryRange> kept) {
+        Transfers now = peers;
+        auto next = kept.begin();
+        for (auto* list : {&now.sends, &now.receives})
+            for (Transfer& each : *list) each.bytes = *next++;
+        send_and_receive(now);
+    });
     agree();
+}
+
+void Ranks::add_up(const MemoryRange& numbers, std::size_t number_size) {
+    if (count_ == 1) return;
+    now_or_at_launch({numbers}, [this, number_size](std::span<const MemoryRange> kept) {
+        std::vector<std::byte> all;
+        attempt([&] {
+            all.resize(kept.front().bytes);
+            read(kept.front(), all.data(), all.size(), 1);
+        });
+        agree();
+        combine(all.data(), all.size() / number_size, number_size == 4 ? MPI_UINT32_T : MPI_UINT64_T, MPI_SUM);
+        attempt([&] { write(kept.front(), all.data(), all.size(), 1); });
+    });
 }
 
 void Ranks::combine(void* items, std::size_t count, MPI_Datatype type, MPI_Op op) const {

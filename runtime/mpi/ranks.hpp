@@ -2,6 +2,8 @@
 // leave the others waiting for it, but on all of them at the next collective.
 #pragma once
 
+#include "runtime/core/command.hpp"
+
 #include <kiln/runtime/queue.hpp>
 
 #include <mpi.h>
@@ -21,6 +23,13 @@ struct Transfer {
 struct Transfers {
     std::vector<Transfer> sends, receives;
 };
+
+/// Does the work now, or while calls are recorded, at each launch. It must take its memory from the ranges that it
+/// gets.
+void now_or_at_launch(const std::vector<MemoryRange>& ranges, command::Call::Work work);
+
+/// For work whose messages depend on the elements. Throws `Unsupported` while calls are recorded.
+void refuse_in_recording(const char* kind, Location where);
 
 class Ranks {
 public:
@@ -46,7 +55,10 @@ public:
     // Collectives. Each waits for the device, and throws on every rank if one has failed.
     void agree();
     std::vector<std::byte> gather_bytes(std::span<const std::byte> own);
+    /// Can be recorded, and then looks for no failure at a launch.
     void exchange(const Transfers& transfers);
+    /// Adds up all ranks' unsigned integers of 4 or 8 bytes, in place. Can be recorded.
+    void add_up(const MemoryRange& numbers, std::size_t number_size);
 
     template <class T>
     std::vector<T> gather(const T& own) {
@@ -60,16 +72,18 @@ public:
     void add_up(std::span<std::uint64_t> numbers) const {
         combine(numbers.data(), numbers.size(), MPI_UINT64_T, MPI_SUM);
     }
-    void add_up(std::span<std::uint32_t> numbers) const {
-        combine(numbers.data(), numbers.size(), MPI_UINT32_T, MPI_SUM);
-    }
     void merge_bits(std::span<std::byte> bytes) const { combine(bytes.data(), bytes.size(), MPI_BYTE, MPI_BOR); }
     std::vector<std::uint64_t> sums_of_earlier_ranks(std::span<const std::uint64_t> numbers) const;
     /// Sends one number to each rank, and gets one from each.
     std::vector<std::uint64_t> swap_with_all(std::span<const std::uint64_t> numbers) const;
 
-private:
     MPI_Comm communicator() const;
+
+    /// The device that stands for them all.
+    Backend* spread_device = nullptr;
+
+private:
+    void send_and_receive(const Transfers& transfers);
     void combine(void* items, std::size_t count, MPI_Datatype type, MPI_Op op) const;
     bool has_failed();
     [[noreturn]] void throw_failure_of(std::size_t rank);

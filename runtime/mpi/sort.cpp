@@ -179,6 +179,7 @@ void deal_out(Ranks& ranks, const Numbers& cuts, std::span<const Column> columns
 }  // namespace
 
 void sort_over_ranks(Ranks& ranks, const Sorting& sorting) {
+    refuse_in_recording("a sort", sorting.where);
     const QueueScope queue(sorting.plan.queue);
     const Blocks blocks =
         holding_of(sorting.keys.columns.front().elements, ranks, sorting.keys.columns.front().type->size).blocks;

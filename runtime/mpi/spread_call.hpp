@@ -13,6 +13,8 @@ public:
         /// Its element i comes from the call's element i, so its blocks are the call's.
         const Destination* in_step = nullptr;
         std::array<const Destination*, 2> others{};
+        /// Blocks and pieces are made of whole rows of so many elements. `in_step` has a row of its own for each.
+        std::size_t row = 1;
     };
 
     SpreadCall(const AlgorithmCall& call, const Outputs& outputs, const Accumulation* accumulation = nullptr);
@@ -32,6 +34,11 @@ public:
     /// Whether an element may read any of it but that with its own index.
     bool reads_elsewhere(const Column& out) const;
 
+    bool piece_could_spoil_later_ones() const;
+    /// How far from its own an element reads, if that is known and the ranks need nothing but their halos.
+    std::optional<std::size_t> reach_within_halos() const;
+    const Captures& captures() const { return captures_; }
+
     /// Fetches the halos, and cuts all blocks into as many pieces. What waits for a message then takes little memory:
     /// operands and outputs whose blocks are not the call's, and the caller's `waiting_bytes` for each element.
     void prepare(std::size_t waiting_bytes = 0);
@@ -41,6 +48,7 @@ public:
     /// Makes these the ranks' current pieces. A collective only if some rank lacks a part of its operands.
     void fetch(const Blocks& parts);
     void fetch(std::size_t number) { fetch(piece(number)); }
+    Interval own_piece() const { return current_[ranks_->own()]; }
 
     /// Attempts `work` on the call for this rank's current piece.
     void attempt(Cursor::Stores stores, FunctionRef<void(const AlgorithmCall&)> work) const;
@@ -56,14 +64,15 @@ private:
     };
 
     void choose_blocks();
-    bool piece_could_spoil_later_ones() const;
-    /// Where this rank has its current piece of an array. The blocks are the pieces that are in scratch memory, because
-    /// their ranks do not hold all of them; there are none if all ranks do.
-    Holding place_of_piece(const Holding& array, std::size_t element_size) const;
+    Blocks in_output(const Blocks& parts, const Column& out) const;
+    /// For each element, of the operands and outputs whose blocks are not the call's.
+    std::size_t travelling_bytes() const;
+    void attempt(Cursor::Stores stores, FarReads::Use use, FunctionRef<void(const AlgorithmCall&)> work) const;
     MemoryRange own_part(const Column& stream) const;
 
     const AlgorithmCall& call_;
     const Destination* in_step_;
+    std::size_t row_;
     QueueScope queue_;
     Ranks* ranks_ = nullptr;
     Streams streams_;
@@ -76,5 +85,8 @@ private:
     Blocks current_;
     std::vector<Streamed> streamed_;
 };
+
+/// Of the spread arrays that a function uses, or null.
+Ranks* ranks_used_by(FunctionRef<Routine()> define, Location where);
 
 }  // namespace kiln::detail

@@ -57,8 +57,9 @@ Capabilities capabilities_of(Ranks& ranks) {
 
 class SpreadDevice final : public SpreadBackend {
 public:
-    explicit SpreadDevice(Ranks all)
-        : SpreadBackend{description_of(all), capabilities_of(all)}, ranks(std::move(all)) {}
+    explicit SpreadDevice(Ranks all) : SpreadBackend{description_of(all), capabilities_of(all)}, ranks(std::move(all)) {
+        ranks.spread_device = this;
+    }
 
     MemoryRange allocate_array(std::size_t count, std::size_t element_size) override {
         return {std::make_shared<SpreadMemory>(*this, count, element_size, 0, 1), 0, count * element_size};
@@ -66,8 +67,9 @@ public:
 
     void copy(const MemoryRange& to, const MemoryRange& from) override { copy_spread(to, from); }
 
-    Ref element(const MemoryRange& array, Operand index, Location where) override {
-        return Captures::element(array, index, where);
+    Ref element(const MemoryRange& array, Operand index, Location where, const Layout* type,
+                const Reach& reach) override {
+        return Captures::element(array, index, where, type, reach);
     }
 
     std::shared_ptr<Memory> allocate(std::size_t /*bytes*/, Placement /*placement*/) override { refuse("pinned"); }

@@ -36,6 +36,17 @@ SpreadMemory::SpreadMemory(Backend& device, std::size_t count, std::size_t bytes
                     describe(all.front()), other - all.begin(), describe(*other)));
 }
 
+SpreadMemory::SpreadMemory(Ranks& all, Blocks blocks, std::size_t bytes_each, std::size_t halo_size)
+    : Memory(*all.spread_device), ranks(all), size(blocks.back().first() + blocks.back().size()),
+      element_size(bytes_each), halo(halo_size), grain(1), blocks_(std::move(blocks)),
+      lead_(round_up(halo, aligning_elements)),
+      allocation_(scratch_on_all(ranks, lead_ + std::max(own().size() + halo, std::size_t{1}), element_size)) {}
+
+MemoryRange spread_scratch(Ranks& ranks, Blocks blocks, std::size_t element_size, std::size_t halo) {
+    const auto memory = std::make_shared<SpreadMemory>(ranks, std::move(blocks), element_size, halo);
+    return {memory, 0, memory->size * element_size};
+}
+
 SpreadMemory& SpreadMemory::of(const MemoryRange& array) {
     if (!is_spread(array)) throw LaunchError("kiln::mpi: this takes an mpi::Array that has memory, or a slice of one.");
     return static_cast<SpreadMemory&>(*array.memory);
@@ -95,8 +106,12 @@ void* SpreadMemory::map(std::size_t /*offset*/, std::size_t /*bytes*/, bool /*wr
 }
 
 Holding holding_of(const MemoryRange& array, const Ranks& ranks, std::size_t element_size) {
-    if (is_spread(array)) return SpreadMemory::of(array).holding(array.bits, array.bytes);
-    return {Blocks(ranks.count(), interval(0, array.bytes / element_size)), array};
+    if (!is_spread(array)) return {Blocks(ranks.count(), interval(0, array.bytes / element_size)), array};
+    const SpreadMemory& memory = SpreadMemory::of(array);
+    Holding held = memory.holding(array.bits, array.bytes);
+    // A product reads complex numbers as their parts.
+    held.blocks = scaled(std::move(held.blocks), memory.element_size / element_size);
+    return held;
 }
 
 void note_ranks(Ranks*& ranks, const MemoryRange& array, Purpose purpose) {
@@ -105,13 +120,16 @@ void note_ranks(Ranks*& ranks, const MemoryRange& array, Purpose purpose) {
     Ranks* theirs = &SpreadMemory::of(array).ranks;
     if (ranks != nullptr && ranks != theirs) throw LaunchError("kiln::mpi: one call has arrays of two communicators.");
     ranks = theirs;
+    // Its other steps know only the blocks, and would not notice if the array were swapped.
+    if (is_recording()) now_or_at_launch({array}, [](std::span<const MemoryRange> /*kept*/) {});
 }
 
 void copy_spread(const MemoryRange& to, const MemoryRange& from) {
     const SpreadMemory& memory = SpreadMemory::of(is_spread(to) ? to : from);
     Ranks* ranks = &memory.ranks;
     note_ranks(ranks, from, Purpose::reads);
-    const std::size_t element_size = memory.element_size;
+    const std::size_t element_size =
+        std::min(memory.element_size, SpreadMemory::of(is_spread(from) ? from : to).element_size);
     const Holding target = holding_of(to, *ranks, element_size);
     Holding source = holding_of(from, *ranks, element_size);
     const Interval own = target.blocks[ranks->own()];

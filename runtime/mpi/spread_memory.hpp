@@ -15,6 +15,8 @@ public:
     /// A collective.
     SpreadMemory(Backend& device, std::size_t count, std::size_t bytes_each, std::size_t halo_size,
                  std::size_t grain_size);
+    /// The same for a temporary one, from the devices' pools.
+    SpreadMemory(Ranks& all, Blocks blocks, std::size_t bytes_each, std::size_t halo_size);
 
     /// Throws a `LaunchError` unless the array is spread.
     static SpreadMemory& of(const MemoryRange& array);
@@ -45,6 +47,9 @@ private:
     MemoryRange allocation_;
 };
 
+/// A collective. The blocks follow each other from 0.
+MemoryRange spread_scratch(Ranks& ranks, Blocks blocks, std::size_t element_size, std::size_t halo = 0);
+
 /// An array that is not spread counts as one of which each rank has all.
 Holding holding_of(const MemoryRange& array, const Ranks& ranks, std::size_t element_size);
 
@@ -53,6 +58,11 @@ void note_ranks(Ranks*& ranks, const MemoryRange& array, Purpose purpose);
 
 /// At least one is spread. They may overlap.
 void copy_spread(const MemoryRange& to, const MemoryRange& from);
+
+/// In a trace.
+inline Ref pointer_into(const MemoryRange& array, Operand index, std::size_t element_size, Location where = {}) {
+    return record::offset({record::capture(array, where), Type::global_pointer}, index, element_size, where);
+}
 
 /// Memory of the caller's, as a range on `host`.
 MemoryRange on_host(const void* data, std::size_t bytes);

@@ -1,4 +1,4 @@
-add_executable(kiln_mpi_tests main.cpp algorithms.cpp arrays.cpp failures.cpp memory.cpp)
+add_executable(kiln_mpi_tests main.cpp algorithms.cpp arrays.cpp failures.cpp memory.cpp programs.cpp)
 target_include_directories(kiln_mpi_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln_mpi_tests PRIVATE kiln::mpi doctest::doctest)
 target_compile_options(kiln_mpi_tests PRIVATE -O0)

@@ -44,4 +44,13 @@ case_examples() {
     done
 }
 
+case_the_same_examples_on_ranks() {
+    heat=(--device host --side 37 --steps 3 --check)
+    on_one_device=$("$examples/heat" "${heat[@]}")
+    for ranks in 1 2 3 4; do
+        prints "$on_one_device" on_ranks $ranks "$examples/mpi_heat" "${heat[@]}"
+        prints '*agrees with plain C++*' on_ranks $ranks "$examples/mpi_conjugate_gradient" --device host --side 30 --check
+    done
+}
+
 "$1"

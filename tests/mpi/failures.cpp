@@ -54,8 +54,9 @@ TEST_CASE("a failure is an error on all ranks too if it comes within a collectiv
 TEST_CASE("an index in another rank's block is a fault, and no wrong result") {
     if (rank_count() == 1) return;
     mpi::Array<int> x(100), y(100, {.halo = 1});
-    CHECK_ERROR(KernelFault, "give the array a halo", sum(reversed(x)));
-    CHECK_ERROR(KernelFault, "beyond this rank's block and its halo", sum(shifted(y, 2, 0)));
+    CHECK_ERROR(KernelFault, "give the array a halo", sum(map([&](Index i) { return x[99 - i]; }, iota<int>(100))));
+    CHECK_ERROR(KernelFault, "beyond this rank's block and its halo",
+                sum(map([&](Index i) { return y[min(i + 2, 99)]; }, iota<int>(100))));
     const auto shifted_part = y.slice(1, 99);
     parallel_for(99, [&](Index i) { y[i] = x[i], shifted_part[i] = 1; });
     CHECK_ERROR(KernelFault, "another rank's block", mpi::device().wait());
@@ -64,10 +65,8 @@ TEST_CASE("an index in another rank's block is a fault, and no wrong result") {
 TEST_CASE("what cannot be spread is refused on every rank") {
     mpi::Array<int> x(100), y(100), z(200);
     const char* const advice = "mpi::local(x)";
-    CHECK_ERROR(Unsupported, advice, unique(x));
     CHECK_ERROR(Unsupported, advice, merge(x, y, z));
-    CHECK_ERROR(Unsupported, advice, sum(reshape(x, {10, 10}), Axis{0}));
-    CHECK_ERROR(Unsupported, advice, scatter_reduce(x, x, y));
+    CHECK_ERROR(Unsupported, advice, fft(cast<float>(x), Buffer<std::complex<float>>(100)));
     CHECK_ERROR(Unsupported, advice, launch(Range{1}, [](GlobalPointer<int> p) { *p = 1; }, x));
     CHECK_ERROR(Unsupported, advice, parallel_for(100, [&](Index i) { x.pointer()[i] = 1; }), mpi::device().wait());
     Buffer<int> on_each(100);

@@ -7,6 +7,7 @@ namespace kiln::test {
 namespace {
 
 std::size_t communicated = 0;
+std::uint64_t launches_at_wait = 0;
 
 }  // namespace
 
@@ -28,6 +29,8 @@ std::vector<std::size_t> spread_sizes() {
 
 std::size_t communications() { return communicated; }
 
+std::uint64_t launches_at_last_wait() { return launches_at_wait; }
+
 }  // namespace kiln::test
 
 // MPI's profiling interface: the program's own definitions come before the library's.
@@ -47,6 +50,12 @@ int MPI_Sendrecv(const void* from, int sent, MPI_Datatype from_type, int receive
                  MPI_Datatype type, int sender, int tag, MPI_Comm ranks, MPI_Status* status) {
     ++kiln::test::communicated;
     return PMPI_Sendrecv(from, sent, from_type, receiver, from_tag, to, count, type, sender, tag, ranks, status);
+}
+
+int MPI_Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
+    ++kiln::test::communicated;
+    kiln::test::launches_at_wait = kiln::stats().launches;
+    return PMPI_Waitall(count, requests, statuses);
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 

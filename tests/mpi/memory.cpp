@@ -7,7 +7,9 @@
 namespace kiln::test {
 namespace {
 
-constexpr std::size_t share = std::size_t{4} << 20, share_bytes = share * sizeof(std::uint64_t);
+const char* const scale = std::getenv("KILN_TEST_SHARE_TIMES");
+const std::size_t share = (scale != nullptr ? std::strtoul(scale, nullptr, 10) : 1) << 22,
+                  share_bytes = share * sizeof(std::uint64_t);
 constexpr auto is_odd = [](auto value) { return value % 2 != 0; };
 
 using Words = mpi::Array<std::uint64_t>;
@@ -119,6 +121,33 @@ TEST_CASE("a selection in place holds a small part of a share, whatever it keeps
     const std::size_t bytes = allocated_by([&] { CHECK(partition(x, is_odd) == size / 2); });
     if (rank_count() > 1) CHECK(bytes < share_bytes + share_bytes / 2);
     CHECK(sum(x != select(indices < size / 2, indices * 2U + 1U, indices * 2U - size)) == 0);
+}
+
+TEST_CASE("whole programs' calls hold the multiples of a share that the manual gives") {
+    if (is_too_slow() || rank_count() == 1 || default_device().route() != Route::host) return;
+    const std::size_t width = 2048, size = share * std::size_t(rank_count());
+    const mpi::Spread by_rows{.grain = width};
+    Words x(functions(size), by_rows), out(size, by_rows);
+    const mpi::Array<std::int64_t> places(iota<std::int64_t>(size) * 1'000'003 % std::int64_t(size), by_rows);
+    const auto grid = reshape(x, {size / width, width}), out_grid = reshape(out, grid.shape());
+    const auto holds_at_most = [](double shares, const char* what, const std::function<void()>& work) {
+        const double found = double(allocated_by(work)) / double(share_bytes);
+        if (scale != nullptr && own_rank() == 0) MESSAGE(std::string(what), ": ", found);
+        CHECK_MESSAGE(found <= shares, std::string(what));
+    };
+    holds_at_most(0.1, "along the first axis", [&] { out_grid = grid - sum(grid, KeepAxis{0}); });
+    holds_at_most(0.1, "along the last axis", [&] { inclusive_scan(grid, Axis{1}, out_grid); });
+    holds_at_most(1.2, "a scan along the first axis", [&] { inclusive_scan(grid, Axis{0}, out_grid); });
+    holds_at_most(0.5, "gather", [&] { out = gather(x, places); });
+    holds_at_most(0.5, "scatter", [&] { scatter(x, places, out); });
+    holds_at_most(4.1, "transpose", [&] { transpose(grid, out); });
+    holds_at_most(3, "unique", [&] { unique_copy(x, out); });
+    holds_at_most(5, "reduce_by_key", [&] { reduce_by_key(places / 3, x, x, out); });
+    holds_at_most(1.5, "top_k", [&] { top_k(x, out.slice(0, 100)); });
+    const auto points = reshape(mpi::Array<std::complex<float>>(size, by_rows), grid.shape());
+    holds_at_most(6.1, "fft", [&] { fft(points, points, Axes{0, 1}); });
+    const auto reals = reshape(mpi::Array<double>(size, by_rows), {size / 8, 8});
+    holds_at_most(1.1, "matmul", [&] { matmul(reals, zeros<double>({8, 8})); });
 }
 
 TEST_CASE("a selection in pieces is refused if its predicate changes between the passes") {

@@ -34,5 +34,7 @@ void for_each_size(const Body& body) {
 
 /// Messages sent and collectives entered by this rank so far.
 std::size_t communications();
+/// `stats().launches`, when this rank last began to wait for its halos.
+std::uint64_t launches_at_last_wait();
 
 }  // namespace kiln::test

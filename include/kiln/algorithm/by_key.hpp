@@ -185,7 +185,7 @@ inline constexpr auto scatter_reduce =
         if constexpr (std::same_as<T, detail::ElementOf<Out>>)
             if (detail::scatter_atomically(keys, terms, out, op, plan, where)) return;
 
-        const Device device = out.device();
+        const Device device = detail::device_for_copy_of(keys, out.device());
         const auto sorted = detail::scratch<detail::ElementOf<Keys>>(keys.size(), device),
                    distinct = detail::scratch<detail::ElementOf<Keys>>(keys.size(), device);
         const auto moved = detail::scratch<T>(keys.size(), device), totals = detail::scratch<T>(keys.size(), device);
@@ -196,7 +196,7 @@ inline constexpr auto scatter_reduce =
         const auto update = [&](const Index& run) {
             Index key = -1;
             Value<T> total;
-            if_(run < runs[0], [&] { key = detail::element_of(distinct, run); });
+            if_(run < detail::element_of(runs, 0), [&] { key = detail::element_of(distinct, run); });
             if_((key >= 0) & (key < detail::as_index(out.size())), [&] {
                 total = Value<T>(detail::call(detail::working(op), Value<T>(detail::element_of(out, key)),
                                               detail::element_of(totals, run)));

@@ -79,6 +79,13 @@ Span<T> scratch(std::size_t size, Device device) {
     return Storage::view<T>(allocate_scratch(device, size, sizeof(T)));
 }
 
+/// `otherwise`, unless the array is spread over ranks.
+template <ArrayLike X>
+Device device_for_copy_of(const X& x, Device otherwise) {
+    const std::optional<Device> home = detail::as_expression(x).home();
+    return home && spreads_arrays(*home) ? *home : otherwise;
+}
+
 template <ArrayLike X>
 Span<ElementOf<X>> scratch_copy(const X& x, Device device, const Plan& plan, Location where) {
     const auto elements = scratch<ElementOf<X>>(x.size(), device);

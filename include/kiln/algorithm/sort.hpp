@@ -126,7 +126,8 @@ inline constexpr auto top_k = detail::with_default<2, std::greater<>>(
         const std::size_t size = x.size(), k = out.size();
         detail::expect_within("top_k", k, size);
         if (k == 0) return;
-        const auto candidates = detail::scratch<detail::ElementOf<X>>(size, out.device());
+        const Device device = detail::device_for_copy_of(x, out.device());
+        const auto candidates = detail::scratch<detail::ElementOf<X>>(size, device);
         std::size_t count = 0;
         // A sample gives a threshold that almost surely lets `k` elements through, and few more. Only the host can act
         // on their number.
@@ -134,10 +135,11 @@ inline constexpr auto top_k = detail::with_default<2, std::greater<>>(
         const std::size_t samples = size / elements_per_sample, rank = 2 * k / elements_per_sample + margin;
         if (rank < samples / 2 && !detail::is_recording()) {
             const auto sample = detail::scratch_copy(kiln::gather(x, kiln::uniform<std::uint64_t>(samples, 1) % size),
-                                                     out.device(), plan, where);
+                                                     device, plan, where);
             sort(sample, less, plan, where);
+            const auto threshold = sample.slice(rank, 1);
             const auto is_candidate = [&](const auto& value) {
-                return !detail::ordering(less)(sample[detail::as_index(rank)], value);
+                return !detail::ordering(less)(detail::element_of(threshold, 0), value);
             };
             count = copy_if(x, candidates, is_candidate, plan, where);
         }

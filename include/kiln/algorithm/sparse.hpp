@@ -21,28 +21,49 @@ public:
     Extent extent() const { return elements_.bytes / size_of(type_); }
     std::optional<Device> home() const { return elements_.memory ? std::optional(device_of(elements_)) : std::nullopt; }
     Index at(const Cursor& cursor) const;
+    const MemoryRange& memory_range() const { return elements_; }
 
 private:
     MemoryRange elements_;
     Type type_;
 };
 
+class SparsePattern;
+
+/// One rank's share of a matrix that is spread.
+class SpreadRows {
+public:
+    using Multiply = FunctionRef<void(const SparsePattern& rows, const MemoryRange& values, const MemoryRange& x,
+                                      const Destination& out, const Plan& plan)>;
+
+    SpreadRows() = default;
+    SpreadRows(const SpreadRows&) = delete;
+    SpreadRows& operator=(const SpreadRows&) = delete;
+    virtual ~SpreadRows() = default;
+
+    /// `here` makes a product on this rank's device.
+    virtual void multiply(const MemoryRange& values, const AlgorithmCall& x, const Destination& out,
+                          Multiply here) const = 0;
+};
+
 /// An entry's *place* is `row * columns + column`.
 class SparsePattern {
 public:
     /// Throws a `LaunchError` that names the first offset or index that is wrong.
-    SparsePattern(const Shape& sides, AnyIndices offsets, AnyIndices columns, std::size_t entries, Location where);
+    SparsePattern(const Shape& sides, AnyIndices offsets, AnyIndices columns, const Column& values, Location where);
 
     /// Throws a `LaunchError` if an index lies outside the matrix. The result is a new array.
     static Span<std::int64_t> places_of(const Shape& sides, const AnyIndices& rows, const AnyIndices& columns,
                                         std::size_t entries, Location where);
     /// Of places that rise.
-    static SparsePattern with_places(const Shape& sides, const Span<const std::int64_t>& places, Device device,
+    static SparsePattern with_places(const Shape& sides, const Span<const std::int64_t>& places, const Column& values,
                                      Location where);
 
     Device device() const { return offsets_.device(); }
     const Shape& shape() const { return shape_; }
     const AnyIndices& columns() const { return columns_; }
+    /// Null on one device.
+    const SpreadRows* spread_rows() const { return spread_rows_.get(); }
     std::size_t longest_row() const { return longest_row_; }
     Span<std::int64_t> row_of_each_entry(Location where) const;
     Shape shape_of_product(const Shape& second) const;
@@ -55,6 +76,7 @@ private:
     Shape shape_;
     AnyIndices offsets_, columns_;
     std::size_t longest_row_ = 0;
+    std::shared_ptr<const SpreadRows> spread_rows_;
 };
 
 template <IndexArray A>
@@ -90,9 +112,12 @@ public:
     static SparseMatrix from_csr(std::size_t rows, std::size_t columns, const Offsets& offsets,
                                  const Columns& column_indices, const Span<const T>& values,
                                  detail::Location where = detail::here()) {
-        return {
-            {{rows, columns}, detail::AnyIndices(offsets), detail::AnyIndices(column_indices), values.size(), where},
-            values};
+        return {{{rows, columns},
+                 detail::AnyIndices(offsets),
+                 detail::AnyIndices(column_indices),
+                 {detail::Storage::of(values), &detail::layout_of<T>},
+                 where},
+                values};
     }
 
     const Shape& shape() const { return pattern_.shape(); }
@@ -116,7 +141,9 @@ private:
         Buffer<T> totals(places.size(), uninitialized, device);
         const std::size_t count = reduce_by_key(places, sorted, distinct, totals, Plan{.deterministic = true}, where);
         if (count < totals.size()) totals = eval(totals.slice(0, count), {}, where);
-        return {SparsePattern::with_places(shape, distinct.slice(0, count), device, where), totals};
+        return {
+            SparsePattern::with_places(shape, distinct.slice(0, count), {Storage::of(totals), &layout_of<T>}, where),
+            totals};
     }
 
     detail::SparsePattern pattern_;
@@ -150,12 +177,23 @@ Value<Total> sum_in_blocks(const Index& begin, const Index& end, const auto& ter
     return total;
 }
 
+/// `sum_into` takes the type of its results, and their place.
+template <class Total, class Out, class F>
+void write_through_totals(const auto& sum_into, std::size_t rows, const F& f, const Destination& out, const Plan& plan,
+                          Location where) {
+    if constexpr (std::same_as<F, Unchanged>) {
+        sum_into(std::type_identity<Out>{}, out);
+    } else {
+        const Span<Total> totals = scratch<Total>(out.size(), out.device());
+        sum_into(std::type_identity<Total>{}, destination(totals));
+        write_finished<Out>(kiln::reshape(totals, {1, rows, -1}), f, out, plan, where);
+    }
+}
+
 template <class Total, class Out, class T, ArrayLike X, class F>
-void multiply_sparse(const SparseMatrix<T>& a, const X& x, const Destination& out, const F& f, const Plan& plan,
-                     Location where) {
-    if (out.size() == 0) return;
-    const SparsePattern& pattern = a.pattern();
-    const std::size_t rows = a.shape()[0], columns = out.size() / rows;
+void multiply_rows(const SparsePattern& pattern, const Span<const T>& values, const X& x, const Destination& out,
+                   const F& f, const Plan& plan, Location where) {
+    const std::size_t rows = pattern.shape()[0], columns = out.size() / rows;
     const auto term = [&](const Value<T>& entry, const Index& index) {
         return Value<Total>(entry, {}) * Value<Total>(element_of(x, index), {});
     };
@@ -163,7 +201,7 @@ void multiply_sparse(const SparseMatrix<T>& a, const X& x, const Destination& ou
         const auto total_at = [&](const Index& row, const Index& column) {
             const auto bounds = pattern.bounds_of(row);
             return sum_in_blocks<Total>(bounds[0], bounds[1], [&](const Index& k) {
-                return term(element_of(a.values(), k),
+                return term(element_of(values, k),
                             pattern.within_row(element_of(pattern.columns(), k)) * as_index(columns) + column);
             });
         };
@@ -174,7 +212,7 @@ void multiply_sparse(const SparseMatrix<T>& a, const X& x, const Destination& ou
     }
     const auto terms =
         kiln::map([&](const Value<T>& entry, const Index& column) { return term(entry, pattern.within_row(column)); },
-                  a.values(), pattern.columns());
+                  values, pattern.columns());
     const auto sum_into = [&]<class Result>(std::type_identity<Result>, const Destination& totals) {
         const Total zero{};
         const std::plus<> plus;
@@ -185,13 +223,25 @@ void multiply_sparse(const SparseMatrix<T>& a, const X& x, const Destination& ou
             [&] { return define_functor<std::array<std::int64_t, 2>, std::int64_t>(bounds); }, totals,
             pattern.longest_row());
     };
-    if constexpr (std::same_as<F, Unchanged>) {
-        sum_into(std::type_identity<Out>{}, out);
-    } else {
-        const Span<Total> totals = scratch<Total>(rows, out.device());
-        sum_into(std::type_identity<Total>{}, destination(totals));
-        write_finished<Out>(kiln::reshape(totals, {1, rows, 1}), f, out, plan, where);
-    }
+    write_through_totals<Total, Out>(sum_into, rows, f, out, plan, where);
+}
+
+template <class Total, class Out, class T, ArrayLike X, class F>
+void multiply_sparse(const SparseMatrix<T>& a, const X& x, const Destination& out, const F& f, const Plan& plan,
+                     Location where) {
+    if (out.size() == 0) return;
+    const SpreadRows* const spread = a.pattern().spread_rows();
+    if (spread == nullptr) return multiply_rows<Total, Out>(a.pattern(), a.values(), x, out, f, plan, where);
+    const auto sum_into = [&]<class Result>(std::type_identity<Result>, const Destination& totals) {
+        spread->multiply(Storage::of(a.values()), call_on<ElementOf<X>>(x, plan, where), totals,
+                         [&](const SparsePattern& rows, const MemoryRange& values, const MemoryRange& own_x,
+                             const Destination& here, const Plan& own_plan) {
+                             multiply_rows<Total, Result>(rows, Storage::view<const T>(values),
+                                                          Storage::view<const ElementOf<X>>(own_x), here, Unchanged{},
+                                                          own_plan, where);
+                         });
+    };
+    write_through_totals<Total, Out>(sum_into, a.shape()[0], f, out, plan, where);
 }
 
 }  // namespace detail

@@ -139,8 +139,9 @@ public:
     Cursor(const Index& index, Streams& streams) : index_(index), streams_(&streams) {}
     /// The element `distance` after that of `earlier`, which has this `index`.
     Cursor(const Index& index, const Cursor& earlier, std::size_t distance)
-        : index_(index), streams_(earlier.streams_), distance_(earlier.distance_ + distance), stores_(earlier.stores_) {
-    }
+        : index_(index), streams_(earlier.streams_), distance_(earlier.distance_ + distance),
+          start_of_part_(earlier.start_of_part_), stores_(earlier.stores_),
+          reach_(distance == 0 ? earlier.reach_ : Reach{}) {}
 
     /// Stores are skipped in the first of two passes, and refused where only some elements may be read.
     enum class Stores : std::uint8_t { made, skipped, refused };
@@ -151,8 +152,18 @@ public:
         return same;
     }
 
+    /// Of one rank's part of a call, which starts at that element.
+    Cursor as_part_from(std::size_t first) const {
+        Cursor same = *this;
+        same.start_of_part_ = first;
+        return same;
+    }
+
     /// The element with this index, of an array that these strides broadcast.
     Cursor broadcast(const Index& index, const Strides& strides) const;
+
+    /// The element with this index, which lies at most these distances from this one.
+    Cursor near(const Index& index, const Shape& shape, const PerAxis& distances, bool wraps) const;
 
     const Index& index() const { return index_; }
     /// Only of the algorithm's own element.
@@ -188,8 +199,9 @@ private:
     Streams* line_of_ = nullptr;
     /// Of one whose index is that element's place along its line.
     Streams* along_line_of_ = nullptr;
-    std::size_t distance_ = 0;
+    std::size_t distance_ = 0, start_of_part_ = 0;
     Stores stores_ = Stores::made;
+    Reach reach_;
     mutable std::optional<Coordinates> known_;
 };
 

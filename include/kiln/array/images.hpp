@@ -19,6 +19,8 @@ struct Neighbourhood {
     /// Without a rule, what lies outside has the index of an element too.
     void visit(const Cursor& cursor, std::optional<Boundary> rule, Visitor add_term) const;
 
+    PerAxis radii() const;
+
     Shape shape, weights;
     bool is_flipped;
 };
@@ -59,7 +61,9 @@ public:
         Value<Working<T>> total;
         places_.visit(
             cursor, rule_of(outside_), [&](const Index& element, const Index& weight, const Value<bool>* is_inside) {
-                const Value<Working<T>> own(source_.at(Cursor(element)), {});
+                const Value<Working<T>> own(source_.at(cursor.near(element, places_.shape, places_.radii(),
+                                                                   rule_of(outside_) == Boundary::wrap)),
+                                            {});
                 total =
                     Value<Working<T>>(total + inside_or(own, is_inside, outside_) * weights_.at(Cursor(weight)), {});
             });

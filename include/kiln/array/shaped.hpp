@@ -197,12 +197,16 @@ public:
     std::optional<Device> home() const { return source_.home(); }
 
     auto at(const Cursor& cursor) const {
+        const auto element = [&](Boundary rule, Value<bool>* is_inside) {
+            const Shape shape = own_shape();
+            return source_.at(cursor.near(shifted_index(shape, shift_, rule, cursor, is_inside), shape, shift_,
+                                          rule == Boundary::wrap));
+        };
         if constexpr (std::same_as<Outside, Boundary>) {
-            return source_.at(Cursor(shifted_index(own_shape(), shift_, outside_, cursor, nullptr)));
+            return element(outside_, nullptr);
         } else {
             Value<bool> is_inside = true;
-            const auto nearest =
-                source_.at(Cursor(shifted_index(own_shape(), shift_, Boundary::clamp, cursor, &is_inside)));
+            const auto nearest = element(Boundary::clamp, &is_inside);
             record::keep_loads_unguarded();
             return kiln::select(is_inside, nearest, as_argument(kiln::cast<ElementOf<Source>>(outside_)));
         }

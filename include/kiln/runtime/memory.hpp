@@ -49,8 +49,19 @@ std::shared_ptr<void> map_to_host(const MemoryRange& range, bool writes, Locatio
 
 /// Whether it is part of an `mpi::Array`.
 bool is_spread(const MemoryRange& range);
-/// In a trace: a pointer to an element of such an array.
-Ref spread_element(const MemoryRange& array, Operand index, Location where);
+bool spreads_arrays(Device device);
+
+/// What is known of the elements that an expression reads for its own.
+struct Reach {
+    /// Where `size` is not 0, the array is so many elements in rows of length `row`, and wraps around. The elements lie
+    /// at most so many `rows` away, and `beside` further within one.
+    std::size_t size = 0, row = 1, rows = 0, beside = 0;
+};
+
+/// In a trace: a pointer to an element of such an array. Only for an expression, which gives the other two arguments,
+/// is it fetched from wherever it lies.
+Ref spread_element(const MemoryRange& array, Operand index, Location where, const Layout* type = nullptr,
+                   const Reach& reach = {});
 
 [[noreturn]] void throw_size_mismatch(const char* operation, std::size_t expected, std::size_t actual);
 

@@ -53,6 +53,29 @@ Real float_erf(Real x) {
     return near_zero.where(a < 1, x.with(x.emit->CreateBinaryIntrinsic(Intrinsic::copysign, beyond.value, x.value)));
 }
 
+/// Within a unit in the last place, of a normal number.
+Real near_inverse(Real x) {
+    return x.with(x.emit->CreateIntrinsic(Intrinsic::nvvm_div_approx_ftz_f, {}, {x.number(1).value, x.value}));
+}
+
+/// libclc's has branches and a division. The polynomial is a minimax fit.
+Real float_tanh(Real x) {
+    const Real a = x.apply(Intrinsic::fabs), square = x * x;
+    const Real near_zero = fused(
+        polynomial(square, {-0.00570493378, 0.0206390414, -0.0537397005, 0.133314416, -0.333332807}) * square, a, a);
+    const Real beyond = fused(near_inverse(normal_exp2(a * (2 * std::numbers::log2e)) + 1), x.number(-2), x.number(1));
+    return x.with(
+        x.emit->CreateBinaryIntrinsic(Intrinsic::copysign, near_zero.where(a < 0.625, beyond).value, x.value));
+}
+
+/// The logarithm of the rounded sum, and its slope times what the rounding has lost. libclc's reads tables.
+Real float_log1p(Real x) {
+    const Real sum = x + 1, rough = log_in_line(sum);
+    const Real corrected =
+        fused(x - (sum + -1), near_inverse(sum), rough).where(rough.apply(Intrinsic::fabs) < 16, rough);
+    return x.where(x.apply(Intrinsic::fabs) < 0x1p-25, corrected);
+}
+
 /// libclc's loses its digits near 8, where the asymptotic series already serves.
 Real float_erfc(Real x) {
     const auto tail = [&] {
@@ -153,6 +176,8 @@ Value* emit_ptx_math(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands, bool
     case Op::log: return log_in_line(x).value;
     case Op::sin:
     case Op::cos: return sin_or_cos_in_line(op, x).value;
+    case Op::log1p: return float_log1p(x).value;
+    case Op::tanh: return float_tanh(x).value;
     case Op::erf: return float_erf(x).value;
     case Op::erfc: return float_erfc(x).value;
     // libclc's are wrong for very small operands.

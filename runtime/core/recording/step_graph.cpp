@@ -28,7 +28,8 @@ bool is_brief(const Step& step) {
         },
         [](const step::Copy& copy) -> std::size_t { return 2 * copy.to.bytes; },
         [](const step::Fill& fill) -> std::size_t { return fill.to.bytes; },
-        [](const step::SortWords& sort) -> std::size_t { return sort.words.bytes; });
+        [](const step::SortWords& sort) -> std::size_t { return sort.words.bytes; },
+        [](const step::Call& /*call*/) -> std::size_t { return SIZE_MAX; });
     return std::visit(bytes_of, step) <= most_bytes;
 }
 
@@ -50,9 +51,10 @@ Backend* StepGraph::device_for(const Steps& steps) {
     };
     const auto fits = [&](const Step& step) {
         const auto* launch = std::get_if<step::Launch>(&step);
-        return launch == nullptr || (&launch->program->backend == &device && !launch->program->uses.prints);
+        if (launch == nullptr) return !std::holds_alternative<step::Call>(step);
+        return &launch->program->backend == &device && !launch->program->uses.prints;
     };
-    return device.capabilities.runs_graphs && std::ranges::all_of(steps.accesses, is_own) &&
+    return device.capabilities.runs_graphs && !device.info.is_spread && std::ranges::all_of(steps.accesses, is_own) &&
                    std::ranges::all_of(steps.list, fits)
                ? &device
                : nullptr;
@@ -96,7 +98,10 @@ void StepGraph::make(std::initializer_list<const Steps*> parts, const GraphKind&
             [](const step::Fill& fill) {
                 fill.to.memory->fill(fill.to.bytes, fill.element.data(), fill.element.size());
             },
-            [&](const step::SortWords& sort) { submit(command::SortWords{sort.words, sort.word_size, {}}); });
+            [&](const step::SortWords& sort) { submit(command::SortWords{sort.words, sort.word_size, {}}); },
+            [](const step::Call& /*call*/) {
+                throw std::logic_error("kiln: a graph cannot hold work of the host's.");
+            });
         const auto run_all = [&] {
             for (std::size_t copy = 0; copy < copies_; ++copy)
                 for (const Steps* part : parts)

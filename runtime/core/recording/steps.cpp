@@ -27,7 +27,6 @@ public:
 private:
     MemoryRange kept(const MemoryRange& range) const {
         if (!range.memory) return range;
-        if (is_spread(range)) throw_spread_in_recording();
         MemoryRange copy = range.borrowed();
         const auto has_it = [&](const MemoryRange& block) { return block.memory == range.memory; };
         if (!range.memory->is_scratch || std::ranges::none_of(scratch.blocks(), has_it)) copy.memory = keeper_of(range);
@@ -43,7 +42,7 @@ private:
     void keep(const command::Copy& copy) {
         if (coincide(copy.to, copy.from)) return;
         MemoryRange from = copy.from;
-        if (overlap(copy.to, from)) {
+        if (overlap(copy.to, from) && !is_spread(from)) {
             from = allocate_scratch(device_of(from), from.bytes, 1);
             steps_.emplace_back(step::Copy{kept(from), kept(copy.from)});
         }
@@ -54,6 +53,14 @@ private:
         const MemoryRange to = kept(write.to);
         prepare_host_access(write.from, to.bytes, false);
         const std::span bytes(static_cast<const std::byte*>(write.from), to.bytes);
+        if (is_spread(to)) {
+            const auto write_all = [copy =
+                                        std::vector(bytes.begin(), bytes.end())](std::span<const MemoryRange> ranges) {
+                write_snapshot(ranges.front(), copy.data(), copy.size(), 1);
+            };
+            steps_.emplace_back(step::Call{{to}, std::make_shared<const command::Call::Work>(write_all)});
+            return;
+        }
         steps_.emplace_back(step::Copy{to, {to.memory->backend.allocate_copy(bytes), 0, bytes.size()}});
     }
 
@@ -76,6 +83,13 @@ private:
     void keep(const command::SortWords& sort) {
         steps_.emplace_back(step::SortWords{kept(sort.words), sort.word_size});
     }
+
+    void keep(const command::Call& call) {
+        step::Call step{{}, call.work};
+        for (const MemoryRange& range : call.ranges) step.ranges.push_back(kept(range));
+        steps_.emplace_back(std::move(step));
+    }
+
     void keep(const command::Read& read) const { refuse_result(read.where); }
     void keep(const command::Map& map) const { refuse_result(map.where); }
 
@@ -104,16 +118,15 @@ std::vector<Graph::Access> accesses_of(const std::vector<Step>& steps) {
         },
         [&](const step::Copy& copy) { add(copy.from, false), add(copy.to, true); },
         [&](const step::Fill& fill) { add(fill.to, true); },
-        [&](const step::SortWords& sort) { add(sort.words, true); });
+        [&](const step::SortWords& sort) { add(sort.words, true); },
+        [&](const step::Call& call) {
+            for (const MemoryRange& range : call.ranges) add(range, true);
+        });
     for (const Step& step : steps) std::visit(add_step, step);
     return accesses;
 }
 
 }  // namespace
-
-void throw_spread_in_recording() {
-    throw Unsupported("kiln::Recording: it cannot hold a call on arrays that are spread over ranks.");
-}
 
 void throw_result_in_recording(const char* form_to_use, Location where) {
     throw LaunchError(
@@ -137,7 +150,8 @@ void Steps::submit_all() const {
         },
         [](const step::Copy& copy) { submit(command::Copy{copy.to, copy.from}); },
         [](const step::Fill& fill) { submit(command::Fill{fill.to, fill.element.data(), fill.element.size()}); },
-        [](const step::SortWords& sort) { submit(command::SortWords{sort.words, sort.word_size, {}}); });
+        [](const step::SortWords& sort) { submit(command::SortWords{sort.words, sort.word_size, {}}); },
+        [](const step::Call& call) { submit(command::Call{call.ranges, call.work}); });
     for (const Step& step : list) std::visit(submit_step, step);
 }
 

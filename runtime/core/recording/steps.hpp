@@ -17,7 +17,7 @@ struct Launch {
     Location where;
 };
 
-/// The two do not overlap.
+/// The two do not overlap, unless they are spread.
 struct Copy {
     friend bool operator==(const Copy&, const Copy&) = default;
 
@@ -39,9 +39,16 @@ struct SortWords {
     std::size_t word_size;
 };
 
+struct Call {
+    friend bool operator==(const Call&, const Call&) = default;
+
+    std::vector<MemoryRange> ranges;
+    std::shared_ptr<const command::Call::Work> work;
+};
+
 }  // namespace step
 
-using Step = std::variant<step::Launch, step::Copy, step::Fill, step::SortWords>;
+using Step = std::variant<step::Launch, step::Copy, step::Fill, step::SortWords, step::Call>;
 
 class Steps {
 public:
