@@ -124,10 +124,11 @@ void race_stencil(const Link& link, std::size_t width, std::size_t rows) {
     by_hand.step(true);
     if (!all_of(abs(mpi::local(u) - by_hand.block()) < 1e-6F)) throw std::runtime_error("the stencils differ");
     const auto times = race({[&] { by_hand.step(true); }, as_expression, as_kernel, [&] { alone.step(false); }}, 10);
+    const double halos = link.message + 2.0 * double(width * sizeof(float)) * link.byte;
     fmt::print("stencil, {} x {} on each: by hand {:.3f} ms; an expression has {:.2f} of that speed, and parallel_for "
-               "{:.2f}; model {:.3f} ms\n",
-               rows, width, times[0], times[0] / times[1], times[0] / times[2],
-               std::max(times[3], link.message + 2.0 * double(width * sizeof(float)) * link.byte));
+               "{:.2f}; model {:.3f} to {:.3f} ms\n",
+               rows, width, times[0], times[0] / times[1], times[0] / times[2], std::max(times[3], halos),
+               times[3] + halos);
 }
 
 void race_solver(const Link& link, std::size_t side) {
@@ -142,8 +143,7 @@ void race_solver(const Link& link, std::size_t side) {
         race({[&] { spread.solve(b, 0, iterations); }, [&] { alone.solve(own_b, 0, iterations); }}, 1, 7);
     fmt::print("conjugate gradients, {0} x {0}: {1:.3f} ms for an iteration; a share alone {2:.3f}; model {3:.3f}\n",
                side, times[0] / iterations, times[1] / iterations,
-               1.25 * times[1] / iterations + rounds_of_messages * link.message +
-                   double(side * sizeof(float)) * link.byte);
+               times[1] / iterations + rounds_of_messages * link.message + double(side * sizeof(float)) * link.byte);
 }
 
 void race_sort(const Link& link, std::size_t share) {

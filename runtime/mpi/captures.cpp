@@ -135,6 +135,12 @@ void Captures::while_redirected(FarReads::Use use, FunctionRef<void()> work) con
     work();
 }
 
+void Captures::while_inside_blocks(FunctionRef<void()> work) const {
+    is_inside_blocks_ = true;
+    BOOST_SCOPE_EXIT_ALL(&) { is_inside_blocks_ = false; };
+    work();
+}
+
 Ref Captures::element(const MemoryRange& array, Operand index, Location where, const Layout* type, const Reach& reach) {
     const SpreadMemory& memory = SpreadMemory::of(array);
     const std::size_t element_size = memory.element_size;
@@ -157,6 +163,7 @@ Ref Captures::element(const MemoryRange& array, Operand index, Location where, c
     const auto is_held = [&](const Index& place) { return cast<std::uint64_t>(place) < cast<std::uint64_t>(count); };
     const Index direct = Access::adopt<Index>(record::copy(index, Type::i64, where)) +
                          as_index(array.bits / element_size + margin - memory.own().first());
+    if (redirected->is_inside_blocks_) return pointer_into(held, Access::operand(direct), element_size, where);
     const Index safe = below_or_else(direct, count, [&] {
         const Index size = as_index(margin != 0 ? memory.size : 0);
         const Index place = select(is_held(direct), direct, select(direct < 0, direct + size, direct - size));

@@ -53,6 +53,9 @@ public:
     /// `work` traces the kernel again.
     void while_redirected(FarReads::Use use, FunctionRef<void()> work) const;
 
+    /// For work whose indices are all known to lie in this rank's blocks, and so need no check.
+    void while_inside_blocks(FunctionRef<void()> work) const;
+
     /// In a trace: a pointer to the element.
     static Ref element(const MemoryRange& array, Operand index, Location where, const Layout* type, const Reach& reach);
 
@@ -71,6 +74,7 @@ private:
     std::vector<Capture> all_;
     std::unique_ptr<FarReads> far_ = std::make_unique<FarReads>();
     std::optional<std::size_t> reach_;
+    mutable bool is_inside_blocks_ = false;
 };
 
 }  // namespace kiln::detail

@@ -16,14 +16,17 @@ Interval inside_of(Interval block, std::size_t margin, std::size_t row) {
     return repays ? interval(block.first() + margin, block.size() - 2 * margin) : Interval{block.begin, block.begin};
 }
 
-void around_halos(const Flight& halos, Interval block, Interval inside, std::size_t grain,
+/// The elements of `inside` touch nothing but this rank's blocks.
+void around_halos(Ranks& ranks, const Captures& captures, Interval block, Interval inside, std::size_t grain,
                   FunctionRef<void(Interval)> run) {
+    const Flight halos(ranks, captures.halo_transfers());
     // About what a socket takes without help.
     constexpr std::size_t bytes_for_each_push = std::size_t{256} << 10, most_parts = 8;
     const std::size_t parts = std::min(halos.bytes() / bytes_for_each_push + 1, most_parts);
     for (std::size_t k = 0; k < parts; ++k) {
         const Interval within = even_block(k, inside.size(), parts, grain);
-        if (within.size() != 0) run(interval(inside.first() + within.first(), within.size()));
+        if (within.size() != 0)
+            captures.while_inside_blocks([&] { run(interval(inside.first() + within.first(), within.size())); });
         if (within.size() != 0 && k + 1 < parts) halos.push_on();
     }
     halos.land();
@@ -31,13 +34,13 @@ void around_halos(const Flight& halos, Interval block, Interval inside, std::siz
         if (edge.size() != 0) run(edge);
 }
 
-/// The part of the last dimension whose work-items surely read no halo.
+/// The part of the last dimension whose work-items surely stay within this rank's blocks.
 Interval inside_for(const Builder& trace, const Captures& captures, const Range& range, unsigned last, Interval own) {
     const std::array sizes{range.x, range.y, range.z};
     const std::size_t row = range.x * range.y * range.z / sizes[last];
     const auto margin_of = [&](const MemoryRange& array) { return is_spread(array) ? captures.margin_of(array) : 0; };
     const auto is_in_block = [&](const MemoryRange& array, std::optional<Interval> indices) {
-        if (margin_of(array) == 0) return true;
+        if (!is_spread(array)) return true;
         const SpreadMemory& memory = SpreadMemory::of(array);
         const Interval block = memory.holding(array.bits, array.bytes).blocks[memory.ranks.own()];
         return indices && indices->begin >= block.begin && indices->end <= block.end;
@@ -67,7 +70,7 @@ void parallel_for_over_ranks(Ranks& ranks, const ParallelFor& call, const Captur
     const Interval own = captures.blocks_for(whole, ranks, part.x * part.y * part.z / whole)[ranks.own()],
                    inside = inside_for(Builder::current(), captures, call.range, last, own);
     first.reset();
-    around_halos(Flight(ranks, captures.halo_transfers()), own, inside, 1, [&](Interval some) {
+    around_halos(ranks, captures, own, inside, 1, [&](Interval some) {
         length = some.size();
         ranks.attempt([&] {
             Trace trace(call.where);
@@ -101,8 +104,8 @@ void map_over_ranks(SpreadCall& call, const Destination* out) {
         }
     } else if (const std::optional<std::size_t> reach = call.reach_within_halos()) {
         const Interval own = call.blocks()[ranks.own()];
-        around_halos(Flight(ranks, call.captures().halo_transfers()), own,
-                     inside_of(own, round_up(*reach, aligning_elements), 1), aligning_elements, [&](Interval some) {
+        around_halos(ranks, call.captures(), own, inside_of(own, round_up(*reach, aligning_elements), 1),
+                     aligning_elements, [&](Interval some) {
                          Blocks parts(ranks.count());
                          parts[ranks.own()] = some;
                          call.fetch(parts);

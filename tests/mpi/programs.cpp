@@ -138,7 +138,7 @@ TEST_CASE("a rehearsal's made-up numbers fail no check, and a wrong index does")
 
 TEST_CASE("convolutions need no halo, and use one that is wide enough") {
     const std::size_t height = is_slow() ? 9 : 1200, width = is_slow() ? 7 : 131;
-    const Buffer<int> weights(random_numbers<int>(15));
+    const Buffer<int> weights(random_numbers<int>(4));
     for (const mpi::Spread& spread :
          {mpi::Spread{}, {.halo = 2 * width, .grain = width}, {.halo = 2 * width}, {.halo = 3 * width}})
         for (const Boundary rule : {Boundary::wrap, Boundary::mirror})
@@ -146,9 +146,9 @@ TEST_CASE("convolutions need no halo, and use one that is wide enough") {
                 [&](auto make) {
                     const auto x = reshape(make(random_numbers<int>(height * width)), {height, width}),
                                out = reshape(make(Ints(height * width)), {height, width});
-                    out = convolve(x, reshape(weights, {5, 3}), rule);
+                    out = convolve(x, reshape(weights, {4, 1}), rule);
                     x = shifted(shifted(out, {1, -1}, rule), {1, 0}, 7) - shifted(out, {0, 2}, rule);
-                    x = correlate(x, reshape(weights, {3, 5}), rule);
+                    x = correlate(x, reshape(weights, {2, 2}), rule);
                     return x.to_vector();
                 },
                 spread);
