@@ -154,7 +154,8 @@ private:
         }
         node.op = Op::load;
         node.data = 0;
-        for (NodeId k = 0; k < count; ++k) renamed[id + 1 + k] = access_by_root(node, path, k * size_of(node.type));
+        for (NodeId k = 0; k < count; ++k)
+            renamed[id + 1 + k] = access_by_root(node, path, std::uint64_t{k} * size_of(node.type));
         return count;
     }
 

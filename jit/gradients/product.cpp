@@ -52,7 +52,8 @@ Product Product::of_value(Number value) {
 void Product::multiply(Factor factor) {
     const auto same = std::ranges::find(factors_, factor.base, &Factor::base);
     if (same == factors_.end()) factors_.push_back(factor);
-    else if ((same->exponent += factor.exponent) == 0) factors_.erase(same);
+    else if (same->exponent == -factor.exponent) factors_.erase(same);
+    else same->exponent += factor.exponent;
 }
 
 Product Product::operator*(const Product& other) const {

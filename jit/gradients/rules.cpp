@@ -146,7 +146,7 @@ Adjoint pull_back(const Operation& operation, unsigned operand, const Adjoint& o
         if (operand == 1) return times(slope_of_quotient_by_divisor(operation));
         return {g.value.through([&](Number number) { return number / b; }), g.counts};
     case Op::sqrt: {
-        const Adjoint pulled = times(Product(y).to_the(-1) * 0.5);
+        Adjoint pulled = times(Product(y).to_the(-1) * 0.5);
         if (!y.node().has(RootHint::length)) return pulled;
         // The components are 0 where this is, so one choice serves them all.
         return {Adjoint{pulled.value, Number(y.node().a).is_not_zero()}.settled(), g.counts};

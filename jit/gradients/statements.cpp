@@ -1,6 +1,7 @@
 #include "jit/gradients/statements.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace kiln::detail {
 namespace {

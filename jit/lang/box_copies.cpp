@@ -5,6 +5,8 @@
 
 #include <kiln/lang/control.hpp>
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 

@@ -14,7 +14,7 @@ inline constexpr unsigned highest_box = 256;
 /// Whether boxes can come from a matrix of 16-bit numbers, in a buffer of so many bytes. Both start at multiples of 16.
 constexpr bool can_copy_boxes(std::uint64_t width, std::uint64_t height, std::int64_t row_step,
                               std::uint64_t buffer_bytes) {
-    constexpr std::uint64_t longest = (std::uint64_t{1} << 31) - 2 * highest_box;
+    constexpr std::uint64_t longest = (std::uint64_t{1} << 31) - std::uint64_t{2} * highest_box;
     const auto step = static_cast<std::uint64_t>(row_step);
     return width - 1 < longest && height - 1 < longest && step >= width && step < longest && step % 8 == 0 &&
            buffer_bytes / 16 < longest;

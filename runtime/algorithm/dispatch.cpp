@@ -77,7 +77,7 @@ MemoryRange sum_exactly(const AlgorithmCall& call, const Accumulation& accumulat
         if (!totals) totals.emplace(allocate_scratch(device_of(digits), 1, call.type.size), call.type);
         round_exact_sums(digits, call, accumulation, totals->slice(first, count));
     }
-    if (out != nullptr) copy_elements(*out, *totals);
+    if (out != nullptr && totals) copy_elements(*out, *totals);
     return totals->columns.front().elements;  // NOLINT(bugprone-unchecked-optional-access): there is a line
 }
 

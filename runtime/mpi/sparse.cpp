@@ -64,7 +64,7 @@ public:
         Indices own_columns = own_block_of(ranks, columns, of_rows, where);
         const Indices ghosts = renumber(own_columns);
         ghosts_ = ghosts.size();
-        orders_.emplace(ranks, of_factor_, ghosts);
+        orders_ = std::make_unique<Orders>(ranks, of_factor_, ghosts);
 
         // Only the last row that has entries can end in another rank's block.
         const auto whole_rows =
@@ -105,10 +105,7 @@ public:
         run_map(x, &factor);
         const MemoryRange with_ghosts = slice(SpreadMemory::of(factor.columns.front().elements).with_margin(beyond),
                                               beyond, in_block + beyond, size);
-        Transfers transfers =
-            orders_->packed(with_ghosts, x.type, width,
-                            slice(with_ghosts, in_block, beyond,
-                                  size));  // NOLINT(bugprone-unchecked-optional-access): the constructor's
+        Transfers transfers = orders_->packed(with_ghosts, x.type, width, slice(with_ghosts, in_block, beyond, size));
 
         std::array<MemoryRange, 2> entries;
         if (values.bytes != 0) {
@@ -168,7 +165,7 @@ private:
     Shape shape_;
     std::size_t entry_size_, ghosts_ = 0;
     Blocks of_factor_, rows_, cut_entries_;
-    std::optional<Orders> orders_;
+    std::unique_ptr<Orders> orders_;
     /// The rows that lie whole in this rank's block of the values, and the others.
     std::vector<Part> parts_;
 };

@@ -81,7 +81,7 @@ TEST_CASE("adjoints of gathers, scatters and atomic additions") {
 }
 
 TEST_CASE("adjoints of kernels with shared memory and barriers") {
-    static constexpr int group = 32;
+    static constexpr std::int64_t group = 32;
     const auto in_tiles = [](auto out, auto in, auto tile) {
         const Value<double> own = in[global_id()];
         Value<double> total;
