@@ -173,10 +173,10 @@ private:
 
 std::size_t compact_over_ranks(SpreadCall& call, const Compaction& request) {
     refuse_in_recording(request.kind, call.whole().where);
+    if (!request.define_equality) call.expect_no_effects();
     if (call.ranks().count() == 1) return compact_alone(call, request);
     if (request.define_equality)
         return compact_runs_over_ranks(call.ranks(), call.whole(), request, *request.define_equality);
-    call.expect_no_effects();
     Selection selection(call, request);
     const std::size_t total = selection.count();
     expect_room(request.kind, total, request.kept.size(), call.whole().where);
