@@ -113,6 +113,7 @@ private:
 [[noreturn]] void throw_result_in_recording(const char* form_to_use, Location where);
 
 /// Copies of arguments that count no references, for a launch during which the originals live.
+// NOLINTNEXTLINE(bugprone-exception-escape): a move between two of one capacity allocates nothing
 class BorrowedArguments : public boost::container::small_vector<Argument, 32> {
 public:
     BorrowedArguments() = default;
