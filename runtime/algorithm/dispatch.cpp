@@ -242,7 +242,8 @@ void run_axis_reduce(const AlgorithmCall& call, const Accumulation& accumulation
         });
     if (out.size() == 0 || spread(call.plan, &Spreader::along_lines, call, accumulation, lines, {}, out)) return;
     if (asks_for_exact_sum(call, accumulation)) {
-        sum_exactly(call, accumulation, lines, &out);
+        with_effects_once(call,
+                          [&](const AlgorithmCall& elements) { sum_exactly(elements, accumulation, lines, &out); });
         return;
     }
     until_it_fits(call.plan, [&] {

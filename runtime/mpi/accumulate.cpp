@@ -107,6 +107,12 @@ void keep_own_part(Ranks& ranks, const Destination& out, const Destination& resu
 
 void sum_exactly_over_ranks(SpreadCall& call, const Accumulation& how, std::size_t lines, const Destination& out) {
     Ranks& ranks = call.ranks();
+    const AlgorithmCall& whole = call.whole();
+    // Its lines are summed a few at a time, and the first ones' stores could spoil what the others read.
+    if (lines > most_exact_lines(how.type) && call.has_stores())
+        return run_axis_reduce(
+            StoredCall(stored_by_rows(ranks, whole, lines), whole.signature, whole.plan, whole.where), how,
+            {whole.size / lines, lines}, Axis{0}, out);
     call.prepare();
     const std::vector<std::size_t> places = contributors(call);
     const Destination results = room_on_all(ranks, out, lines);

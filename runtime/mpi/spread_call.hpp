@@ -26,6 +26,7 @@ public:
     const Blocks& blocks() const { return blocks_; }
     /// The call's plan, on this rank's queue.
     const Plan& plan() const { return plan_; }
+    bool has_stores() const { return !streams_.stored.empty(); }
     bool operator_reads_buffers() const { return operator_reads_buffers_; }
     /// For work that reads its elements twice. Throws `Unsupported` if their functor writes to an array.
     void expect_no_effects() const;

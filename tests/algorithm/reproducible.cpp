@@ -104,3 +104,12 @@ TEST_CASE("dot rounds each product, init is a term, and parts are summed apart")
         CHECK(copy.to_vector() == a);
     });
 }
+
+TEST_CASE("a store over the input spoils none of many lines") {
+    constexpr std::size_t lines = 8000;
+    const Device device = find_device("host");
+    Buffer<double> x(iota<double>(2 * lines), device);
+    const auto totals = sum(reshape(store(x, reversed(x)), {lines, 2}), Axis{1}, reproducible);
+    CHECK(all_of(totals == 4.0 * lines - 3 - 4 * iota<double>(lines)));
+    CHECK(all_of(reversed(x) == iota<double>(2 * lines)));
+}

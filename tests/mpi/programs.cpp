@@ -68,6 +68,14 @@ TEST_CASE_TEMPLATE("a reproducible sum has the same bits on any number of ranks"
     }
 }
 
+TEST_CASE("a store over the input spoils none of a reproducible sum's many columns") {
+    if (is_slow()) return;
+    constexpr std::size_t columns = 8000;
+    mpi::Array<double> x(iota<double>(2 * columns), {.grain = columns});
+    const auto totals = sum(reshape(store(x, reversed(x)), {2, columns}), Axis{0}, {.reproducible = true});
+    CHECK(all_of(totals == 3.0 * columns - 2 - 2 * iota<double>(columns)));
+}
+
 TEST_CASE("runs of keys and segments cross any number of blocks") {
     for (const std::size_t size : {std::size_t{1}, std::size_t{10}, large() / 4})
         for (const int longest : {2, 50, 1'000'000}) {

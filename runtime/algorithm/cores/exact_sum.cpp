@@ -4,6 +4,7 @@
 
 #include "jit/tree/builder.hpp"
 #include "jit/tree/operators.hpp"
+#include "runtime/algorithm/cores/cores.hpp"
 #include "runtime/algorithm/cores/digits.hpp"
 #include "runtime/algorithm/cores/fused_call.hpp"
 
@@ -221,6 +222,8 @@ MemoryRange core::exact_sums(const AlgorithmCall& call, const Accumulation& accu
     std::size_t copies = 0;
     {
         FusedCall fused("reproducible sum", call, {Writes::after_all_reads, {}, &accumulation});
+        // These lines' stores could spoil what the other lines read.
+        if (count < lines.count() && !fused.streams().stored.empty()) throw ElementsHaveEffects(fused.device());
         const Tiling tiling = fused.tiling_for(fused.policy().exact_sum,
                                                {.run_alignment = taker == Taker::lane ? 1
                                                                  : lines.count() == 1 ? 0
