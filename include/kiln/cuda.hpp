@@ -22,18 +22,19 @@ namespace cu {
 /// Both `cudaStream_t` and `CUstream`.
 using Stream = CUstream_st*;
 
-/// While the queue lives, it is its device's default one on this thread, unless another is adopted later. The stream
-/// must outlive it, and belong to a device's primary context. It does not wait as it dies.
+/// A queue for the stream. While the queue lives, it is its device's default one on this thread, unless another is
+/// adopted later. The stream must outlive it, and belong to a device's primary context. It does not wait as it dies.
 Queue adopt(Stream stream);
+/// The queue's stream.
 Stream native(const Queue& queue);
 
-/// Device, managed or pinned memory, which must outlive the work on it.
+/// A span over device, managed or pinned memory, which must outlive the work on it.
 template <KernelElement T>
 Span<T> adopt(T* pointer, std::size_t size, Device device = default_device()) {
     return detail::Storage::view<T>(detail::cuda::adopt_memory(pointer, size, sizeof(T), alignof(T), device));
 }
 
-/// Use it on the stream that kiln's work on the array has gone to, or after a wait.
+/// The address of the first element. Use it on the stream that kiln's work on the array has gone to, or after a wait.
 template <BufferOrSpan Array>
 auto* native(Array&& array) {
     using T = typename std::remove_cvref_t<Array>::value_type;

@@ -28,6 +28,7 @@ Device local_device(MPI_Comm communicator = MPI_COMM_WORLD);
 
 /// How an array is cut into blocks, which are as even as they can be.
 struct Spread {
+    /// The ranks that each hold a block.
     MPI_Comm communicator = MPI_COMM_WORLD;
     /// A kernel may read this many elements beyond each end of its rank's block. The array's own ends meet.
     std::size_t halo = 0;
@@ -91,10 +92,12 @@ public:
         this->slice(0, this->size()) = source;
     }
 
+    /// @internal
     Array(detail::Storage, detail::MemoryRange elements) : Buffer<T>(detail::Storage::owner<T>(std::move(elements))) {}
 
     Array(const Array&) = delete;
     Array(Array&&) noexcept = default;
+    /// Copies the elements. The sizes must match, unless this has no memory yet.
     Array& operator=(Array&&) noexcept = default;
     ~Array() = default;
 
@@ -110,14 +113,17 @@ public:
         return *this;
     }
 
+    /// How it is cut into blocks.
     Spread spread() const { return detail::spread_of(detail::Storage::of(*this)); }
 
+    /// A new array with the same elements, which is cut in the same way.
     Array clone() const {
         Array copy(this->size(), uninitialized, spread());
         copy = *this;
         return copy;
     }
 
+    /// Keeps the first elements and fills the rest with zeros. The blocks are cut anew.
     void resize(std::size_t new_size) {
         if (new_size != this->size()) this->move_into(Array(new_size, spread()));
     }
@@ -189,13 +195,13 @@ std::vector<T> gather_to(int root, const X& x) {
     else return elements;
 }
 
-/// The file holds the elements' bytes and nothing else. Each rank reads its own block.
+/// An array from a file that holds the elements' bytes and nothing else. Each rank reads its own block.
 template <StorableType T>
 Array<T> read_file(const std::filesystem::path& path, const Spread& spread = {}) {
     return {detail::Storage{}, detail::read_spread(path, sizeof(T), spread)};
 }
 
-/// Replaces what the file held.
+/// Writes the elements' bytes, in the place of what the file held.
 template <BufferOrSpan X>
 void write_file(const std::filesystem::path& path, const X& x) {
     detail::write_spread(path, detail::Storage::of(x));

@@ -17,15 +17,21 @@ namespace opencl {
 
 /// Where the elements of a buffer or a span lie, in bytes.
 struct Region {
+    /// The buffer that holds them.
     cl_mem memory;
+    /// In bytes, within that buffer.
     std::size_t offset, bytes;
 };
 
+/// OpenCL's objects behind a `Kernel`.
 struct KernelHandles {
+    /// The kernel itself.
     cl_kernel kernel;
+    /// The program that it is part of.
     cl_program program;
+    /// The context that it was built in.
     cl_context context;
-    /// The kernel's.
+    /// OpenCL's count of references to the kernel.
     unsigned reference_count;
 };
 
@@ -40,7 +46,9 @@ kiln::opencl::Region region_of(const MemoryRange& range);
 
 namespace opencl {
 
+/// OpenCL's handle for kiln's object.
 cl_device_id native(Device device);
+/// The context in which kiln uses the device.
 cl_context context(Device device);
 cl_command_queue native(const Queue& queue);
 /// That of its last command.
@@ -55,7 +63,8 @@ Region native(const Array& array) {
 
 /// The device within the caller's context. Like every device it lives until the process ends, and so does the context.
 Device adopt(cl_context context, cl_device_id device);
-/// It must run in order. If its context is new to kiln, it becomes its device's default queue, and lives as long.
+/// The queue must run in order. If its context is new to kiln, it becomes its device's default queue, and lives as
+/// long.
 Queue adopt(cl_command_queue queue);
 Event adopt(cl_event event);
 /// It must belong to the device's context.
@@ -69,6 +78,7 @@ Span<T> adopt(cl_mem memory, Device device) {
 
 /// The kernel of this name in `code`, which is OpenCL C or a SPIR-V module. A `BuildError` has the driver's log.
 Kernel<void> build(const std::string& code, const std::string& name, Device device, const std::string& options = {});
+/// As `build`, with the code in a file.
 Kernel<void> build_file(const std::string& path, const std::string& name, Device device,
                         const std::string& options = {});
 

@@ -7,6 +7,8 @@
 #include <kiln/lang/function.hpp>
 #include <kiln/lang/gradient.hpp>
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 

@@ -3,6 +3,8 @@
 #include "jit/lower/arithmetic.hpp"
 #include "jit/lower/memory.hpp"
 
+#include <algorithm>
+
 namespace kiln::detail {
 
 using llvm::Value;

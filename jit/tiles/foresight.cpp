@@ -4,6 +4,7 @@
 
 #include <kiln/lang/control.hpp>
 
+#include <algorithm>
 #include <set>
 
 namespace kiln::detail {

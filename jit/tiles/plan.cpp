@@ -2,6 +2,7 @@
 
 #include "jit/lang/box_copies.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <ranges>
 #include <set>

@@ -2,6 +2,8 @@
 
 #include <kiln/lang/control.hpp>
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 

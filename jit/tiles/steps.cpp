@@ -1,5 +1,6 @@
 #include "jit/tiles/steps.hpp"
 
+#include <algorithm>
 #include <ranges>
 
 namespace kiln::detail {

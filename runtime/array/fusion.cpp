@@ -1,6 +1,6 @@
 #include "jit/lang/any_value.hpp"
+#include "runtime/array/streams.hpp"
 
-#include <kiln/array/fusion.hpp>
 #include <kiln/tree/error.hpp>
 
 #include <fmt/core.h>
@@ -13,6 +13,10 @@ std::size_t checked_length(std::size_t length) {
     if (length > std::size_t{1} << 62)
         throw LaunchError(fmt::format("kiln: an array of {} elements is longer than the limit of 2^62.", length));
     return length;
+}
+
+Destination::Destination(const MemoryRange& elements, const Layout& element) : type(&element) {
+    columns.push_back({elements, &element});
 }
 
 Destination::Destination(const Layout& element, std::initializer_list<Destination> parts) : type(&element) {
@@ -32,6 +36,10 @@ Destination::Destination(const MemoryRange& elements, const Layout& element, con
     }
     strides.expect_distinct_elements();
     columns.front().view = std::make_shared<Column::Scattered>(Column::Scattered{strides, 0, strides.shape.size()});
+}
+
+bool Destination::is_scattered() const {
+    return std::ranges::any_of(columns, [](const Column& each) { return each.view != nullptr; });
 }
 
 Destination Destination::slice(std::size_t offset, std::size_t count) const {
@@ -102,11 +110,11 @@ void Cursor::read_stream(Streams& streams, const MemoryRange& elements, const La
     std::ranges::copy(stream->registers, out.begin());
 }
 
-const Streams::Strips* Cursor::ask_for(const Streams::Strips& wanted) const {
+const Strips* Cursor::ask_for(const Strips& wanted) const {
     if (streams_ == nullptr || !streams_->offers_strips || distance_ != 0 ||
         wanted.lines.count() * wanted.lines.length != streams_->size)
         return nullptr;
-    std::optional<Streams::Strips>& strips = streams_->strips;
+    std::optional<Strips>& strips = streams_->strips;
     if (!strips) {
         strips = {.lines = wanted.lines, .streams_before = streams_->read.size()};
         record::function_parameters(layout_of<std::array<std::int64_t, 2>>, strips->place);

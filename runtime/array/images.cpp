@@ -1,4 +1,5 @@
 #include "jit/lang/hints.hpp"
+#include "runtime/array/streams.hpp"
 
 #include <kiln/array/images.hpp>
 #include <kiln/lang/control.hpp>
@@ -52,10 +53,9 @@ public:
         Value<bool> is_inside = are_surely_inside();
         const Shape &shape = places_.shape, &weights = places_.weights;
         const std::optional<std::size_t> axis = axis_of_strips(shape, weights);
-        const Streams::Strips* const strips =
-            axis ? cursor.ask_for({Lines::of(shape, *axis), weights[*axis] / 2,
-                                   weights[*axis + 1] / 2 * Lines::of(shape, *axis + 1).inner})
-                 : nullptr;
+        const Strips* const strips = axis ? cursor.ask_for({Lines::of(shape, *axis), weights[*axis] / 2,
+                                                            weights[*axis + 1] / 2 * Lines::of(shape, *axis + 1).inner})
+                                          : nullptr;
         if (axis && strips != nullptr) {
             const Index down = Access::adopt<Index>(record::copy(strips->place[1], Type::i64));
             origin = Access::adopt<Index>(record::copy(strips->place[0], Type::i64));

@@ -3,6 +3,7 @@
 #include "jit/lang/hints.hpp"
 #include "jit/tree/builder.hpp"
 #include "runtime/array/divisor.hpp"
+#include "runtime/array/streams.hpp"
 
 #include <kiln/array/expression.hpp>
 #include <kiln/lang/math.hpp>

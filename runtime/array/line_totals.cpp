@@ -1,5 +1,7 @@
 #include "runtime/array/line_totals.hpp"
 
+#include <algorithm>
+
 namespace kiln::detail {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local ComputedTotals* ComputedTotals::outermost = nullptr;

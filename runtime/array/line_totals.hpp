@@ -1,7 +1,7 @@
 // A reduction inside an expression is computed beforehand, unless the expression's own kernel can do it.
 #pragma once
 
-#include <kiln/array/fusion.hpp>
+#include "runtime/array/streams.hpp"
 
 #include <stdexcept>
 

@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <fstream>
 
 namespace kiln::detail {
@@ -84,15 +86,15 @@ LoadedArray load(const std::filesystem::path& path, NpyType wanted, Device devic
 
 }  // namespace
 
-LoadedArray read_npy(const std::filesystem::path& path, NpyType wanted, Device device) try {
+LoadedArray read_npy(const std::string& path, NpyType wanted, Device device) try {
     return load(path, wanted, device);
 } catch (const OutOfMemory&) {
     throw;
 } catch (const Error& error) {
-    throw Error(fmt::format("kiln::load_npy: cannot load {}: {}.", path.string(), error.what()));
+    throw Error(fmt::format("kiln::load_npy: cannot load {}: {}.", path, error.what()));
 }
 
-void write_npy(const std::filesystem::path& path, const MemoryRange& elements, NpyType type, const Shape& shape) {
+void write_npy(const std::string& path, const MemoryRange& elements, NpyType type, const Shape& shape) {
     const auto write_all = [&](std::ostream& file) {
         file << NpyHeader{type, shape}.encoded();
         std::vector<char> piece(std::min<std::size_t>(elements.bytes, elements_at_a_time * type.size()));
@@ -104,7 +106,7 @@ void write_npy(const std::filesystem::path& path, const MemoryRange& elements, N
         }
     };
     if (const std::error_code error = replace_file(path, write_all))
-        throw Error(fmt::format("kiln::save_npy: cannot write {}: {}.", path.string(), error.message()));
+        throw Error(fmt::format("kiln::save_npy: cannot write {}: {}.", path, error.message()));
 }
 
 }  // namespace kiln::detail

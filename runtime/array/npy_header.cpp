@@ -6,6 +6,7 @@
 #include <boost/spirit/home/x3.hpp>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <istream>
 
 namespace kiln::detail {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/array/streams.hpp"
 #include "runtime/mpi/captures.hpp"
 
 #include <kiln/algorithm/accumulation.hpp>

@@ -5,6 +5,8 @@
 #include <kiln/lang/function.hpp>
 #include <kiln/runtime/kernel.hpp>
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 

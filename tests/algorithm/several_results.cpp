@@ -1,3 +1,4 @@
+#include "runtime/array/streams.hpp"
 #include "tests/support/inputs.hpp"
 
 #include <cmath>

@@ -1,5 +1,7 @@
 #include "tests/support/inputs.hpp"
 
+#include <algorithm>
+
 namespace kiln::test {
 namespace {
 

@@ -20,4 +20,5 @@ refuses runtime/algorithm/cores/mistake.cpp '#include "runtime/algorithm/replay.
 refuses runtime/algorithm/cores/mistake.cpp 'bool is_fast = route == Route::ptx;'
 refuses runtime/algorithm/mistake.cpp '#include "runtime/drivers/host/vqsort.hpp"'
 refuses runtime/core/mistake.cpp '#include <CL/cl.h>'
+refuses include/kiln/array/mistake.hpp '#include <filesystem>'
 refuses include/kiln/array/mistake.hpp '#include "jit/tree/tree.hpp"'

@@ -113,6 +113,7 @@ decltype(auto) terms_for(const X& x) {
     }
 }
 
+/// The functor that returns its argument.
 struct Unchanged {
     template <KernelData T>
     T operator()(const T& value) const {

@@ -18,6 +18,7 @@ namespace detail {
 
 struct Returned {};
 
+/// Stands for the first argument in the form that returns its answer.
 template <class T>
 concept IsReturned = std::same_as<std::remove_cvref_t<T>, Returned>;
 
@@ -29,8 +30,10 @@ concept AnswerArray = CountArray<T> || detail::IsReturned<T>;
 
 namespace detail {
 
+/// Two indices or counts.
 using IndexPair = std::pair<std::size_t, std::size_t>;
 
+/// `void` for an `_into` form. The other form returns the count or the index.
 template <AnswerArray Answer, class Type = std::size_t>
 using Answered = std::conditional_t<IsReturned<Answer>, Type, void>;
 

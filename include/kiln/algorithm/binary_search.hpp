@@ -19,6 +19,7 @@ Index end_of_early(const X& x, const F& is_early) {
     return first;
 }
 
+/// Its `Result` is an index.
 struct LowerBound {
     using Result = std::size_t;
 
@@ -28,6 +29,7 @@ struct LowerBound {
     }
 };
 
+/// Its `Result` is an index.
 struct UpperBound {
     using Result = std::size_t;
 
@@ -37,10 +39,11 @@ struct UpperBound {
     }
 };
 
-/// Whether there are more than `skipped` elements that are equivalent to the value.
+/// Its `Result` is a `bool`.
 struct Presence {
     using Result = bool;
 
+    // Whether there are more than `skipped` elements that are equivalent to the value.
     template <ArrayLike X, class T, class Before>
     static Value<bool> of(const X& x, const T& value, const Before& before, const Index& skipped = {}) {
         const Index place = LowerBound::of(x, value, before) + skipped;
@@ -90,15 +93,20 @@ constexpr auto sorted_search(const char* form_to_record) {
 
 }  // namespace detail
 
+/// As `lower_bound`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto lower_bound_into = detail::search_for_one<detail::LowerBound>();
+/// As `upper_bound`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto upper_bound_into = detail::search_for_one<detail::UpperBound>();
 
-// Each as `(x, value[, less])`, or as `(x, values, out[, less])`.
+/// In a sorted array, the first element that is not before the value. With an array of values, `out` gets an index for
+/// each.
 inline constexpr auto lower_bound = detail::sorted_search<detail::LowerBound>("lower_bound_into");
+/// In a sorted array, the first element that is after the value. With an array of values, `out` gets an index for each.
 inline constexpr auto upper_bound = detail::sorted_search<detail::UpperBound>("upper_bound_into");
+/// Whether a sorted array has the value. With an array of values, `out` gets an answer for each.
 inline constexpr auto binary_search = detail::sorted_search<detail::Presence>("equal_range_into");
 
-/// `places` has two elements.
+/// As `equal_range`, but the answers go to the two `places`, and the call does not wait.
 inline constexpr auto equal_range_into = detail::with_default<3, std::less<>>(
     []<AnswerArray Places, ArrayLike X, StorableType T, AlgorithmFunctor Less>(
         Places&& places, const X& x, const T& value, Less less, const Plan& plan = {},
@@ -110,19 +118,22 @@ inline constexpr auto equal_range_into = detail::with_default<3, std::less<>>(
         } else {
             const auto twice = kiln::repeat(value, 2);
             write_answer(places,
-                         kiln::select(kiln::iota<int>(2) == 0, answers<LowerBound>(x, twice, less),
+                         kiln::select(kiln::iota<Deferred<int, X>>(2) == 0, answers<LowerBound>(x, twice, less),
                                       answers<UpperBound>(x, twice, less)),
                          plan, where);
         }
     });
+/// `lower_bound` and `upper_bound` together.
 inline constexpr auto equal_range = detail::returning("equal_range_into", equal_range_into);
 
+/// As `partition_point`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto partition_point_into = []<AnswerArray Place, ArrayLike X, AlgorithmFunctor Predicate>(
                                                  Place&& place, const X& x, Predicate predicate, const Plan& plan = {},
                                                  detail::Location where = detail::here()) -> detail::Answered<Place> {
     const auto end = kiln::map([&](const auto&) { return detail::end_of_early(x, predicate); }, kiln::iota<int>(1));
     return detail::place_in(place, end, x, plan, where);
 };
+/// In an array whose elements that satisfy the predicate come first, the first that does not.
 inline constexpr auto partition_point = detail::returning("partition_point_into", partition_point_into);
 
 }  // namespace kiln

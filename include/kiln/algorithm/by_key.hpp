@@ -69,6 +69,7 @@ bool scatter_atomically(const Keys& keys, const Values& values, const Out& out, 
 
 }  // namespace detail
 
+/// As `reduce_by_key`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto reduce_by_key_into =
     detail::with_default<5, std::plus<>>(detail::with_default<6, std::equal_to<>>(
         []<AnswerArray Count, ArrayLike Keys, ArrayLike Values, WritableArray OutKeys, WritableArray Out,
@@ -89,6 +90,7 @@ inline constexpr auto reduce_by_key_into =
 /// The first key and the total of each run of equal keys. Returns the number of runs.
 inline constexpr auto reduce_by_key = detail::returning("reduce_by_key_into", reduce_by_key_into);
 
+/// As `run_length_encode`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto run_length_encode_into = detail::with_default<4, std::equal_to<>>(
     []<AnswerArray Count, ArrayLike X, WritableArray Out, CountArray Lengths, AlgorithmFunctor Equal>(
         Count&& count, const X& x, Out&& out, Lengths&& lengths, Equal equal, const Plan& plan = {},
@@ -99,6 +101,7 @@ inline constexpr auto run_length_encode_into = detail::with_default<4, std::equa
 /// The first element and the length of each run of equal elements. Returns the number of runs.
 inline constexpr auto run_length_encode = detail::returning("run_length_encode_into", run_length_encode_into);
 
+/// An inclusive scan of the values, which starts anew at each run of equal keys.
 inline constexpr auto inclusive_scan_by_key =
     detail::with_default<3, std::plus<>>(detail::with_default<4, std::equal_to<>>(
         []<ArrayLike Keys, ArrayLike Values, WritableArray Out, AlgorithmFunctor Op, AlgorithmFunctor Equal>(
@@ -109,7 +112,7 @@ inline constexpr auto inclusive_scan_by_key =
                                      where);
         }));
 
-/// Each run starts with `init`.
+/// An exclusive scan of the values, which starts with `init` at each run of equal keys.
 inline constexpr auto exclusive_scan_by_key =
     detail::with_default<4, std::plus<>>(detail::with_default<5, std::equal_to<>>(
         []<ArrayLike Keys, ArrayLike Values, WritableArray Out, InitialValue Init, AlgorithmFunctor Op,
@@ -136,7 +139,7 @@ inline constexpr auto segmented_reduce = detail::with_default<4, std::plus<>>(
         detail::Location where = detail::here()) -> void {
         const detail::Destination totals = detail::destination(out);
         totals.expect_size("segmented_reduce, whose output has one element less than its offsets",
-                           std::max(offsets.size(), std::size_t{1}) - 1);
+                           kiln::max(offsets.size(), std::size_t{1}) - 1);
         const auto bounds = [&](const Index& segment) {
             Index begin = detail::element_of(offsets, segment), end = detail::element_of(offsets, segment + 1);
             const Index size = detail::as_index(x.size());

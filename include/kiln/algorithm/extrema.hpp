@@ -111,22 +111,25 @@ constexpr auto extreme_elements_along_axis() {
 
 }  // namespace detail
 
+/// As `min_element`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto min_element_into = detail::extreme_element_into<false>();
+/// As `max_element`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto max_element_into = detail::extreme_element_into<true>();
 
-/// `min_element(x[, less])`; `min_element(x, axis[, less])` gives a new `ShapedSpan` of indices along the axis.
+/// The index of the least element. With an `Axis`, a new `ShapedSpan` of indices along it.
 inline constexpr auto min_element = detail::overloads(detail::returning("min_element_into", min_element_into),
                                                       detail::extreme_elements_along_axis<false>());
+/// The index of the largest element. With an `Axis`, a new `ShapedSpan` of indices along it.
 inline constexpr auto max_element = detail::overloads(detail::returning("max_element_into", max_element_into),
                                                       detail::extreme_elements_along_axis<true>());
 
-/// `places` has two elements.
+/// As `minmax_element`, but the answers go to the two `places`, and the call does not wait.
 inline constexpr auto minmax_element_into = detail::with_default<2, std::less<>>(
     []<AnswerArray Places, ArrayLike X, AlgorithmFunctor Less>(
         Places&& places, const X& x, Less less, const Plan& plan = {},
         detail::Location where = detail::here()) -> detail::Answered<Places, detail::IndexPair> {
         using namespace detail;
-        expect_answer(places, std::max(x.size(), std::size_t{1}) - 1, 2);
+        expect_answer(places, kiln::max(x.size(), std::size_t{1}) - 1, 2);
         const auto both =
             commutative([least = earliest(less), greatest = earliest(flipped(less))](const auto& a, const auto& b) {
                 return detail::tuple_of(least(get<0>(a), get<0>(b)), greatest(get<1>(a), get<1>(b)));
@@ -146,7 +149,7 @@ inline constexpr auto minmax_element_into = detail::with_default<2, std::less<>>
             }
         });
     });
-/// Both, in one pass.
+/// `min_element` and `max_element`, in one pass.
 inline constexpr auto minmax_element = detail::returning("minmax_element_into", minmax_element_into);
 
 }  // namespace kiln

@@ -12,6 +12,7 @@ struct Axes {
     explicit Axes(Numbers... all) : numbers(detail::saturated(all)...) {}
     Axes(Axis only) : numbers(only.number) {}
 
+    /// @internal
     detail::PerAxis numbers;
 };
 
@@ -87,14 +88,14 @@ struct Fourier {
 
 }  // namespace detail
 
-/// `fft(x, out[, axes][, f])`, by default along the last axis. `out` gets `f(value)` or `f(value, index)`, and may be
-/// `x`.
+/// The discrete Fourier transform, by default along the last axis. `out` gets `f(value)` or `f(value, index)`, and may
+/// be `x`.
 inline constexpr detail::Fourier<detail::FourierTransform::Kind::fft> fft;
-/// Its inverse, which divides by the number of points.
+/// The inverse of `fft`, which divides by the number of points.
 inline constexpr detail::Fourier<detail::FourierTransform::Kind::ifft> ifft;
-/// Of real numbers. Along the last of the axes, n points give n / 2 + 1.
+/// `fft` of real numbers. Along the last of the axes, n points give n / 2 + 1.
 inline constexpr detail::Fourier<detail::FourierTransform::Kind::rfft> rfft;
-/// Its inverse, which takes n from `out`.
+/// The inverse of `rfft`, which takes n from `out`.
 inline constexpr detail::Fourier<detail::FourierTransform::Kind::irfft> irfft;
 
 }  // namespace kiln

@@ -10,7 +10,7 @@ namespace kiln {
 template <ArrayLike Condition>
 std::size_t launch_while(const Recording& step, const Condition& condition, std::size_t most,
                          detail::Location where = detail::here()) {
-    const auto test = [&](const Span<std::int64_t>& left) {
+    const auto test = [&](const auto& left) {
         kiln::assign(left, kiln::select(condition != 0, left - 1, 1 - left), {.items_per_work_item = 1}, where);
     };
     return detail::launch_recorded_while(work_of(step), test, condition.device(), most, where);

@@ -52,6 +52,7 @@ inline constexpr auto transpose = []<ArrayLike X, WritableArray Out>(const X& ma
 
 namespace detail {
 
+/// An array or a `SparseMatrix`.
 template <class A>
 concept FirstFactor = ArrayLike<A> || is_sparse<A>;
 
@@ -61,6 +62,7 @@ decltype(auto) entries_of(const A& a) {
     else return a;
 }
 
+/// The type of an element of `A` times one of `B`.
 template <FirstFactor A, ArrayLike B>
 using ProductElement = ResultOf<std::multiplies<>, typename A::value_type, ElementOf<B>>;
 

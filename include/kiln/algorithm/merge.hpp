@@ -79,7 +79,7 @@ Answered<Count> merge_sets(const char* kind, const Count& count, const A& a, con
 
 }  // namespace detail
 
-/// Of two equivalent elements, that of `a` goes first.
+/// The elements of both, in order. Of two equivalent elements, that of `a` goes first.
 inline constexpr auto merge =
     detail::with_default<3, std::less<>>([]<ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
                                              const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
@@ -96,42 +96,51 @@ inline constexpr auto inplace_merge = detail::with_default<2, std::less<>>(
         merge(detail::window(x, 0, middle), detail::window(x, middle, x.size() - middle), x, less, plan, where);
     });
 
+/// Whether `whole` has each element of `part`, at least as often.
 inline constexpr auto includes = detail::with_default<2, std::less<>>(
     []<ArrayLike A, ArrayLike B, AlgorithmFunctor Less>(const A& whole, const B& part, Less less, const Plan& plan = {},
                                                         detail::Location where = detail::here()) -> bool {
         return all_of(detail::partnered(part, whole, less), plan, where);
     });
 
+/// As `set_intersection`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto set_intersection_into = detail::with_default<4, std::less<>>(
     []<AnswerArray Count, ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
         Count&& count, const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
         detail::Location where = detail::here()) -> detail::Answered<Count> {
         return copy_if_into(count, a, detail::partnered(a, b, less), out, detail::Unchanged{}, plan, where);
     });
+/// The elements of `a` that `b` has too.
 inline constexpr auto set_intersection = detail::returning("set_intersection_into", set_intersection_into);
 
+/// As `set_difference`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto set_difference_into = detail::with_default<4, std::less<>>(
     []<AnswerArray Count, ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
         Count&& count, const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
         detail::Location where = detail::here()) -> detail::Answered<Count> {
         return copy_if_into(count, a, detail::partnered(a, b, less), out, std::logical_not<>{}, plan, where);
     });
+/// The elements of `a` that `b` lacks.
 inline constexpr auto set_difference = detail::returning("set_difference_into", set_difference_into);
 
+/// As `set_union`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto set_union_into = detail::with_default<4, std::less<>>(
     []<AnswerArray Count, ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
         Count&& count, const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
         detail::Location where = detail::here()) -> detail::Answered<Count>
         requires ArraysOfOneType<A, B, Out>
     { return detail::merge_sets<true>("set_union", count, a, b, out, less, plan, where); });
+/// The elements that either has, in order.
 inline constexpr auto set_union = detail::returning("set_union_into", set_union_into);
 
+/// As `set_symmetric_difference`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto set_symmetric_difference_into = detail::with_default<4, std::less<>>(
     []<AnswerArray Count, ArrayLike A, ArrayLike B, WritableArray Out, AlgorithmFunctor Less>(
         Count&& count, const A& a, const B& b, Out&& out, Less less, const Plan& plan = {},
         detail::Location where = detail::here()) -> detail::Answered<Count>
         requires ArraysOfOneType<A, B, Out>
     { return detail::merge_sets<false>("set_symmetric_difference", count, a, b, out, less, plan, where); });
+/// The elements that only one of the two has, in order.
 inline constexpr auto set_symmetric_difference =
     detail::returning("set_symmetric_difference_into", set_symmetric_difference_into);
 

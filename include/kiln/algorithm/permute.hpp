@@ -58,7 +58,7 @@ inline constexpr auto scatter = []<ArrayLike X, ArrayLike Indices, WritableArray
     detail::scatter_to(x, out, plan, where, place, indices);
 };
 
-/// The same, where `predicate(stencil[i])`. Without a predicate, where `stencil[i]`.
+/// `scatter`, where `predicate(stencil[i])`. Without a predicate, where `stencil[i]`.
 inline constexpr auto scatter_if = detail::with_default<4, detail::Unchanged>(
     []<ArrayLike X, ArrayLike Indices, ArrayLike Stencil, WritableArray Out, AlgorithmFunctor Predicate>(
         const X& x, const Indices& indices, const Stencil& stencil, Out&& out, Predicate predicate,
@@ -73,24 +73,27 @@ inline constexpr auto scatter_if = detail::with_default<4, detail::Unchanged>(
         detail::scatter_to(x, out, plan, where, place, indices, stencil);
     });
 
+/// Exchanges the elements of two arrays of one size.
 inline constexpr auto swap_ranges = []<WritableArray X, WritableArray Y>(X&& x, Y&& y, const Plan& plan = {},
                                                                          detail::Location where =
                                                                              detail::here()) -> void {
     kiln::assign(tie(x, y), kiln::zip(detail::flat(y), detail::flat(x)), plan, where);
 };
 
+/// `out` gets the elements from the last to the first.
 inline constexpr auto reverse_copy = []<ArrayLike X, WritableArray Out>(const X& x, Out&& out, const Plan& plan = {},
                                                                         detail::Location where =
                                                                             detail::here()) -> void {
     kiln::assign(out, kiln::reversed(detail::flat(x)), plan, where);
 };
 
+/// Turns the order of the elements around.
 inline constexpr auto reverse = []<WritableArray X>(X&& x, const Plan& plan = {},
                                                     detail::Location where = detail::here()) -> void {
     reverse_copy(x, x, plan, where);
 };
 
-/// Element `middle` comes first.
+/// `out` gets the elements from `middle` on, and then those before it.
 inline constexpr auto rotate_copy =
     []<ArrayLike X, WritableArray Out>(const X& x, std::size_t middle, Out&& out, const Plan& plan = {},
                                        detail::Location where = detail::here()) -> void {
@@ -98,26 +101,28 @@ inline constexpr auto rotate_copy =
     kiln::assign(out, kiln::shifted(detail::flat(x), middle, Boundary::wrap), plan, where);
 };
 
-/// Returns where the first element went.
+/// Moves the elements from `middle` on to the front. Returns where the first element went.
 inline constexpr auto rotate = []<WritableArray X>(X&& x, std::size_t middle, const Plan& plan = {},
                                                    detail::Location where = detail::here()) -> std::size_t {
     rotate_copy(x, middle, x, plan, where);
     return x.size() - middle;
 };
 
+/// Takes the next arrangement in a dictionary's order. After the last it takes the first, and returns false.
 inline constexpr auto next_permutation = detail::with_default<1, std::less<>>(
     []<WritableArray X, AlgorithmFunctor Less>(X&& x, Less less, const Plan& plan = {},
                                                detail::Location where = detail::here()) -> bool {
         return detail::permute_onward(x, less, plan, where);
     });
 
+/// Takes the arrangement before, in a dictionary's order. From the first it takes the last, and returns false.
 inline constexpr auto prev_permutation = detail::with_default<1, std::less<>>(
     []<WritableArray X, AlgorithmFunctor Less>(X&& x, Less less, const Plan& plan = {},
                                                detail::Location where = detail::here()) -> bool {
         return detail::permute_onward(x, detail::flipped(less), plan, where);
     });
 
-/// For elements that have `<` and `==`.
+/// Whether the two have the same elements in some order. Those must have `<` and `==`.
 inline constexpr auto is_permutation = []<ArrayLike X, ArrayLike Y>(const X& x, const Y& y, const Plan& plan = {},
                                                                     detail::Location where = detail::here()) -> bool {
     if (x.size() != y.size()) return false;

@@ -131,17 +131,17 @@ using ProductOf = decltype(zero_of_product<A, B>());
 
 }  // namespace detail
 
-/// `reduce(x)`, `reduce(x, init)`, `reduce(x, init, op)`. With an `Axis` after `x`, the result is a new `ShapedSpan`,
-/// and with a `KeepAxis` an expression.
+/// `init` and all elements, combined with `op` or else added. With an `Axis` after `x`, the result is a new
+/// `ShapedSpan`, and with a `KeepAxis` an expression.
 inline constexpr detail::Reduce reduce;
-/// `reduce_into(out, x, init, op)` leaves the result in the one element of `out`, and does not wait.
+/// As `reduce`, but it leaves the result in the one element of `out`, and does not wait.
 inline constexpr detail::ReduceInto reduce_into;
-/// `inner_product(x, y, init)`, `inner_product(x, y, init, op, f)`.
+/// `reduce` of `f(x[i], y[i])`, or else of the products.
 inline constexpr detail::InnerProduct inner_product;
-/// `transform_reduce(x, init, op, f)`, and the two forms of `inner_product`.
+/// `reduce` of `f(x[i])`. With two arrays it is `inner_product`.
 inline constexpr detail::TransformReduce transform_reduce;
 
-/// Integers and `bool` are summed in 64 bits, and 16-bit floating values in `float`.
+/// Of all elements, or along an axis. Integers and `bool` are summed in 64 bits, and 16-bit floating values in `float`.
 template <ArrayLike X>
 auto sum(const X& x, const Plan& plan = {}, detail::Location where = detail::here()) {
     return reduce(x, detail::SumOf<detail::ElementOf<X>>{}, plan, where);
@@ -162,7 +162,7 @@ auto sum(const X& x, KeepAxis kept, detail::Location where = detail::here()) {
     return detail::reduce_tile<detail::SumOf<typename X::value_type>>(x, kept.axis.number, std::plus<>{}, where);
 }
 
-/// Integers are multiplied, too, in 64 bits.
+/// The sum of `x[i] * y[i]`. Integers are multiplied and summed in 64 bits.
 template <ArrayLike X, ArrayLike Y>
 auto dot(const X& x, const Y& y, const Plan& plan = {}, detail::Location where = detail::here()) {
     using Wide = detail::ProductOf<detail::SumOf<detail::ElementOf<X>>, detail::SumOf<detail::ElementOf<Y>>>;

@@ -108,13 +108,15 @@ struct TransformExclusiveScan {
 
 }  // namespace detail
 
-/// `inclusive_scan(x, out)`, `(x, out, op)`, `(x, out, op, init)`, `(x, axis, out)`, `(x, axis, out, op)`.
+/// `out[i]` is the elements up to and with `x[i]`, combined with `op` or else added. With an `Axis`, each line is
+/// scanned apart.
 inline constexpr detail::InclusiveScan inclusive_scan;
-/// `exclusive_scan(x, out, init)`, `(x, out, init, op)`, and both with an `Axis` after `x`.
+/// `out[i]` is `init` and the elements before `x[i]`, combined with `op` or else added. With an `Axis`, each line is
+/// scanned apart.
 inline constexpr detail::ExclusiveScan exclusive_scan;
-/// `transform_inclusive_scan(x, out, op, f)`, `(x, out, op, f, init)`.
+/// `inclusive_scan` of `f(x[i])`.
 inline constexpr detail::TransformInclusiveScan transform_inclusive_scan;
-/// `transform_exclusive_scan(x, out, init, op, f)`.
+/// `exclusive_scan` of `f(x[i])`.
 inline constexpr detail::TransformExclusiveScan transform_exclusive_scan;
 
 }  // namespace kiln

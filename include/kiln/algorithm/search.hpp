@@ -13,8 +13,8 @@ std::size_t first_true(const Flags& flags, const Plan& plan, Location where) {
     constexpr std::size_t growth = 8, longest = std::size_t{1} << 30;
     const std::size_t size = flags.size();
     std::size_t length = first_search_length(device_for(plan, flags));
-    for (std::size_t first = 0; first < size; first += std::exchange(length, std::min(length * growth, longest))) {
-        const auto count = static_cast<std::uint32_t>(std::min(length, size - first));
+    for (std::size_t first = 0; first < size; first += std::exchange(length, kiln::min(length * growth, longest))) {
+        const auto count = static_cast<std::uint32_t>(kiln::min(length, size - first));
         const auto places = kiln::select(detail::window(flags, first, count), kiln::iota<std::uint32_t>(count), count);
         const std::uint32_t found = kiln::reduce(places, count, minimum{}, plan, where);
         if (found < count) return first + found;
@@ -45,7 +45,7 @@ Answered<Place> locate(Place&& place, const Flags& flags, Outcomes outcomes, con
 /// As far as the shorter array goes.
 template <class Predicate, ArrayLike X, ArrayLike Y>
 auto test_pairs(Predicate predicate, const X& x, const Y& y) {
-    const std::size_t size = std::min(x.size(), y.size());
+    const std::size_t size = kiln::min(x.size(), y.size());
     return kiln::map(as_test(predicate), detail::window(x, 0, size), detail::window(y, 0, size));
 }
 
@@ -77,6 +77,7 @@ auto occurrences(const X& x, const Pattern& pattern, Equal equal) {
 
 }  // namespace detail
 
+/// As `count_if`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto count_if_into = []<AnswerArray Count, ArrayLike X, AlgorithmFunctor Predicate>(
                                           Count&& count, const X& x, Predicate predicate, const Plan& plan = {},
                                           detail::Location where = detail::here()) -> detail::Answered<Count> {
@@ -85,55 +86,67 @@ inline constexpr auto count_if_into = []<AnswerArray Count, ArrayLike X, Algorit
     if constexpr (detail::IsReturned<Count>) return static_cast<std::size_t>(kiln::sum(flags, plan, where));
     else kiln::reduce_into(count, flags, detail::ElementOf<Count>{}, plan, where);
 };
+/// How many elements satisfy the predicate.
 inline constexpr auto count_if = detail::returning("count_if_into", count_if_into);
 
+/// As `count`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto count_into = []<AnswerArray Count, ArrayLike X, StorableType T>(
                                        Count&& count, const X& x, const T& value, const Plan& plan = {},
                                        detail::Location where = detail::here()) -> detail::Answered<Count> {
     return count_if_into(count, x, detail::equals(value), plan, where);
 };
+/// How many elements equal the value.
 inline constexpr auto count = detail::returning("count_into", count_into);
 
+/// As `find_if`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto find_if_into = []<AnswerArray Place, ArrayLike X, AlgorithmFunctor Predicate>(
                                          Place&& place, const X& x, Predicate predicate, const Plan& plan = {},
                                          detail::Location where = detail::here()) -> detail::Answered<Place> {
     return detail::locate(place, kiln::map(detail::as_test(predicate), x), {x.size()}, plan, where);
 };
+/// The first element that satisfies the predicate.
 inline constexpr auto find_if = detail::returning("find_if_into", find_if_into);
 
+/// As `find_if_not`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto find_if_not_into = []<AnswerArray Place, ArrayLike X, AlgorithmFunctor Predicate>(
                                              Place&& place, const X& x, Predicate predicate, const Plan& plan = {},
                                              detail::Location where = detail::here()) -> detail::Answered<Place> {
     return find_if_into(place, x, detail::negated(predicate), plan, where);
 };
+/// The first element that does not satisfy the predicate.
 inline constexpr auto find_if_not = detail::returning("find_if_not_into", find_if_not_into);
 
+/// As `find`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto find_into = []<AnswerArray Place, ArrayLike X, StorableType T>(
                                       Place&& place, const X& x, const T& value, const Plan& plan = {},
                                       detail::Location where = detail::here()) -> detail::Answered<Place> {
     return find_if_into(place, x, detail::equals(value), plan, where);
 };
+/// The first element that equals the value.
 inline constexpr auto find = detail::returning("find_into", find_into);
 
-// Without a predicate these three take the elements as `bool`s: `all_of(x > 0)`.
+/// Whether some element satisfies the predicate. Without one, whether some is true: `any_of(x > 0)`.
 inline constexpr auto any_of = detail::with_default<1, detail::Unchanged>(
     []<ArrayLike X, AlgorithmFunctor Predicate>(const X& x, Predicate predicate, const Plan& plan = {},
                                                 detail::Location where = detail::here()) -> bool {
         return find_if(x, predicate, plan, where) != x.size();
     });
 
+/// Whether no element satisfies the predicate. Without one, whether none is true.
 inline constexpr auto none_of = detail::with_default<1, detail::Unchanged>(
     []<ArrayLike X, AlgorithmFunctor Predicate>(const X& x, Predicate predicate, const Plan& plan = {},
                                                 detail::Location where = detail::here()) -> bool {
         return !any_of(x, predicate, plan, where);
     });
 
+/// Whether every element satisfies the predicate. Without one, whether all are true.
 inline constexpr auto all_of = detail::with_default<1, detail::Unchanged>(
     []<ArrayLike X, AlgorithmFunctor Predicate>(const X& x, Predicate predicate, const Plan& plan = {},
                                                 detail::Location where = detail::here()) -> bool {
         return find_if_not(x, predicate, plan, where) == x.size();
     });
 
+/// As `mismatch`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto mismatch_into = detail::with_default<3, std::equal_to<>>(
     []<AnswerArray Place, ArrayLike X, ArrayLike Y, AlgorithmFunctor Equal>(
         Place&& place, const X& x, const Y& y, Equal are_equal, const Plan& plan = {},
@@ -141,15 +154,17 @@ inline constexpr auto mismatch_into = detail::with_default<3, std::equal_to<>>(
         const auto differ = detail::test_pairs(detail::negated(are_equal), x, y);
         return detail::locate(place, differ, {differ.size()}, plan, where);
     });
-/// The shorter array's size if it is the start of the other.
+/// The first index at which the two differ. It is the shorter array's size if it is the start of the other.
 inline constexpr auto mismatch = detail::returning("mismatch_into", mismatch_into);
 
+/// Whether the two have the same size and equal elements.
 inline constexpr auto equal = detail::with_default<2, std::equal_to<>>(
     []<ArrayLike X, ArrayLike Y, AlgorithmFunctor Equal>(const X& x, const Y& y, Equal are_equal, const Plan& plan = {},
                                                          detail::Location where = detail::here()) -> bool {
         return x.size() == y.size() && mismatch(x, y, are_equal, plan, where) == x.size();
     });
 
+/// Whether `x` comes before `y`, as a word does in a dictionary.
 inline constexpr auto lexicographical_compare = detail::with_default<2, std::less<>>(
     []<ArrayLike X, ArrayLike Y, AlgorithmFunctor Less>(const X& x, const Y& y, Less less, const Plan& plan = {},
                                                         detail::Location where = detail::here()) -> bool {
@@ -157,19 +172,22 @@ inline constexpr auto lexicographical_compare = detail::with_default<2, std::les
             return !(detail::holds(less, a, b) | detail::holds(less, b, a));
         };
         const std::size_t first = mismatch(x, y, are_equivalent, plan, where);
-        if (first == std::min(x.size(), y.size())) return x.size() < y.size();
+        if (first == kiln::min(x.size(), y.size())) return x.size() < y.size();
         return detail::first_true(detail::test_pairs(less, detail::window(x, first, 1), detail::window(y, first, 1)),
                                   plan, where) == 0;
     });
 
+/// As `adjacent_find`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto adjacent_find_into =
     detail::with_default<2, std::equal_to<>>([]<AnswerArray Place, ArrayLike X, AlgorithmFunctor Equal>(
                                                  Place&& place, const X& x, Equal are_equal, const Plan& plan = {},
                                                  detail::Location where = detail::here()) -> detail::Answered<Place> {
         return detail::first_neighbours(place, are_equal, x, 0, plan, where);
     });
+/// The first element that equals the next one.
 inline constexpr auto adjacent_find = detail::returning("adjacent_find_into", adjacent_find_into);
 
+/// As `search`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto search_into = detail::with_default<3, std::equal_to<>>(
     []<AnswerArray Place, ArrayLike X, ArrayLike Pattern, AlgorithmFunctor Equal>(
         Place&& place, const X& x, const Pattern& pattern, Equal are_equal, const Plan& plan = {},
@@ -180,6 +198,7 @@ inline constexpr auto search_into = detail::with_default<3, std::equal_to<>>(
 /// Where `pattern` first stands in `x`.
 inline constexpr auto search = detail::returning("search_into", search_into);
 
+/// As `find_end`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto find_end_into = detail::with_default<3, std::equal_to<>>(
     []<AnswerArray Place, ArrayLike X, ArrayLike Pattern, AlgorithmFunctor Equal>(
         Place&& place, const X& x, const Pattern& pattern, Equal are_equal, const Plan& plan = {},
@@ -197,9 +216,10 @@ inline constexpr auto find_end_into = detail::with_default<3, std::equal_to<>>(
             detail::write_answer(place, kiln::select(found == size, size, last - found), plan, where);
         }
     });
-/// Where it last stands.
+/// Where `pattern` last stands in `x`.
 inline constexpr auto find_end = detail::returning("find_end_into", find_end_into);
 
+/// As `search_n`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto search_n_into = []<AnswerArray Place, ArrayLike X, std::integral Length, StorableType T>(
                                           Place&& place, const X& x, Length copies, const T& value,
                                           const Plan& plan = {},
@@ -215,23 +235,27 @@ inline constexpr auto search_n_into = []<AnswerArray Place, ArrayLike X, std::in
     return detail::locate(place, kiln::map(starts_run, kiln::iota<std::int64_t>(stands_here.size())), {x.size()}, plan,
                           where);
 };
-/// `search_n(x, length, value)`: where so many copies of the value first stand.
+/// Where so many copies of the value first stand.
 inline constexpr auto search_n = detail::returning("search_n_into", search_n_into);
 
+/// As `is_sorted_until`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto is_sorted_until_into =
     detail::with_default<2, std::less<>>([]<AnswerArray Place, ArrayLike X, AlgorithmFunctor Less>(
                                              Place&& place, const X& x, Less less, const Plan& plan = {},
                                              detail::Location where = detail::here()) -> detail::Answered<Place> {
         return detail::first_neighbours(place, detail::flipped(detail::ordering(less)), x, 1, plan, where);
     });
+/// The first element that belongs before the one in front of it.
 inline constexpr auto is_sorted_until = detail::returning("is_sorted_until_into", is_sorted_until_into);
 
+/// Whether all elements that satisfy the predicate come before all others.
 inline constexpr auto is_partitioned =
     []<ArrayLike X, AlgorithmFunctor Predicate>(const X& x, Predicate predicate, const Plan& plan = {},
                                                 detail::Location where = detail::here()) -> bool {
     return adjacent_find(kiln::map(detail::as_test(predicate), x), std::less<>{}, plan, where) == x.size();
 };
 
+/// Whether no element belongs before the one in front of it.
 inline constexpr auto is_sorted = detail::with_default<1, std::less<>>(
     []<ArrayLike X, AlgorithmFunctor Less>(const X& x, Less less, const Plan& plan = {},
                                            detail::Location where = detail::here()) -> bool {

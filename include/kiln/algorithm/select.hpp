@@ -22,6 +22,7 @@ auto if_it_holds(Predicate predicate) {
 
 }  // namespace detail
 
+/// As `copy_if`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto copy_if_into = detail::overloads(
     []<AnswerArray Count, ArrayLike X, WritableArray Out, AlgorithmFunctor Predicate>(
         Count&& count, const X& x, Out&& out, Predicate predicate, const Plan& plan = {},
@@ -36,9 +37,10 @@ inline constexpr auto copy_if_into = detail::overloads(
         };
         return detail::copy_chosen("copy_if", count, out, choice, plan, where, x, stencil);
     });
-/// `copy_if(x, out, predicate)`; `copy_if(x, stencil, out, predicate)` asks about `stencil[i]` instead.
+/// `out` gets the elements that satisfy the predicate, or for which `stencil[i]` does. Returns their number.
 inline constexpr auto copy_if = detail::returning("copy_if_into", copy_if_into);
 
+/// As `transform_if`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto transform_if_into =
     []<AnswerArray Count, ArrayLike X, WritableArray Out, AlgorithmFunctor F, AlgorithmFunctor Predicate>(
         Count&& count, const X& x, Out&& out, F f, Predicate predicate, const Plan& plan = {},
@@ -54,14 +56,17 @@ inline constexpr auto transform_if_into =
 /// `f(x[i])` where `predicate(x[i])`. `f` sees no other element.
 inline constexpr auto transform_if = detail::returning("transform_if_into", transform_if_into);
 
+/// As `remove_if`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto remove_if_into = []<AnswerArray Count, WritableArray X, AlgorithmFunctor Predicate>(
                                            Count&& count, X&& x, Predicate predicate, const Plan& plan = {},
                                            detail::Location where = detail::here()) -> detail::Answered<Count> {
     return detail::copy_chosen("remove_if", count, x, detail::if_it_holds(detail::negated(predicate)), plan, where, x);
 };
-/// Moves the other elements to the front, and returns their number. The rest of `x` stays as it was.
+/// Moves the elements that do not satisfy the predicate to the front, and returns their number. The rest of `x` stays
+/// as it was.
 inline constexpr auto remove_if = detail::returning("remove_if_into", remove_if_into);
 
+/// As `remove`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto remove_into = []<AnswerArray Count, WritableArray X, StorableType T>(
                                         Count&& count, X&& x, const T& value, const Plan& plan = {},
                                         detail::Location where = detail::here()) -> detail::Answered<Count> {
@@ -69,11 +74,13 @@ inline constexpr auto remove_into = []<AnswerArray Count, WritableArray X, Stora
 };
 
 // A function, so that it overloads that of <cstdio>.
+/// Moves the elements that differ from the value to the front, and returns their number.
 template <WritableArray X, StorableType T>
 std::size_t remove(X&& x, const T& value, const Plan& plan = {}, detail::Location where = detail::here()) {
     return detail::returning("remove_into", remove_into)(x, value, plan, where);
 }
 
+/// As `unique_copy`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto unique_copy_into = detail::with_default<3, std::equal_to<>>(
     []<AnswerArray Count, ArrayLike X, WritableArray Out, AlgorithmFunctor Equal>(
         Count&& count, const X& x, Out&& out, Equal equal, const Plan& plan = {},
@@ -89,15 +96,17 @@ inline constexpr auto unique_copy_into = detail::with_default<3, std::equal_to<>
 /// The first of each run of equal neighbours.
 inline constexpr auto unique_copy = detail::returning("unique_copy_into", unique_copy_into);
 
+/// As `unique`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto unique_into =
     detail::with_default<2, std::equal_to<>>([]<AnswerArray Count, WritableArray X, AlgorithmFunctor Equal>(
                                                  Count&& count, X&& x, Equal equal, const Plan& plan = {},
                                                  detail::Location where = detail::here()) -> detail::Answered<Count> {
         return unique_copy_into(count, x, x, equal, plan, where);
     });
+/// Moves the first of each run of equal neighbours to the front, and returns their number.
 inline constexpr auto unique = detail::returning("unique_into", unique_into);
 
-/// `count` gets how many went to `chosen`.
+/// As `partition_copy`, but it does not wait. `count` gets how many went to `chosen`.
 inline constexpr auto partition_copy_into =
     []<AnswerArray Count, ArrayLike X, WritableArray Chosen, WritableArray Others, AlgorithmFunctor Predicate>(
         Count&& count, const X& x, Chosen&& chosen, Others&& others, Predicate predicate, const Plan& plan = {},
@@ -119,9 +128,11 @@ inline constexpr auto partition_copy_into =
         split();
     }
 };
-/// Returns how many went to `chosen`, and how many to `others`.
+/// `chosen` gets the elements that satisfy the predicate, and `others` the rest. Returns how many went to `chosen`, and
+/// how many to `others`.
 inline constexpr auto partition_copy = detail::returning("partition_copy_into", partition_copy_into);
 
+/// As `stable_partition`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto stable_partition_into = []<AnswerArray Count, WritableArray X, AlgorithmFunctor Predicate>(
                                                   Count&& count, X&& x, Predicate predicate, const Plan& plan = {},
                                                   detail::Location where = detail::here()) -> detail::Answered<Count> {
@@ -141,10 +152,12 @@ inline constexpr auto stable_partition_into = []<AnswerArray Count, WritableArra
         detail::write_part(x, 0, kiln::map(joined, places, detail::flat(x)), plan, where);
     }
 };
-/// Returns where the second part begins.
+/// Moves the elements that satisfy the predicate before the others. Returns where the second part begins.
 inline constexpr auto stable_partition = detail::returning("stable_partition_into", stable_partition_into);
 
+/// As `partition`, but the answer goes to the first argument, and the call does not wait.
 inline constexpr auto partition_into = stable_partition_into;
+/// The same as `stable_partition`.
 inline constexpr auto partition = detail::returning("partition_into", partition_into);
 
 }  // namespace kiln

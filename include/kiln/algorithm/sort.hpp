@@ -38,10 +38,11 @@ void select_nth(const Span<T>& x, std::size_t n, const Less& less, const Plan& p
     std::size_t first = 0, size = x.size(), margin = 96;
     for (std::uint64_t round = 0; size > longest_sorted_selection && round < most_rounds; ++round) {
         const Span<T> part = x.slice(first, size);
-        kiln::assign(sample, kiln::gather(part, kiln::uniform<std::uint64_t>(samples, round) % size), plan, where);
+        kiln::assign(sample, kiln::gather(part, kiln::uniform<Deferred<std::uint64_t, T>>(samples, round) % size), plan,
+                     where);
         sort_stored(sample, nullptr, less, false, plan, where);
-        const std::size_t rank = (n - first) * samples / size, low = rank - std::min(rank, margin),
-                          high = std::min(rank + margin, samples - 1);
+        const std::size_t rank = (n - first) * samples / size, low = rank - kiln::min(rank, margin),
+                          high = kiln::min(rank + margin, samples - 1);
         const std::size_t early = stable_partition(
             part, [&](const auto& value) { return before(value, sample[as_index(low)]); }, plan, where);
         if (n - first < early) {
@@ -71,8 +72,10 @@ constexpr auto sort_of_keys() {
 
 }  // namespace detail
 
-/// `sort(x[, less])`. With std::less or std::greater on numbers it compares nothing, and is several times faster.
+/// Puts the elements in order. With std::less or std::greater on numbers it compares nothing, and is several times
+/// faster.
 inline constexpr auto sort = detail::sort_of_keys<false>();
+/// As `sort`, and equivalent elements keep their order.
 inline constexpr auto stable_sort = detail::sort_of_keys<true>();
 
 /// Sorts `keys`, and moves `values` with them.
@@ -84,6 +87,7 @@ inline constexpr auto stable_sort_by_key =
         detail::sort_stored(keys, &payloads, less, true, plan, where);
     });
 
+/// The same as `stable_sort_by_key`.
 inline constexpr auto sort_by_key = stable_sort_by_key;
 
 /// The indices that would sort `x`, stably.
@@ -93,13 +97,13 @@ inline constexpr auto argsort = detail::with_default<2, std::less<>>(
         requires std::integral<detail::ElementOf<Out>>
     {
         detail::destination(out).expect_size("argsort", x.size());
-        detail::expect_room_for_index<detail::ElementOf<Out>>("argsort", std::max(x.size(), std::size_t{1}) - 1);
+        detail::expect_room_for_index<detail::ElementOf<Out>>("argsort", kiln::max(x.size(), std::size_t{1}) - 1);
         const auto keys = detail::scratch_copy(x, out.device(), plan, where);
         kiln::assign(out, kiln::iota<std::int64_t>(x.size()), plan, where);
         stable_sort_by_key(keys, out, less, plan, where);
     });
 
-/// Puts at index `n` what a sort would, with nothing greater before it and nothing less after it.
+/// Puts at that index what a sort would, with nothing greater before it and nothing less after it.
 inline constexpr auto nth_element = detail::with_default<2, std::less<>>(
     []<WritableArray X, std::integral Place, AlgorithmFunctor Less>(
         X&& x, Place index, Less less, const Plan& plan = {}, detail::Location where = detail::here()) -> void {
@@ -134,8 +138,9 @@ inline constexpr auto top_k = detail::with_default<2, std::greater<>>(
         constexpr std::size_t elements_per_sample = 256, margin = 16;
         const std::size_t samples = size / elements_per_sample, rank = 2 * k / elements_per_sample + margin;
         if (rank < samples / 2 && !detail::is_recording()) {
-            const auto sample = detail::scratch_copy(kiln::gather(x, kiln::uniform<std::uint64_t>(samples, 1) % size),
-                                                     device, plan, where);
+            const auto sample = detail::scratch_copy(
+                kiln::gather(x, kiln::uniform<detail::Deferred<std::uint64_t, X>>(samples, 1) % size), device, plan,
+                where);
             sort(sample, less, plan, where);
             const auto threshold = sample.slice(rank, 1);
             const auto is_candidate = [&](const auto& value) {

@@ -87,10 +87,11 @@ AnyIndices stored_indices(const A& indices, Device device, Location where) {
 
 }  // namespace detail
 
-/// A matrix for `matmul` and `transposed`. Copies share their entries.
+/// A matrix that stores only some of its entries, for `matmul` and `transposed`. Copies share their entries.
 template <StorableType T>
 class SparseMatrix {
 public:
+    /// The type of the entries.
     using value_type = T;
 
     /// From entries in any order. Those at one place are added. An index outside the matrix is a `LaunchError`.
@@ -120,10 +121,13 @@ public:
                 values};
     }
 
+    /// Its rows and its columns.
     const Shape& shape() const { return pattern_.shape(); }
-    /// Row by row.
+    /// The stored entries, row by row.
     const Span<const T>& values() const { return values_; }
+    /// The device that holds the entries.
     Device device() const { return pattern_.device(); }
+    /// @internal
     const detail::SparsePattern& pattern() const { return pattern_; }
 
 private:

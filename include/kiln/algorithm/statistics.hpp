@@ -18,6 +18,7 @@ std::size_t length_along(const X& x, Axis axis) {
     return shape[axis.in(shape)];
 }
 
+/// `double` for integers, `float` for 16-bit floats, and else `T`.
 template <StorableType T>
 using MeanOf = std::conditional_t<std::integral<T>, double, SumOf<T>>;
 
@@ -37,7 +38,6 @@ auto as_divisor(const X& /*x*/, std::size_t count) {
 
 }  // namespace detail
 
-// A NaN is the result only if there is nothing else. Without elements, it is a `LaunchError`.
 #define KILN_X(name, Op)                                                                                               \
     template <ArrayLike X>                                                                                             \
     detail::ElementOf<X> name(const X& x, const Plan& plan = {}, detail::Location where = detail::here()) {            \
@@ -65,11 +65,14 @@ auto as_divisor(const X& /*x*/, std::size_t count) {
                                 detail::destination(out), plan);                                                       \
         return out;                                                                                                    \
     }
+/// Of all elements, or along an axis. A NaN is the result only if there is nothing else. Without elements, it is a
+/// `LaunchError`.
 KILN_X(min, minimum)
 KILN_X(max, maximum)
 #undef KILN_X
 
-/// Of integers it is a `double`, and of 16-bit floating values a `float`. Without elements, it is a NaN.
+/// Of all elements, or along an axis. Of integers it is a `double`, and of 16-bit floating values a `float`. Without
+/// elements, it is a NaN.
 template <ArrayLike X>
 auto mean(const X& x, const Plan& plan = {}, detail::Location where = detail::here()) {
     return kiln::sum(detail::as_terms_of_mean(x), plan, where) / detail::as_divisor(x, x.size());
@@ -112,7 +115,7 @@ auto l2_norm(const X& x, const Plan& plan = {}, detail::Location where = detail:
         return std::sqrt(squares);
     const T largest = kiln::reduce(kiln::abs(terms), T{0}, maximum{}, plan, where);
     if (largest == 0 || std::isinf(largest)) return std::sqrt(squares);
-    const int exponent = std::clamp(std::ilogb(largest), Limits::min_exponent, -Limits::min_exponent);
+    const int exponent = kiln::clamp(std::ilogb(largest), Limits::min_exponent, -Limits::min_exponent);
     return std::ldexp(std::sqrt(scaled_squares(std::ldexp(T{1}, -exponent))), exponent);
 }
 

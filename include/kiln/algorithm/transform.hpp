@@ -15,6 +15,7 @@ inline constexpr auto transform = detail::overloads(
         const X& x, const Y& y, Out&& out, F f, const Plan& plan = {}, detail::Location where = detail::here())
         -> void { kiln::assign(out, kiln::map(std::move(f), x, y), plan, where); });
 
+/// `out[i] = x[i]`.
 inline constexpr auto copy = []<ArrayLike X, WritableArray Out>(const X& x, Out&& out, const Plan& plan = {},
                                                                 detail::Location where = detail::here()) -> void {
     const detail::QueueScope queue(plan.queue);
@@ -23,6 +24,7 @@ inline constexpr auto copy = []<ArrayLike X, WritableArray Out>(const X& x, Out&
     else kiln::assign(out, x, plan, where);
 };
 
+/// `out[i] = value`.
 inline constexpr auto fill = []<WritableArray Out, StorableType T>(Out&& out, const T& value, const Plan& plan = {},
                                                                    detail::Location where = detail::here()) -> void {
     kiln::assign(out, value, plan, where);
@@ -52,6 +54,7 @@ inline constexpr auto for_each = []<ArrayLike X, AlgorithmFunctor F>(X&& x, F f,
     }
 };
 
+/// `out` gets the elements, but `value` for those that satisfy the predicate.
 inline constexpr auto replace_copy_if = []<ArrayLike X, WritableArray Out, AlgorithmFunctor Predicate, StorableType T>(
                                             const X& x, Out&& out, Predicate predicate, const T& value,
                                             const Plan& plan = {}, detail::Location where = detail::here()) -> void {
@@ -63,18 +66,21 @@ inline constexpr auto replace_copy_if = []<ArrayLike X, WritableArray Out, Algor
     transform(x, out, replaced, plan, where);
 };
 
+/// `out` gets the elements, but `value` for those that equal `old_value`.
 inline constexpr auto replace_copy = []<ArrayLike X, WritableArray Out, StorableType T, StorableType U>(
                                          const X& x, Out&& out, const T& old_value, const U& value,
                                          const Plan& plan = {}, detail::Location where = detail::here()) -> void {
     replace_copy_if(x, out, detail::equals(old_value), value, plan, where);
 };
 
+/// Writes `value` over the elements that satisfy the predicate.
 inline constexpr auto replace_if = []<WritableArray X, AlgorithmFunctor Predicate, StorableType T>(
                                        X&& x, Predicate predicate, const T& value, const Plan& plan = {},
                                        detail::Location where = detail::here()) -> void {
     replace_copy_if(x, x, predicate, value, plan, where);
 };
 
+/// Writes `value` over the elements that equal `old_value`.
 inline constexpr auto replace = []<WritableArray X, StorableType T, StorableType U>(
                                     X&& x, const T& old_value, const U& value, const Plan& plan = {},
                                     detail::Location where = detail::here()) -> void {

@@ -4,13 +4,15 @@
 
 namespace kiln {
 
+/// What `tune` tries.
 struct TuneOptions {
     /// Each is tried with each of the next, as far as the device allows.
     std::vector<std::size_t> group_sizes = {32, 64, 128, 256, 512, 1024};
+    /// The values of `Plan::items_per_work_item` to try.
     std::vector<std::size_t> items_per_work_item = {1, 2, 4, 8, 16, 32};
     /// Every plan gets its other members from this one.
     Plan base = {};
-    /// On the standard error.
+    /// Writes a line for each plan to the standard error.
     bool shows_progress = true;
     /// Measures even if the disk cache has an answer.
     bool again = false;

@@ -6,11 +6,13 @@
 
 namespace kiln {
 
+/// A new array of this shape, in which each element is `value`.
 template <StorableType T>
 ShapedSpan<T> full(const Shape& shape, const T& value, Device device = default_device()) {
     return kiln::reshape(Buffer<T>(shape.size(), value, device), shape);
 }
 
+/// A new array of this shape, filled with zeros.
 template <StorableType T>
 ShapedSpan<T> zeros(const Shape& shape, Device device = default_device()) {
     return kiln::full(shape, T{}, device);

@@ -14,6 +14,7 @@ struct ExpressionTag {};
 template <class T>
 concept ArrayExpression = std::derived_from<std::remove_cvref_t<T>, ExpressionTag>;
 
+/// An array: a `Buffer`, a `Span` or an expression.
 template <class T>
 concept ArrayLike = BufferOrSpan<T> || ArrayExpression<T>;
 
@@ -32,6 +33,7 @@ namespace detail {
 /// Empty for an operand that fits any size.
 using Extent = std::optional<std::size_t>;
 
+/// The type of an array's elements.
 template <ArrayLike A>
 using ElementOf = typename std::remove_cvref_t<A>::value_type;
 
@@ -86,11 +88,12 @@ void write_elements(const X& x, const Destination& out, const Plan& plan, Locati
     run_map(CallOn<Out, const X&>(x, x.extent().value_or(out.size()), plan, where), &out);
 }
 
-/// `Derived` has `extent()`, `home()`, which is the device of its first buffer, and `at(cursor)`. One that `is_shaped`
-/// has `own_shape()` too.
-///
-/// A *built-in* expression runs none of the user's code, so its type says what it would trace. It counts its buffers
-/// and numbers in `built_in_operands`, and `list_operands` writes them out and returns their end.
+// `Derived` has `extent()`, `home()`, which is the device of its first buffer, and `at(cursor)`. One that `is_shaped`
+// has `own_shape()` too.
+//
+// A *built-in* expression runs none of the user's code, so its type says what it would trace. It counts its buffers
+// and numbers in `built_in_operands`, and `list_operands` writes them out and returns their end.
+/// What every expression and view offers.
 template <class Derived, StorableType T>
 class ExpressionBase : public ExpressionTag {
 public:
@@ -98,14 +101,16 @@ public:
     static constexpr bool is_shaped = false, is_writable = false;
     static constexpr std::size_t built_in_operands = 0;
 
-    /// Throws a `LaunchError` if the operands' sizes differ.
+    /// The number of elements. Throws a `LaunchError` if the operands' sizes differ.
     std::size_t size() const { return self().extent().value_or(1); }
 
+    /// An array without a shape counts as one axis.
     Shape shape() const {
         if constexpr (Derived::is_shaped) return self().own_shape();
         else return self().extent() ? Shape(size()) : Shape();
     }
 
+    /// That of its first buffer, or else the one that work without a buffer runs on.
     Device device() const {
         const std::optional<Device> home = self().home();
         return home ? *home : current_device();
@@ -118,9 +123,9 @@ public:
         return elements.to_vector(where);
     }
 
-    /// The first reduction that it reads for the element that it is asked for, or for that one's line.
+    // The first reduction that it reads for the element that it is asked for, or for that one's line.
     const LineTotals* own_totals() const { return nullptr; }
-    /// True only if the two surely have the same elements.
+    // True only if the two surely have the same elements.
     bool repeats(const Derived& /*other*/) const { return false; }
 
     template <StorableType Out>
@@ -135,6 +140,7 @@ private:
     const Derived& self() const { return static_cast<const Derived&>(*this); }
 };
 
+/// A buffer or a span, as an expression.
 template <StorableType T>
 class Elements : public ExpressionBase<Elements<T>, T> {
 public:

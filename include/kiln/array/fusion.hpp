@@ -27,18 +27,14 @@ struct Column {
 
 /// Where elements are written. Each column takes as many of their leaves as its own type has.
 struct Destination {
-    Destination(const MemoryRange& elements, const Layout& element) : type(&element) {
-        columns.push_back({elements, &element});
-    }
+    Destination(const MemoryRange& elements, const Layout& element);
     /// A view of those.
     Destination(const MemoryRange& elements, const Layout& element, const Strides& strides);
     /// Throws a `LaunchError` unless the parts have one size.
     Destination(const Layout& element, std::initializer_list<Destination> parts);
 
     std::size_t size() const { return columns.front().size(); }
-    bool is_scattered() const {
-        return std::ranges::any_of(columns, [](const Column& each) { return each.view != nullptr; });
-    }
+    bool is_scattered() const;
     Device device() const { return device_of(columns.front().elements); }
     Destination slice(std::size_t offset, std::size_t count) const;
     /// As many elements, spread in the same way, from the device's pool.
@@ -84,51 +80,8 @@ private:
     virtual bool has_operands_of(const LineTotals& other) const = 0;
 };
 
-/// The buffers whose own element an expression reads or stores. The algorithm moves those itself, once and in packs.
-struct Streams {
-    struct Stream : Column {
-        /// Parameters of the expression's function if it is read, and results if it is stored.
-        std::vector<Operand> registers;
-    };
-
-    /// In a kernel that reduces lines and then goes over them again, their totals are parameters too.
-    struct Fused {
-        struct Total {
-            std::shared_ptr<const LineTotals> totals;
-            std::vector<Operand> registers;
-            std::size_t streams_before;
-        };
-
-        Lines lines;
-        /// Otherwise its function has the parameters `place`: the element's o, j and i.
-        bool has_one_element_for_each_line;
-        std::array<Operand, 3> place = {};
-        std::vector<Total> totals = {};
-    };
-
-    /// A map may take a few elements down each of these lines at once, so that convolutions share their loads.
-    struct Strips {
-        Lines lines;
-        /// How far their weights reach along the lines, and across them.
-        std::size_t rows = 0, columns = 0;
-        std::size_t streams_before = 0;
-        /// Parameters: the index of the strip's first element, and how far down this one is. Near an edge, they are
-        /// the element's own index and -1.
-        std::array<Operand, 2> place = {};
-    };
-
-    std::size_t size;
-    /// Of the call that this is one rank's part of.
-    std::size_t whole_size = size;
-    std::vector<Stream> read, stored;
-    Fused* fused = nullptr;
-    /// A view reads an element of its own for each index, but not the one at that index.
-    bool has_displaced_view = false;
-    /// The lines along which a transposed view's source is contiguous.
-    std::optional<Lines> crossed = {};
-    bool offers_strips = false;
-    std::optional<Strips> strips = {};
-};
+struct Streams;
+struct Strips;
 
 /// The element that an expression is asked for.
 class Cursor {
@@ -179,7 +132,7 @@ public:
     /// Lets the algorithm choose an order of elements that suits such a view.
     void tell_of_view(const Strides& strides) const;
     /// Null unless the algorithm takes strips along those lines, with at least that reach.
-    const Streams::Strips* ask_for(const Streams::Strips& wanted) const;
+    const Strips* ask_for(const Strips& wanted) const;
 
 private:
     struct Coordinates {

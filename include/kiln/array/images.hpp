@@ -6,7 +6,11 @@
 
 namespace kiln {
 
-enum class Filter : std::uint8_t { nearest, linear };
+/// What `sample` gives for a position between the elements.
+enum class Filter : std::uint8_t {
+    nearest,  ///< The element that is closest.
+    linear,   ///< The elements around it, weighted by how close they are.
+};
 
 namespace detail {
 
@@ -108,7 +112,7 @@ void expect_image(const Shape& shape, std::size_t coordinates, Location where);
     }
 /// Element i is the sum of `weights[j] * x[i + j - n / 2]`, along each axis. `outside` is a `Boundary` or a value.
 KILN_X(correlate, false)
-/// The same with `x[i - j + n / 2]`.
+/// As `correlate`, with `x[i - j + n / 2]`.
 KILN_X(convolve, true)
 #undef KILN_X
 

@@ -3,7 +3,7 @@
 
 #include <kiln/array/shaped.hpp>
 
-#include <filesystem>
+#include <string>
 
 namespace kiln {
 
@@ -34,22 +34,23 @@ struct LoadedArray {
     Strides strides;
 };
 
-LoadedArray read_npy(const std::filesystem::path& path, NpyType wanted, Device device);
-void write_npy(const std::filesystem::path& path, const MemoryRange& elements, NpyType type, const Shape& shape);
+LoadedArray read_npy(const std::string& path, NpyType wanted, Device device);
+void write_npy(const std::string& path, const MemoryRange& elements, NpyType type, const Shape& shape);
 
 }  // namespace detail
 
-/// In the shape that NumPy shows. The file's type must be `T`, or one whose every value `T` has.
+/// The array in a `.npy` file, in the shape that NumPy shows. The file's type must be `T`, or one whose every value `T`
+/// has.
 template <NpyElement T>
-ShapedSpan<T> load_npy(const std::filesystem::path& path, Device device = default_device()) {
+ShapedSpan<T> load_npy(const std::string& path, Device device = default_device()) {
     auto [elements, strides] = detail::read_npy(path, detail::npy_type<T>(), device);
     return {detail::Elements<T>(std::move(elements)), strides};
 }
 
-/// If it fails, an old file stays whole. NumPy has no `bfloat16`, so that is saved as `float`.
+/// Writes a `.npy` file. If it fails, an old file stays whole. NumPy has no `bfloat16`, so that is saved as `float`.
 template <ArrayLike X>
     requires NpyElement<detail::ElementOf<X>>
-void save_npy(const std::filesystem::path& path, const X& x) {
+void save_npy(const std::string& path, const X& x) {
     using namespace detail;
     using T = std::conditional_t<std::same_as<ElementOf<X>, bfloat16>, float, ElementOf<X>>;
     const auto elements = as_expression(x);

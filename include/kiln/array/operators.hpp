@@ -7,6 +7,7 @@
 namespace kiln {
 namespace detail {
 
+/// A mistake, which gets a message of its own.
 template <class Array, class Other>
 concept ArrayAndHostRange = ArrayLike<Array> && HostRange<const Other> && !ArrayOperand<Other>;
 
@@ -36,6 +37,7 @@ struct Compound;
     auto operator symbol(const A& a) {                                                                                 \
         return kiln::map(detail::BuiltIn{[](const auto& x) { return symbol x; }}, a);                                  \
     }
+/// Of arrays: lazy, element by element. A number stands for every element.
 KILN_X(+)
 KILN_X(-)
 KILN_X(!)
@@ -63,6 +65,7 @@ KILN_X(~)
         return detail::Repeated<bool>(false, {});                                                                      \
     }
 // clang-format off
+/// Of arrays: lazy, element by element. A number stands for every element.
 KILN_ARITHMETIC_OPERATORS(KILN_X)
 KILN_X(==) KILN_X(!=) KILN_X(<) KILN_X(<=) KILN_X(>) KILN_X(>=) KILN_X(&&) KILN_X(||)
 #undef KILN_X
@@ -80,6 +83,7 @@ KILN_X(==) KILN_X(!=) KILN_X(<) KILN_X(<=) KILN_X(>) KILN_X(>=) KILN_X(&&) KILN_
         b.assign_to(out); \
         return std::forward<Out>(out); \
     } 
+/// Of an array: `out += b` is `out = out + b`, in one kernel.
 KILN_ARITHMETIC_OPERATORS(KILN_X)
 #undef KILN_X
 

@@ -2,11 +2,11 @@
 
 #include <kiln/runtime/geometry.hpp>
 
-#include <algorithm>
 #include <array>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 namespace kiln {
 namespace detail {
@@ -15,7 +15,7 @@ namespace detail {
 template <std::integral T>
 constexpr std::int64_t saturated(T number) {
     if constexpr (std::is_signed_v<T>) return number;
-    else return static_cast<std::int64_t>(std::min<std::uint64_t>(number, INT64_MAX));
+    else return std::in_range<std::int64_t>(+number) ? static_cast<std::int64_t>(number) : INT64_MAX;
 }
 
 }  // namespace detail
@@ -23,6 +23,7 @@ constexpr std::int64_t saturated(T number) {
 /// The length of each axis of an array. Elements lie in row-major order: the last axis is the fastest.
 class Shape {
 public:
+    /// The most axes that an array can have.
     static constexpr std::size_t max_rank = 6;
 
     /// No axes, and one element.
@@ -34,10 +35,11 @@ public:
         (append(detail::to_size(lengths)), ...);
     }
 
+    /// The number of axes.
     std::size_t rank() const { return rank_; }
     /// The number of elements.
     std::size_t size() const { return size_; }
-    /// Throws a `LaunchError` for an axis that it lacks.
+    /// The length of an axis. Throws a `LaunchError` for one that it lacks.
     std::size_t operator[](std::size_t axis) const {
         if (axis >= rank_) throw_no_axis(axis);
         return lengths_[axis];
@@ -45,6 +47,7 @@ public:
     /// Adds a last axis.
     void append(std::size_t length);
 
+    /// Whether the two have the same axes.
     friend bool operator==(const Shape& a, const Shape& b) {
         std::size_t differences = a.rank_ ^ b.rank_;
         for (std::size_t axis = 0; axis < max_rank; ++axis) differences |= a.lengths_[axis] ^ b.lengths_[axis];
@@ -58,14 +61,17 @@ private:
     std::size_t rank_ = 0, size_ = 1;
 };
 
-/// "{3, 4}".
+/// Text such as "{3, 4}".
 std::string to_string(const Shape& shape);
 
 /// `count` elements of an axis, from `offset` on and `step` apart. Without a count, all that there are. Without an
 /// offset, from the first, or for a negative step from the last.
 struct Slice {
+    /// The index of the first element that is taken.
     std::optional<std::size_t> offset = {};
+    /// How many are taken.
     std::optional<std::size_t> count = {};
+    /// The distance from each to the next.
     std::ptrdiff_t step = 1;
 };
 
@@ -74,10 +80,12 @@ struct Axis {
     template <std::integral T>
     explicit Axis(T which, detail::Location line = detail::here()) : number(detail::saturated(which)), where(line) {}
 
-    /// Throws a `LaunchError` if the shape lacks it.
+    /// Its number from 0 on. Throws a `LaunchError` if the shape lacks it.
     std::size_t in(const Shape& shape) const;
 
+    /// @internal
     std::int64_t number;
+    /// @internal
     detail::Location where;
 };
 
@@ -86,6 +94,7 @@ struct KeepAxis {
     template <std::integral T>
     explicit KeepAxis(T which, detail::Location line = detail::here()) : axis(which, line) {}
 
+    /// The axis that is reduced.
     Axis axis;
 };
 
@@ -176,7 +185,7 @@ public:
         (append(saturated(lengths)), ...);
     }
 
-    /// The open length is the one that gives this size.
+    // The open length is the one that gives this size.
     Shape with_size(std::size_t size) const;
 
 private:
@@ -190,7 +199,7 @@ private:
 struct Shift : PerAxis {
     using PerAxis::PerAxis;
 
-    /// Throws a `LaunchError` unless it has a distance for each axis.
+    // Throws a `LaunchError` unless it has a distance for each axis.
     void expect_fit(const Shape& shape) const;
 };
 

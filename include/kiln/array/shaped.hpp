@@ -31,6 +31,7 @@ private:
     std::size_t size_;
 };
 
+/// An array with a shape, whose elements are those of another. A `ShapedSpan` is a view of a buffer or a span.
 template <ArrayExpression Source, bool IsWritable>
 class View : public ExpressionBase<View<Source, IsWritable>, ElementOf<Source>> {
     using T = ElementOf<Source>;
@@ -62,6 +63,7 @@ public:
 
     const View& operator=(const View& source) const&& { return copy_from(source); }
 
+    /// Writes the elements of an array, with broadcasting, to a view of a buffer or span.
     const View& operator=(RightSide<const View, Assignment> source) const& {
         source.assign_to(*this);
         return *this;
@@ -220,7 +222,8 @@ private:
 
 }  // namespace detail
 
-/// What `reshape`, `sliced` and `transposed` make of a buffer or a span. It keeps their memory alive.
+/// An array with a shape, which can be assigned to: what `reshape`, `sliced` and `transposed` make of a buffer or a
+/// span. It keeps their memory alive.
 template <KernelElement T>
 using ShapedSpan = detail::View<detail::Elements<std::remove_const_t<T>>, !std::is_const_v<T>>;
 

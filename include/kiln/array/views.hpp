@@ -135,6 +135,7 @@ auto iota(Count count) {
     return detail::Iota<T>(detail::checked_length(detail::to_size(count)));
 }
 
+/// The array that has `value` so many times.
 template <StorableType T, std::integral Count>
 auto repeat(T value, Count count) {
     return detail::Repeated<T>(value, detail::checked_length(detail::to_size(count)));
@@ -148,6 +149,7 @@ auto gather(const Source& source, const Indices& indices, detail::Location where
     return Gathered<AsExpression<Source>, AsExpression<Indices>>(as_expression(source), as_expression(indices), where);
 }
 
+/// The array of `source[n - 1 - i]`.
 template <ArrayLike Source>
 auto reversed(const Source& source) {
     return detail::Reversed<detail::AsExpression<Source>>(detail::as_expression(source));

@@ -56,6 +56,7 @@ using Plain = typename PlainTraits<std::remove_cvref_t<T>>::Plain;
 template <class T>
 concept KernelData = requires { typename detail::Plain<T>; };
 
+/// A `Value` of any type.
 template <class T>
 concept TracedData = KernelData<T> && !StorableType<std::remove_cvref_t<T>>;
 
@@ -63,12 +64,15 @@ concept TracedData = KernelData<T> && !StorableType<std::remove_cvref_t<T>>;
 template <class T>
 concept KernelNumber = KernelData<T> && ScalarType<detail::Plain<T>>;
 
+/// A `Value` of a `ScalarType`.
 template <class T>
 concept TracedNumber = KernelNumber<T> && TracedData<T>;
 
+/// An integer or `bool`, plain or traced.
 template <class T>
 concept KernelInteger = KernelNumber<T> && std::integral<detail::Plain<T>>;
 
+/// A `float` or `double`, plain or traced.
 template <class T>
 concept KernelFloating = KernelNumber<T> && std::floating_point<detail::Plain<T>>;
 
@@ -201,6 +205,7 @@ Operands<Traced...> function_parameters() {
 template <class To, class From>
 struct Conversion {};
 
+/// What can be cast to `To`, where one of the two is a `CompositeType`.
 template <class From, class To>
 concept ConvertsTo = KernelData<From> && requires { Conversion<To, Plain<From>>::is_implicit; };
 

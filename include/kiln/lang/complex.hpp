@@ -50,14 +50,17 @@ struct Parts<std::complex<T>> {
 template <class T>
 concept KernelComplex = KernelData<T> && detail::is_complex<detail::Plain<T>>;
 
+/// A `Value` of a `std::complex<float>` or `std::complex<double>`.
 template <class T>
 concept TracedComplex = KernelComplex<T> && TracedData<T>;
 
 namespace detail {
 
+/// Any number, plain or traced.
 template <class T>
 concept RealOrComplex = KernelNumber<T> || Small<T> || KernelComplex<T>;
 
+/// A complex number with a real or a complex one. At least one is traced.
 template <class A, class B>
 concept ComplexOperands =
     (KernelComplex<A> || KernelComplex<B>) && RealOrComplex<A> && RealOrComplex<B> && !all_plain<A, B>;
@@ -210,15 +213,21 @@ KILN_X(+) KILN_X(-) KILN_X(*) KILN_X(/)
     }
 KILN_FUNCTION(operator+, return z;)
 KILN_FUNCTION(operator-, return Z(-x, -y);)
+/// The real part.
 KILN_FUNCTION(real, return x;)
+/// The imaginary part.
 KILN_FUNCTION(imag, return y;)
+/// The same number with the opposite imaginary part.
 KILN_FUNCTION(conj, return Z(x, -y);)
+/// The square of the magnitude.
 KILN_FUNCTION(norm, return x * x + y * y;)
 KILN_FUNCTION(abs, return kiln::hypot(x, y);)
+/// The angle, from -pi to pi.
 KILN_FUNCTION(arg, return kiln::atan2(y, x);)
 KILN_FUNCTION(isnan, return Value<bool>(kiln::isnan(x) | kiln::isnan(y));)
 KILN_FUNCTION(isinf, return Value<bool>(kiln::isinf(x) | kiln::isinf(y));)
 KILN_FUNCTION(isfinite, return Value<bool>(kiln::isfinite(x) & kiln::isfinite(y));)
+/// The number itself, or for any infinite one the real infinity.
 KILN_FUNCTION(proj, return select(kiln::isinf(z), Z(std::numeric_limits<T>::infinity(), kiln::copysign(T{0}, y)), z);)
 // The size comes in two halves, since it may overflow where the result does not.
 KILN_FUNCTION(exp,
@@ -282,6 +291,7 @@ KILN_X(arg, kiln::atan2(decltype(x)(), x))
     // clang-format on
 
     // This form is the better match where `std::polar`, which takes any type, is found too.
+    /// The complex number with this magnitude and angle.
     template <std::floating_point T>
     Value<std::complex<T>> polar(const Value<T>& size, const Value<T>& angle) {
     return {size * kiln::cos(angle), size * kiln::sin(angle)};

@@ -34,6 +34,7 @@ constexpr auto repeat_leaves() {
     return leaves;
 }
 
+/// Whether there is an argument for each member or component of `T`.
 template <class T, class... Given>
 constexpr bool has_as_many_parts() {
     if constexpr (!CompositeType<T>) return false;
@@ -87,6 +88,7 @@ public:
         return *this;
     }
 
+    /// @internal
     const Value& operator=(Value) const {  // NOLINT(misc-unconventional-assign-operator): it only explains
         detail::refuse_const_store<T>();
         return *this;
@@ -135,6 +137,7 @@ constexpr auto make(const Given&... parts) {
 
 namespace detail {
 
+/// A number, and two structs, vectors or arrays of one type.
 template <class Condition, class A, class B>
 concept ChoiceOfComposites = KernelNumber<Condition> && KernelData<A> && KernelData<B> && CompositeType<Plain<A>> &&
                              std::same_as<Plain<A>, Plain<B>>;
@@ -200,6 +203,7 @@ struct Conversion<To, From> {
     }
 };
 
+/// Two of one enum, of which at least one is traced.
 template <class A, class B>
 concept TracedEnums =
     KernelData<A> && KernelData<B> && Enum<Plain<A>> && std::same_as<Plain<A>, Plain<B>> && !all_plain<A, B>;

@@ -7,6 +7,7 @@
 
 namespace kiln {
 
+/// A callable without parameters: the body of a branch or a loop.
 template <class F>
 concept BlockBody = std::invocable<F&>;
 
@@ -49,6 +50,7 @@ public:
         return {condition, body, depth_ + 1};
     }
 
+    /// The body for the work-items whose conditions have all failed.
     template <BlockBody F>
     void else_(F body, Location where = here()) && {
         record::reopen_as_else(end_, depth_);
@@ -104,13 +106,13 @@ private:
 
 }  // namespace detail
 
-/// `if_(c, [&] { ... }).else_if(d, [&] { ... }).else_([&] { ... })`.
+/// A branch that each work-item decides for itself: `if_(c, [&] { ... }).else_if(d, [&] { ... }).else_([&] { ... })`.
 template <BlockBody F>
 detail::Branches if_(detail::AnyNumber condition, F body) {
     return {condition, body, 0};
 }
 
-/// `while_([&] { return c; }, [&] { ... })`.
+/// A loop that goes on for as long as a work-item's condition holds: `while_([&] { return c; }, [&] { ... })`.
 template <std::invocable Condition, BlockBody F>
 void while_(Condition condition, F body, detail::Location where = detail::here()) {
     using namespace detail;
@@ -124,7 +126,7 @@ void while_(Condition condition, F body, detail::Location where = detail::here()
     record::end_loop();
 }
 
-/// `for (Index j : range(end))`.
+/// A loop on the device, from `begin` or 0 up to just below `end`: `for (Index j : range(end))`.
 inline detail::CountedLoop range(detail::Subscript end) { return {{}, end.operand, {}, end.where}; }
 
 inline detail::CountedLoop range(detail::Subscript begin, detail::Subscript end) {
@@ -136,10 +138,12 @@ inline detail::CountedLoop range(detail::Subscript begin, detail::Subscript end,
     return {begin.operand, end.operand, step.operand, begin.where};
 }
 
+/// Leaves the innermost `range` or `while_` loop.
 inline void break_(detail::Location where = detail::here()) {
     detail::record::jump(detail::record::Jump::break_, where);
 }
 
+/// Goes on with the next trip of the innermost `range` or `while_` loop.
 inline void continue_(detail::Location where = detail::here()) {
     detail::record::jump(detail::record::Jump::continue_, where);
 }

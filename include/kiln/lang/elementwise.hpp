@@ -24,9 +24,12 @@
 namespace kiln {
 namespace detail {
 
+/// Numbers, vectors and 16-bit floats, of which at least one is no ordinary number. A vector is taken component by
+/// component.
 template <class... Ts>
 concept Lifted = ((KernelNumber<Ts> || Small<Ts> || AnyVec<Ts>) && ...) && !(KernelNumber<Ts> && ...);
 
+/// Numbers of which at least one is a 16-bit float.
 template <class... Ts>
 concept SmallOperands = Lifted<Ts...> && !(AnyVec<Ts> || ...);
 

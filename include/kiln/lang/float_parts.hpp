@@ -48,18 +48,21 @@ auto is_ordinary(const T& x) {
 
 }  // namespace detail
 
+/// Whether the sign bit is set, as it is in -0.0.
 template <KernelFloating T>
 auto signbit(const T& x) {
     [[maybe_unused]] const detail::ConstantsIfTraced<T> constants{};
     return kiln::bit_cast<typename detail::Format<detail::Plain<T>>::Bits>(x) < 0;
 }
 
+/// Whether it is neither zero, subnormal, infinite nor a NaN.
 template <KernelFloating T>
 auto isnormal(const T& x) {
     [[maybe_unused]] const detail::ConstantsIfTraced<T> constants{};
     return cast<bool>(kiln::isfinite(x) & (kiln::abs(x) >= std::numeric_limits<detail::Plain<T>>::min()));
 }
 
+/// `x` times 2 to the power of `exponent`.
 template <KernelFloating T, KernelInteger E>
 auto ldexp(const T& x, const E& exponent) {
     if constexpr (detail::all_plain<T, E>) {
@@ -75,12 +78,13 @@ auto ldexp(const T& x, const E& exponent) {
     }
 }
 
+/// The same as `ldexp`.
 template <KernelFloating T, KernelInteger E>
 auto scalbn(const T& x, const E& exponent) {
     return kiln::ldexp(x, exponent);
 }
 
-/// `INT_MIN` for 0 and NaN, and `INT_MAX` for an infinity.
+/// The exponent in base 2. It is `INT_MIN` for 0 and NaN, and `INT_MAX` for an infinity.
 template <KernelFloating T>
 auto ilogb(const T& x) {
     [[maybe_unused]] const detail::ConstantsIfTraced<T> constants{};
@@ -89,6 +93,7 @@ auto ilogb(const T& x) {
     else return select(detail::is_ordinary(x), detail::Format<detail::Plain<T>>::exponent_of(x), special);
 }
 
+/// The exponent of `x` in base 2, as a floating number.
 template <KernelFloating T>
 auto logb(const T& x) {
     using Real = detail::Plain<T>;
@@ -97,6 +102,7 @@ auto logb(const T& x) {
     return select(detail::is_ordinary(x), cast<Real>(kiln::ilogb(x)), special);
 }
 
+/// The fraction, from 0.5 up to 1 in magnitude. `*exponent` gets the power of 2 that goes with it.
 template <std::floating_point T>
 Value<T> frexp(const Value<T>& number, Value<int>* exponent) {
     const detail::ConstantLiterals constants;
@@ -111,6 +117,7 @@ T frexp(T x, int* exponent) {
     return std::frexp(x, exponent);
 }
 
+/// The part after the point. `*whole` gets the part before it.
 template <KernelFloating T>
 T modf(const T& number, T* whole) {
     [[maybe_unused]] const detail::ConstantsIfTraced<T> constants{};
@@ -119,7 +126,7 @@ T modf(const T& number, T* whole) {
     return kiln::copysign(select(kiln::isinf(x), detail::Plain<T>{0}, x - *whole), x);
 }
 
-/// `*quotient` gets the sign and the low three bits of the rounded quotient.
+/// `remainder`, and `*quotient` gets the sign and the low three bits of the rounded quotient.
 template <KernelFloating A, KernelFloating B>
     requires std::same_as<detail::Plain<A>, detail::Plain<B>>
 Value<detail::Plain<A>> remquo(const A& dividend, const B& divisor, Value<int>* quotient) {
@@ -140,6 +147,7 @@ T remquo(T x, T y, int* quotient) {
     return rest;
 }
 
+/// The neighbour of `from` on the way to `toward`.
 template <KernelFloating A, KernelFloating B>
     requires std::same_as<detail::Plain<A>, detail::Plain<B>>
 auto nextafter(const A& from, const B& toward) {

@@ -4,7 +4,6 @@
 #include <kiln/lang/signature.hpp>
 #include <kiln/lang/tuple.hpp>
 
-#include <algorithm>
 #include <functional>
 
 namespace kiln {
@@ -16,6 +15,12 @@ using OnLeaves = FunctionRef<void(std::span<const Operand> in, std::span<Operand
 /// `rule` gets the parameters and then the results' adjoints, and gives the parameters' adjoints.
 void record_own_derivative(std::span<const Operand> parameters, std::span<Operand> results, OnLeaves value,
                            OnLeaves rule, Location where);
+
+template <class T>
+void put_operands(const T& value, std::span<Operand> out) {
+    Operand* next = out.data();
+    Access::put(value, next);
+}
 
 }  // namespace detail
 
@@ -32,6 +37,7 @@ public:
     Function(F body, detail::Location where = detail::here())
         : body_(std::move(body)), identity_(detail::record::new_identity(where)) {}
 
+    /// Inside a kernel: calls it.
     Result operator()(const Parameters&... arguments, detail::Location where = detail::here()) const {
         using namespace detail;
         const Routine routine = record::define_once(identity_, [this] { trace(); }, where);
@@ -52,13 +58,12 @@ public:
         using namespace detail;
         const auto body = [plain = *this, rule = std::move(rule), where](const Parameters&... parameters) {
             const auto value = [&](std::span<const Operand> in, std::span<Operand> out) {
-                std::ranges::copy(operands_of(call_with<Parameters...>(plain, in.data())), out.begin());
+                put_operands(call_with<Parameters...>(plain, in.data()), out);
             };
             const auto pull_back = [&](std::span<const Operand> in, std::span<Operand> out) {
                 const auto pulled = call_with<Parameters..., Result>(rule, in.data());
-                if constexpr (sizeof...(Parameters) == 1)
-                    std::ranges::copy(operands_of(Parameters(pulled)...), out.begin());
-                else std::ranges::copy(operands_of(Value<Tuple<Plain<Parameters>...>>(as_data(pulled))), out.begin());
+                if constexpr (sizeof...(Parameters) == 1) put_operands(Parameters(pulled)..., out);
+                else put_operands(Value<Tuple<Plain<Parameters>...>>(as_data(pulled)), out);
             };
             return build<Result>([&](std::span<Operand> results) {
                 record_own_derivative(operands_of(parameters...), results, value, pull_back, where);

@@ -9,6 +9,7 @@
 namespace kiln {
 namespace detail {
 
+/// A functor that calls another, and tells an algorithm that its operands may change places.
 template <class Op>
 struct Commutative {
     template <class A, class B>
@@ -120,14 +121,18 @@ constexpr detail::Commutative<Op> commutative(Op op) {
     return {std::move(op)};
 }
 
+/// `min` as a functor, for a reduction or a scan.
 struct minimum {
+    /// `min(a, b)`.
     template <KernelData A, KernelData B>
     constexpr auto operator()(const A& a, const B& b) const {
         return kiln::min(a, b);
     }
 };
 
+/// `max` as a functor, for a reduction or a scan.
 struct maximum {
+    /// `max(a, b)`.
     template <KernelData A, KernelData B>
     constexpr auto operator()(const A& a, const B& b) const {
         return kiln::max(a, b);

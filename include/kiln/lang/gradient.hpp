@@ -14,6 +14,7 @@ void stop_gradients(std::span<Operand> leaves, Location where);
 template <class T>
 using Differentiated = std::conditional_t<Small<T>, float, T>;
 
+/// A functor with the parameters of `F`.
 template <std::size_t K, class F, bool GivesValue>
 struct Derivative {
     template <class... Arguments>

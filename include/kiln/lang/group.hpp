@@ -10,11 +10,17 @@ namespace kiln {
     inline Index name(unsigned dimension = 0, detail::Location where = detail::here()) {                               \
         return detail::Access::adopt<Index>(detail::record::position(detail::Position::name, dimension, where));       \
     }
+/// The work-item's index within the launch.
 KILN_X(global_id)
+/// The number of work-items in the launch.
 KILN_X(global_size)
+/// The work-item's index within its group.
 KILN_X(local_id)
+/// The group's index within the launch.
 KILN_X(group_id)
+/// The number of work-items in a group.
 KILN_X(group_size)
+/// The number of groups in the launch.
 KILN_X(group_count)
 #undef KILN_X
 
@@ -23,8 +29,11 @@ KILN_X(group_count)
     inline Value<int> name(detail::Location where = detail::here()) {                                                  \
         return detail::Access::adopt<Value<int>>(detail::record::position(detail::Position::name, 0, where));          \
     }
+/// The work-item's index within its subgroup.
 KILN_X(lane_id)
+/// The subgroup's index within its group.
 KILN_X(subgroup_id)
+/// The number of lanes in a whole subgroup.
 KILN_X(subgroup_size)
 #undef KILN_X
 
@@ -74,7 +83,6 @@ void group_inclusive_scan(const Layout& layout, std::span<Operand> leaves, Routi
 
 }  // namespace detail::collective
 
-// `op` must be associative; it is applied in the order of the work-items. Every work-item gets a reduction's result.
 #define KILN_X(name)                                                                                                   \
     template <StorableType T, KernelFunctor Op = std::plus<>>                                                          \
     Value<T> name(const Value<T>& value, Op op = {}, detail::Location where = detail::here()) {                        \
@@ -85,9 +93,13 @@ void group_inclusive_scan(const Layout& layout, std::span<Operand> leaves, Routi
         if constexpr (std::same_as<W, T>) return from_operands<Value<T>>(leaves.data());                               \
         else return Value<T>(from_operands<Value<W>>(leaves.data()), where);                                           \
     }
+/// The values of the subgroup's work-items, combined in their order. Each gets the result. `op` must be associative.
 KILN_X(subgroup_reduce)
+/// The values of the subgroup's work-items up to this one, combined in their order.
 KILN_X(subgroup_inclusive_scan)
+/// The values of the group's work-items, combined in their order. Each gets the result. `op` must be associative.
 KILN_X(group_reduce)
+/// The values of the group's work-items up to this one, combined in their order.
 KILN_X(group_inclusive_scan)
 #undef KILN_X
 

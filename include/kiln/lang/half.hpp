@@ -5,11 +5,10 @@
 #include <kiln/lang/composite.hpp>
 #include <kiln/lang/math.hpp>
 
-#include <algorithm>
-
 namespace kiln {
 namespace detail {
 
+/// The width of the exponent in `half`, and in `bfloat16`.
 constexpr int half_exponent_bits = 5, bfloat_exponent_bits = 8;
 
 /// A `float` that rounds to 16 bits as `x` itself would: an inexact one gets an odd last bit.
@@ -42,7 +41,7 @@ std::uint16_t to_small_bits(float x) {
         // Beside 0.5, a float's last place is that of a subnormal half, so the addition rounds.
         const std::uint32_t subnormal =
             std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - 0x3f000000U;
-        const std::uint32_t finite = magnitude < 0x38800000U ? subnormal : std::min(normal, 0x7c00U);
+        const std::uint32_t finite = magnitude < 0x38800000U ? subnormal : kiln::min(normal, 0x7c00U);
         return static_cast<std::uint16_t>((bits >> 16 & 0x8000U) | (is_nan ? 0x7e00U : finite));
     }
 }
@@ -75,7 +74,7 @@ Value<float> from_small_bits(const Value<std::uint16_t>& bits) {
 
 }  // namespace detail
 
-/// Use it as `half` or `bfloat16`.
+/// A floating number of 16 bits. Use it as `half` or `bfloat16`.
 template <int ExponentBits>
     requires(ExponentBits == detail::half_exponent_bits || ExponentBits == detail::bfloat_exponent_bits)
 struct SmallFloat {
@@ -87,8 +86,10 @@ struct SmallFloat {
     template <int Other>
     explicit SmallFloat(SmallFloat<Other> other) : SmallFloat(static_cast<float>(other)) {}
 
+    /// Its value, exactly.
     operator float() const { return detail::from_small_bits<ExponentBits>(bits); }
 
+    /// As it lies in memory.
     std::uint16_t bits;
 };
 
@@ -99,6 +100,7 @@ using bfloat16 = SmallFloat<detail::bfloat_exponent_bits>;
 
 namespace detail {
 
+/// A `half` or `bfloat16`, plain or traced.
 template <class T>
 concept Small = KernelData<T> && (std::same_as<Plain<T>, half> || std::same_as<Plain<T>, bfloat16>);
 

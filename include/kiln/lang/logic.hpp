@@ -38,11 +38,13 @@ Value<bool> refuse_plain_left_operand() {
 
 }  // namespace detail
 
+/// It short-circuits: a work-item computes the right side only where the left one holds.
 template <TracedNumber Right>
 Value<bool> operator&&(detail::LeftOperand<true> left, const Right& right) {
     return left.join(detail::Access::operand(right));
 }
 
+/// It short-circuits: a work-item computes the right side only where the left one fails.
 template <TracedNumber Right>
 Value<bool> operator||(detail::LeftOperand<false> left, const Right& right) {
     return left.join(detail::Access::operand(right));
@@ -59,11 +61,13 @@ Value<bool> operator||(const Left& left, Right right) {
     return detail::compute<bool>(detail::Op::bit_or, {}, left, right);
 }
 
+/// @internal
 template <ScalarType Left, TracedNumber Right>
 Value<bool> operator&&(Left, const Right&) {
     return detail::refuse_plain_left_operand<Left>();
 }
 
+/// @internal
 template <ScalarType Left, TracedNumber Right>
 Value<bool> operator||(Left, const Right&) {
     return detail::refuse_plain_left_operand<Left>();

@@ -29,6 +29,7 @@ concept MixedSigns = KernelInteger<A> && KernelInteger<B> && std::is_unsigned_v<
         if constexpr (ScalarType<T>) return std::name(x);                                                              \
         else return detail::compute<detail::Real<T>>(detail::Op::name, where, x);                                      \
     }
+/// As in <cmath>, within OpenCL's error bounds.
 KILN_UNARY_MATH(KILN_X)
 #undef KILN_X
 
@@ -39,6 +40,7 @@ KILN_UNARY_MATH(KILN_X)
         if constexpr (detail::all_plain<A, B>) return std::name(a, b);                                                 \
         else return detail::compute<detail::Real<A, B>>(detail::Op::name, where, a, b);                                \
     }
+/// As in <cmath>, within OpenCL's error bounds.
 KILN_BINARY_MATH(KILN_X)
 #undef KILN_X
 
@@ -50,6 +52,7 @@ auto fma(const A& a, const B& b, const C& c, detail::Location where = detail::he
     else return detail::compute<Real>(detail::Op::fma, where, a, b, c);
 }
 
+/// The magnitude. The most negative integer stays as it is.
 template <KernelNumber T>
 auto abs(const T& x, detail::Location where = detail::here()) {
     using Wide = detail::Promoted<T>;
@@ -60,7 +63,8 @@ auto abs(const T& x, detail::Location where = detail::here()) {
     else return x < 0 ? static_cast<Wide>(0 - static_cast<std::make_unsigned_t<Wide>>(x)) : Wide{x};
 }
 
-/// The left of two equals. As with `fmin`, a NaN loses to any number, which makes the operation associative.
+/// The lesser, and the left of two equals. As with `fmin`, a NaN loses to any number, which makes the operation
+/// associative.
 template <KernelNumber A, KernelNumber B>
 constexpr auto min(const A& a, const B& b, detail::Location where = detail::here()) {
     using T = detail::Common<A, B>;
@@ -68,6 +72,7 @@ constexpr auto min(const A& a, const B& b, detail::Location where = detail::here
     else return detail::compute<T>(std::same_as<T, bool> ? detail::Op::bit_and : detail::Op::min, where, a, b);
 }
 
+/// The greater, and the left of two equals. A NaN loses to any number.
 template <KernelNumber A, KernelNumber B>
 constexpr auto max(const A& a, const B& b, detail::Location where = detail::here()) {
     using T = detail::Common<A, B>;
@@ -100,17 +105,18 @@ constexpr auto max(const A& a, const B& b, detail::Location where = detail::here
     return kiln::max(not_negative(a), not_negative(b), where);
 }
 
+/// `min(max(x, low), high)`.
 template <KernelNumber T, KernelNumber Low, KernelNumber High>
 constexpr auto clamp(const T& x, const Low& low, const High& high, detail::Location where = detail::here()) {
     return kiln::min(kiln::max(x, low, where), high, where);
 }
 
-// Other names that <cmath> has for these.
 #define KILN_X(name, ...)                                                                                              \
     template <KernelFloating T>                                                                                        \
     auto name(const T& x) {                                                                                            \
         return __VA_ARGS__;                                                                                            \
     }
+/// As in <cmath>. A conversion to an integer saturates.
 KILN_X(fabs, kiln::abs(x))
 KILN_X(nearbyint, kiln::rint(x))
 KILN_X(lround, cast<long>(kiln::round(x)))
@@ -119,38 +125,45 @@ KILN_X(lrint, cast<long>(kiln::rint(x)))
 KILN_X(llrint, cast<long long>(kiln::rint(x)))
 #undef KILN_X
 
+/// `min` of the two as floating numbers.
 template <KernelNumber A, KernelNumber B>
 auto fmin(const A& a, const B& b) {
     return kiln::min(cast<detail::Real<A, B>>(a), cast<detail::Real<A, B>>(b));
 }
 
+/// `max` of the two as floating numbers.
 template <KernelNumber A, KernelNumber B>
 auto fmax(const A& a, const B& b) {
     return kiln::max(cast<detail::Real<A, B>>(a), cast<detail::Real<A, B>>(b));
 }
 
+/// `a - b`, or 0 where that would be negative.
 template <KernelNumber A, KernelNumber B>
 auto fdim(const A& a, const B& b) {
     using Real = detail::Real<A, B>;
     return select(cast<Real>(a) <= cast<Real>(b), Real{0}, cast<Real>(a) - cast<Real>(b));
 }
 
+/// Whether it is not a number.
 template <KernelFloating T>
 auto isnan(const T& x, detail::Location where = detail::here()) {
     if constexpr (ScalarType<T>) return std::isnan(x);
     else return detail::compare(detail::Op::not_equal, {x, where}, x);
 }
 
+/// Whether it is an infinity.
 template <KernelFloating T>
 auto isinf(const T& x, detail::Location where = detail::here()) {
     return kiln::abs(x, where) == std::numeric_limits<detail::Plain<T>>::infinity();
 }
 
+/// Whether it is neither an infinity nor a NaN.
 template <KernelFloating T>
 auto isfinite(const T& x, detail::Location where = detail::here()) {
     return kiln::abs(x, where) < std::numeric_limits<detail::Plain<T>>::infinity();
 }
 
+/// An unsigned integer, plain or traced.
 template <class T>
 concept KernelUnsigned =
     KernelInteger<T> && std::is_unsigned_v<detail::Plain<T>> && !std::same_as<detail::Plain<T>, bool>;
@@ -161,6 +174,7 @@ concept KernelUnsigned =
         if constexpr (ScalarType<T>) return std::name(x);                                                              \
         else return cast<int>(detail::compute<detail::Plain<T>>(detail::Op::name, where, x), where);                   \
     }
+/// As in <bit>.
 KILN_X(popcount)
 KILN_X(countl_zero)
 KILN_X(countr_zero)

@@ -7,7 +7,14 @@
 
 namespace kiln {
 
-enum class AddrSpace : std::uint8_t { Global, Shared, Constant, Private, Generic };
+/// The kind of memory that a `Pointer` points into.
+enum class AddrSpace : std::uint8_t {
+    Global,    ///< A buffer.
+    Shared,    ///< Memory that a group shares.
+    Constant,  ///< A buffer that the kernel only reads.
+    Private,   ///< A work-item's own memory.
+    Generic,   ///< Any of these.
+};
 
 /// A `StorableType`, perhaps const.
 template <class T>
@@ -42,10 +49,15 @@ class Pointer {
     using In = detail::Located<const Pointer>;
 
 public:
+    /// The type of the elements, without `const`.
     using value_type = std::remove_const_t<T>;
+    /// The kind of memory that it points into.
     static constexpr AddrSpace space = Space;
+    /// Whether a kernel may store through it.
     static constexpr bool is_writable = !std::is_const_v<T> && Space != AddrSpace::Constant;
+    /// @internal
     static constexpr std::array leaves{detail::Leaf{detail::pointer_type(Space)}};
+    /// What indexing gives.
     using reference = std::conditional_t<is_writable, Value<value_type>&, const Value<value_type>&>;
 
     Pointer(const Pointer& other, detail::Location where = detail::here())
@@ -63,6 +75,7 @@ public:
 
     ~Pointer() = default;
 
+    /// Points it at another element.
     Pointer& operator=(Pointer other) {
         detail::record::assign(operand(), other.operand());
         return *this;
@@ -76,23 +89,31 @@ public:
             [&](std::span<Operand> out) { record::leaves_at(element, layout_of<value_type>, out); });
     }
 
+    /// For the members of a struct: `p->mass`.
     auto* operator->() const { return &**this; }
+    /// The same as `p[0]`.
     friend reference operator*(In p) { return p.value[{constant_index(0, p.where), p.where}]; }
 
+    /// So many elements further on.
     friend Pointer operator+(const Pointer& p, detail::Subscript count) {
         return {detail::Access{}, p.moved_by(count)};
     }
     friend Pointer operator+(detail::Subscript count, const Pointer& p) { return p + count; }
 
+    /// So many elements back.
     friend Pointer operator-(const Pointer& p, detail::Subscript count) {
         using namespace detail;
         count.operand = {record::compute(Op::negate, Type::i64, count.where, count.operand), Type::i64};
         return p + count;
     }
 
+    /// Moves it on by so many elements.
     Pointer& operator+=(detail::Subscript count) { return *this = *this + count; }
+    /// Moves it back by so many elements.
     Pointer& operator-=(detail::Subscript count) { return *this = *this - count; }
+    /// Moves it to the next element.
     Pointer& operator++() { return *this += {constant_index(1, {}), {}}; }
+    /// Moves it to the element before.
     Pointer& operator--() { return *this -= {constant_index(1, {}), {}}; }
 
     Pointer operator++(int) { return std::exchange(*this, *this + detail::Subscript{constant_index(1, {}), {}}); }
@@ -117,16 +138,21 @@ protected:
     detail::Ref ref_;
 };
 
+/// Into a buffer. It is a kernel's parameter, or comes from `buffer.pointer()`.
 template <KernelElement T>
 using GlobalPointer = Pointer<AddrSpace::Global, T>;
+/// Into memory that a group shares. It comes from `shared`, or is a parameter that is given a `shared_size`.
 template <KernelElement T>
 using SharedPointer = Pointer<AddrSpace::Shared, T>;
+/// Into a buffer that the kernel only reads.
 template <KernelElement T>
 using ConstantPointer = Pointer<AddrSpace::Constant, T>;
+/// Into a work-item's own memory, from `private_array`.
 template <KernelElement T>
 using PrivatePointer = Pointer<AddrSpace::Private, T>;
 
-/// kiln finds its space while it compiles, or else carries a tag. It needs no generic space on the device.
+/// Into any kind of memory. kiln finds its space while it compiles, or else carries a tag. It needs no generic space on
+/// the device.
 template <KernelElement T>
 using GenericPointer = Pointer<AddrSpace::Generic, T>;
 
@@ -134,6 +160,7 @@ using GenericPointer = Pointer<AddrSpace::Generic, T>;
 template <KernelElement T>
 class GlobalSpan : public GlobalPointer<T> {
 public:
+    /// @internal
     static constexpr std::array leaves{detail::Leaf{detail::Type::global_pointer}, detail::Leaf{detail::Type::i64}};
 
     GlobalSpan(const GlobalPointer<T>& first, const Index& count) : GlobalPointer<T>(first), size_(count) {}
@@ -142,8 +169,11 @@ public:
         requires std::is_const_v<T>
     GlobalSpan(const GlobalSpan<Writable>& other) : GlobalSpan(other.data(), other.size()) {}
 
+    /// The number of elements.
     Index size() const { return size_; }
+    /// A pointer to the first element.
     GlobalPointer<T> data() const { return *this; }
+    /// `count` elements, from `offset` on.
     GlobalSpan slice(const Index& offset, const Index& count) const { return {data() + offset, count}; }
 
 private:
@@ -161,6 +191,7 @@ private:
 
 namespace detail {
 
+/// The same space, or any with the generic one.
 template <AddrSpace Space, AddrSpace Other>
 concept Comparable = Space == Other || Space == AddrSpace::Generic || Other == AddrSpace::Generic;
 

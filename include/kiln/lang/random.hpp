@@ -55,6 +55,7 @@ auto normal_from(const Bits& bits) {
     return kiln::select((bits & 1U) == 0U, x, -x);
 }
 
+/// What `Rng` and `HostRng` are.
 template <class Wide>
 class PhiloxStream {
 public:
@@ -98,9 +99,10 @@ private:
 
 }  // namespace detail
 
-/// Inside a kernel: `Rng g(seed, stream); g.normal();`. Streams are independent, so give each work-item its own.
+/// Random numbers inside a kernel: `Rng g(seed, stream); g.normal();`. Streams are independent, so give each work-item
+/// its own.
 using Rng = detail::PhiloxStream<Value<std::uint64_t>>;
-/// The same numbers on the host.
+/// The numbers of `Rng`, on the host.
 using HostRng = detail::PhiloxStream<std::uint64_t>;
 
 }  // namespace kiln

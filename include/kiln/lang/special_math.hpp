@@ -67,6 +67,7 @@ T normal_quantile(const T& probability) {
     return x;
 }
 
+/// `1 / sqrt(x)`.
 template <KernelNumber T>
 auto rsqrt(const T& x) {
     const auto root = kiln::sqrt(cast<detail::Real<T>>(x));

@@ -8,6 +8,7 @@ namespace kiln {
 /// The length of a tile's side that is known only when the kernel is traced, as after a reduction along a `KeepAxis`.
 inline constexpr std::size_t traced_side = 0;
 
+/// A number, `bool`, `half` or `bfloat16`.
 template <class T>
 concept TileElement = ScalarType<T> || (StorableType<T> && detail::Small<T>);
 
@@ -16,6 +17,7 @@ class Tile;
 
 namespace detail {
 
+/// Tells a tile from a number.
 template <class T>
 struct TileTraits {
     static constexpr bool is_tile = false;
@@ -35,11 +37,13 @@ struct TileTraits<Tile<T, Rows, Columns>> {
     static constexpr std::size_t rows = Rows, columns = Columns;
 };
 
+/// The type of a tile's elements, or of a number.
 template <class T>
 using TileElementOf = typename TileTraits<T>::Element;
 
 }  // namespace detail
 
+/// A `Tile` of any type and size.
 template <class T>
 concept AnyTile = detail::TileTraits<T>::is_tile;
 
@@ -111,14 +115,17 @@ inline constexpr auto cast_to = [](const auto& x) { return kiln::cast<To>(x); };
 
 }  // namespace detail
 
-/// Like a `Value` it is a variable: copies are independent, and it can be assigned. A side of 1 stretches, as in NumPy.
+/// A small matrix that belongs to a whole group. Like a `Value` it is a variable: copies are independent, and it can be
+/// assigned. A side of 1 stretches, as in NumPy.
 template <TileElement T, std::size_t Rows, std::size_t Columns>
 class Tile {
     static_assert(Rows <= detail::longest_tile_side && Columns <= detail::longest_tile_side,
                   "kiln: a tile has at most 4096 rows and columns");
 
 public:
+    /// The type of the elements.
     using value_type = T;
+    /// The length of that side, or `traced_side`.
     static constexpr std::size_t rows = Rows, columns = Columns;
 
     /// Zeros.
@@ -134,6 +141,7 @@ public:
     ~Tile() = default;
 
     // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it is only recorded
+    /// Takes the other's elements. A number, or a tile that stretches to these sides, converts first.
     Tile& operator=(const Tile& other) {
         detail::tile::assign({ref_, tree_type}, {other.ref_, tree_type});
         return *this;
@@ -221,7 +229,7 @@ Tile<int, A::rows, A::columns> row_numbers(const A& like, detail::Location where
     return Access::adopt<Tile<int, A::rows, A::columns>>(tile::numbers(Access::operand(like), 0, where));
 }
 
-/// The same with `x`.
+/// A tile as large as `like`, whose element `(y, x)` is `x`.
 template <AnyTile A>
 Tile<int, A::rows, A::columns> column_numbers(const A& like, detail::Location where = detail::here()) {
     using namespace detail;
@@ -230,6 +238,8 @@ Tile<int, A::rows, A::columns> column_numbers(const A& like, detail::Location wh
 
 namespace detail {
 
+/// A `Tile` with the rows of `A` and the columns of `B`. Its elements are at least as wide as a `float` if they are
+/// floating.
 template <AnyTile A, AnyTile B>
 using TileProduct =
     Tile<Working<ResultOf<std::multiplies<>, typename A::value_type, typename B::value_type>>, A::rows, B::columns>;

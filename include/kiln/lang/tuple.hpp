@@ -42,7 +42,8 @@ private:
 
 }  // namespace detail
 
-/// Read it with `get<K>(t)` or a structured binding. A functor that returns a std::tuple or a std::pair gives one.
+/// A tuple that kernels and buffers can hold. Read it with `get<K>(t)` or a structured binding. A functor that returns
+/// a std::tuple or a std::pair gives one.
 template <StorableType... Ts>
     requires(sizeof...(Ts) > 0)
 struct Tuple : detail::Slots<std::index_sequence_for<Ts...>, Ts...> {
@@ -111,9 +112,11 @@ constexpr decltype(auto) as_data(const T& value) {
     else return value;
 }
 
+/// What a kernel can hold, or a std::tuple or std::pair of such.
 template <class T>
 concept DataOrTuple = KernelData<decltype(detail::as_data(std::declval<const T&>()))>;
 
+/// Two `Tuple`s with as many members, plain or traced.
 template <class A, class B>
 concept TuplesOfOneArity = tuple_arity<A> != 0 && tuple_arity<A> == tuple_arity<B>;
 

@@ -56,6 +56,7 @@ Value<T> compute(Op op, Location where, const Numbers&... operands) {
     return Access::adopt<Value<T>>(record::compute(op, type_of<T>, where, operand_as<T>(operands)...));
 }
 
+/// The type that C++'s arithmetic gives these.
 template <class... Numbers>
 using Promoted = decltype((0 + ... + Plain<Numbers>{}));
 
@@ -92,6 +93,7 @@ class Value<T> {
     using InOut = detail::Located<Value>;
 
 public:
+    /// The plain type that it stands for.
     using value_type = T;
 
     /// Zero.
@@ -111,23 +113,27 @@ public:
 
     ~Value() = default;
 
-    /// By value, so that the parameter's constructor converts the right side and notes its line.
+    // By value, so that the parameter's constructor converts the right side and notes its line.
+    /// Changes the variable, or stores to the element of memory.
     Value& operator=(Value other) {
         detail::record::assign({ref_, tree_type}, {other.ref_, tree_type});
         return *this;
     }
 
+    /// @internal
     const Value& operator=(Value) const {  // NOLINT(misc-unconventional-assign-operator): it only explains
         detail::refuse_const_store<T>();
         return *this;
     }
 
+    /// @internal
     explicit operator bool() const {
         static_assert(detail::never<T>, "kiln: a plain if, while, for or ?: cannot test a traced Value; write "
                                         "if_(condition, [&] { ... }), while_ or range, or select");
         return false;
     }
 
+    /// @internal
     template <ScalarType Plain>
         requires(!std::same_as<Plain, bool>)
     explicit operator Plain() const {
@@ -156,6 +162,7 @@ public:
         detail::refuse_plain_variable<A>();                                                                            \
         return a;                                                                                                      \
     }
+    /// As for a plain `T`, with C++'s promotions. The other operand may be plain.
     KILN_OPERATOR(+, add, KernelNumber, A, B)
     KILN_OPERATOR(-, subtract, KernelNumber, A, B)
     KILN_OPERATOR(*, multiply, KernelNumber, A, B)
@@ -171,14 +178,18 @@ public:
     friend Value<detail::Promoted<T>> operator+(In a) { return {a.value, a.where}; }
     friend auto operator-(In a) { return detail::compute<detail::Promoted<T>>(detail::Op::negate, a.where, a.value); }
     // A converted operand would tie with the built-in `!`, so this one takes the line last seen.
+    /// Whether it is zero.
     Value<bool> operator!() const { return detail::compute<bool>(detail::Op::bit_not, {}, *this); }
 
+    /// Each bit inverted, after C++'s promotions.
     template <KernelInteger A = T>
     friend auto operator~(In a) {
         return detail::compute<detail::Promoted<A>>(detail::Op::bit_not, a.where, a.value);
     }
 
+    /// Adds one.
     friend Value& operator++(InOut a) { return a.value.step(detail::Op::add, a.where); }
+    /// Subtracts one.
     friend Value& operator--(InOut a) { return a.value.step(detail::Op::subtract, a.where); }
     friend Value operator++(InOut a, int) { return a.value.step_after_copy(detail::Op::add, a.where); }
     friend Value operator--(InOut a, int) { return a.value.step_after_copy(detail::Op::subtract, a.where); }
@@ -213,6 +224,7 @@ private:
 template <StorableType T>
 Value(T) -> Value<T>;
 
+/// The type of positions, sizes and loop counters inside a kernel.
 using Index = Value<std::int64_t>;
 
 namespace detail {
@@ -242,6 +254,7 @@ constexpr auto cast(const From& value, detail::Location where = detail::here()) 
     else return Value<To>(value, where);
 }
 
+/// `std::bit_cast`, of a plain or traced number.
 template <ScalarType To, KernelNumber From>
     requires(sizeof(To) == sizeof(detail::Plain<From>) && !std::same_as<To, bool> &&
              !std::same_as<detail::Plain<From>, bool>)

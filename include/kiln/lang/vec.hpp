@@ -5,9 +5,11 @@
 
 namespace kiln {
 
+/// A number, `bool`, `half` or `bfloat16`.
 template <class T>
 concept VecComponent = ScalarType<T> || (StorableType<T> && detail::Small<T>);
 
+/// The numbers of components that a `Vec` can have.
 template <std::size_t N>
 concept VecSize = N == 2 || N == 3 || N == 4 || N == 8 || N == 16;
 
@@ -43,6 +45,7 @@ constexpr auto addresses(Ts&... components) {
     return std::array{&components...};
 }
 
+/// The components of a `Vec`, by name.
 KILN_X(2, x, y)
 KILN_X(3, x, y, z)
 KILN_X(4, x, y, z, w)
@@ -68,10 +71,11 @@ inline constexpr std::size_t vec_size<Value<T>> = vec_size<T>;
 template <class T>
 concept AnyVec = detail::vec_size<std::remove_cvref_t<T>> != 0;
 
-/// As in OpenCL, one of three components takes the room of four.
+/// A short vector, on the host and in kernels. As in OpenCL, one of three components takes the room of four.
 template <VecComponent T, std::size_t N>
     requires VecSize<N>
 struct alignas(sizeof(T) * std::bit_ceil(N)) Vec : detail::Components<T, N> {
+    /// The type of each component.
     using component_type = T;
 
     Vec() = default;
@@ -90,7 +94,9 @@ struct alignas(sizeof(T) * std::bit_ceil(N)) Vec : detail::Components<T, N> {
     constexpr Vec(const Vec<Other, N>& other)
         : detail::Components<T, N>({}, [&, k = std::size_t{0}]() mutable { return kiln::cast<T>(other[k++]); }) {}
 
+    /// The number of components.
     static constexpr std::size_t size() { return N; }
+    /// A component. They also have OpenCL's names: `x y z w`, and then `s4` to `sf`.
     constexpr T& operator[](std::size_t k) { return *this->pointers()[k]; }
     constexpr const T& operator[](std::size_t k) const { return *this->pointers()[k]; }
 };
@@ -164,6 +170,7 @@ constexpr auto swizzle(const V& v) {
     using name##4 = Vec<T, 4>;                                                                                         \
     using name##8 = Vec<T, 8>;                                                                                         \
     using name##16 = Vec<T, 16>;
+/// A `Vec`, by the name that it has in OpenCL C.
 KILN_X(bool, bool)
 KILN_X(char, std::int8_t)
 KILN_X(uchar, std::uint8_t)

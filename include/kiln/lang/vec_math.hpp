@@ -23,6 +23,7 @@ constexpr auto fold(const V v, const Op& op) {
 
 }  // namespace detail
 
+/// Of a vector's components.
 template <AnyVec V>
 constexpr auto sum(const V& v) {
     return detail::fold(v, [](const auto& a, const auto& b) { return a + b; });
@@ -38,11 +39,13 @@ constexpr auto max(const V& v) {
     return detail::fold(v, [](const auto& a, const auto& b) { return kiln::max(a, b); });
 }
 
+/// Whether some component is not zero.
 template <AnyVec V>
 constexpr auto any(const V& v) {
     return kiln::max(kiln::cast<Vec<bool, detail::vec_size<V>>>(v));
 }
 
+/// Whether no component is zero.
 template <AnyVec V>
 constexpr auto all(const V& v) {
     return kiln::min(kiln::cast<Vec<bool, detail::vec_size<V>>>(v));
@@ -71,6 +74,7 @@ constexpr auto dot(const A& a, const B& b) {
     }
 }
 
+/// The cross product.
 template <AnyVec A, AnyVec B>
     requires(detail::vec_size<A> == 3 && detail::vec_size<B> == 3)
 constexpr auto cross(const A& a, const B& b) {
@@ -89,20 +93,23 @@ auto length(const V& v) {
     }
 }
 
-/// The zero vector stays as it is.
+/// The vector of length 1 in the same direction. The zero vector stays as it is.
 template <AnyVec V>
 auto normalize(const V& v) {
     const auto size = kiln::length(v);
     return v / kiln::select(size == 0, 1, size);
 }
 
-/// Its rows, which multiply column vectors.
+/// A matrix of four rows, for `*` with another or with a `float4` on either side.
 struct float4x4 {
+    /// The matrix that changes no vector.
     static constexpr float4x4 identity() { return {{{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}, {0, 0, 0, 1}}}}; }
     friend bool operator==(const float4x4&, const float4x4&) = default;
 
+    /// From the top down.
     std::array<float4, 4> rows;
 };
+/// @internal
 KILN_STRUCT(float4x4, rows);
 
 /// A `float4x4`, plain or traced.

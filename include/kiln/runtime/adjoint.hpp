@@ -4,11 +4,22 @@
 #include <kiln/runtime/kernel.hpp>
 
 namespace kiln {
+namespace detail {
+
+constexpr bool has_floating_leaf(const Layout& layout) {
+    bool has_one = false;
+    for (const Leaf& leaf : layout.leaves) has_one |= is_floating(leaf.type);
+    return has_one;
+}
+
+}  // namespace detail
 
 /// An argument of `launch_adjoint`. It keeps both buffers alive.
 template <KernelElement T>
 struct WithGradient {
+    /// What the kernel reads or writes.
     Span<T> values;
+    /// The derivative of the final result by each of those.
     Span<std::remove_const_t<T>> gradient;
 };
 
@@ -19,7 +30,7 @@ WithGradient<std::conditional_t<detail::is_read_only<Values>, const T, T>> with_
     static_assert(std::same_as<T, typename std::remove_cvref_t<Gradient>::value_type> &&
                       !detail::is_read_only<Gradient>,
                   "kiln: a gradient is a writable buffer with the element type of its values");
-    static_assert(std::ranges::any_of(detail::leaves_of<T>, detail::is_floating, &detail::Leaf::type),
+    static_assert(detail::has_floating_leaf(detail::layout_of<T>),
                   "kiln: only float and double have gradients; pass this buffer as it is");
     return {values, gradient};
 }

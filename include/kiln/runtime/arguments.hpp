@@ -17,10 +17,13 @@ namespace kiln {
 /// The argument for a `SharedPointer<T>` parameter.
 template <StorableType T>
 struct SharedSize {
+    /// The type of the elements.
     using value_type = T;
+    /// The number of elements.
     std::size_t count;
 };
 
+/// The argument that gives a `SharedPointer<T>` parameter `count` elements in each group.
 template <StorableType T>
 SharedSize<T> shared_size(std::size_t count) {
     return {count};

@@ -6,6 +6,7 @@
 
 namespace kiln {
 
+/// The type of `uninitialized`.
 struct Uninitialized {
     explicit Uninitialized() = default;
 };
@@ -27,20 +28,25 @@ class Buffer {
     };
 
 public:
+    /// The type of the elements.
     using value_type = T;
 
     /// Without memory or a device. Assigning to it gives it the source's size and device.
     Buffer() = default;
 
+    /// Its elements start undefined.
     Buffer(std::size_t size, Uninitialized, Device device = default_device())
         : Buffer(detail::Storage{}, detail::allocate(device, size, sizeof(T))) {}
 
+    /// Each element is `value`.
     Buffer(std::size_t size, T value, Device device = default_device()) : Buffer(size, uninitialized, device) {
         detail::fill(detail::Storage::of(span_), &value, sizeof(T));
     }
 
+    /// Filled with zeros.
     explicit Buffer(std::size_t size, Device device = default_device()) : Buffer(size, T{}, device) {}
 
+    /// A copy of these elements, or of those of a container.
     Buffer(std::initializer_list<T> elements, Device device = default_device(), detail::Location where = detail::here())
         : Buffer(std::span<const T>(elements), device, where) {}
 
@@ -58,7 +64,7 @@ public:
         detail::write(detail::Storage::of(span_), bytes.data(), bytes.size(), 1);
     }
 
-    /// On the device of the expression's operands.
+    /// The elements of an expression, by default on the device of its operands.
     template <WritesTo<T> Source>
     Buffer(const Source& source) : Buffer(source, source.device()) {}
 
@@ -71,7 +77,8 @@ public:
     Buffer(Buffer&& other) noexcept { take(other, false); }
     ~Buffer() = default;
 
-    /// Spans, views and kernels that were made from this buffer cannot be used once it has other memory.
+    /// Takes the other's memory. Spans, views and kernels that were made from this buffer cannot be used once it has
+    /// other memory.
     template <class = void>
     Buffer& operator=(Buffer&& other) noexcept {
         take(other, false);
@@ -85,6 +92,7 @@ public:
     }
 
     // An expression converts to a Buffer too. So the move is a template, and this takes the place of the implicit copy.
+    /// @internal
     Buffer& operator=(const volatile Buffer&) = delete;
 
     template <class = void>
@@ -93,10 +101,14 @@ public:
         return *this;
     }
 
+    /// A new buffer on the same device, with the same elements.
     Buffer clone() const { return std::move(Buffer() = *this); }
 
+    /// The number of elements.
     std::size_t size() const { return span_.size(); }
+    /// Whether it has no elements.
     bool empty() const { return span_.empty(); }
+    /// The device that holds the elements.
     Device device() const { return span_.device(); }
 
     /// Keeps the first elements and fills the rest with zeros. Earlier spans can still read the old memory.
@@ -104,6 +116,7 @@ public:
         if (new_size != size()) move_into(Buffer(new_size, device()));
     }
 
+    /// `count` elements, from `offset` on. Throws a `LaunchError` unless they are there.
     Span<T> slice(std::size_t offset, std::size_t count, detail::Location where = detail::here()) {
         return span_.slice(offset, count, where);
     }
@@ -112,17 +125,23 @@ public:
         return {span_.slice(offset, count), where};
     }
 
+    /// Copies all elements to the host, after the work that writes them. The sizes must match.
     void read(std::span<T> to, detail::Location where = detail::here()) const { span_.read(to, where); }
+    /// Copies all elements from the host. The sizes must match.
     void write(std::span<const T> from, detail::Location where = detail::here()) { span_.write(from, where); }
+    /// Copies one element to the host, after the work that writes it.
     T get(std::size_t index, detail::Location where = detail::here()) const { return span_.get(index, where); }
+    /// Copies one element from the host.
     void set(std::size_t index, const T& element, detail::Location where = detail::here()) {
         span_.set(index, element, where);
     }
+    /// Copies all elements to the host, after the work that writes them.
     std::vector<T> to_vector(detail::Location where = detail::here()) const { return span_.to_vector(where); }
 
-    // Inside a kernel. The buffer becomes a hidden argument.
+    /// Inside a kernel: a pointer to the first element. The buffer becomes a hidden argument.
     GlobalPointer<T> pointer(detail::Location where = detail::here()) { return span_.pointer(where); }
     GlobalPointer<const T> pointer(detail::Location where = detail::here()) const { return span_.pointer(where); }
+    /// Inside a kernel: the element itself.
     Value<T>& operator[](detail::Subscript index) { return span_[index]; }
     const Value<T>& operator[](detail::Subscript index) const { return span_[index]; }
 

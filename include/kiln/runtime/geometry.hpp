@@ -22,12 +22,15 @@ struct Range {
     constexpr Range(X nx, Y ny = 1, Z nz = 1)
         : x(detail::to_size(nx)), y(detail::to_size(ny)), z(detail::to_size(nz)) {}
 
+    /// The size along each dimension.
     std::size_t x, y, z;
 };
 
 /// A launch of `groups` groups, each of `group` work-items.
 struct Grid {
+    /// How many groups there are along each dimension.
     Range groups = 1;
+    /// How many work-items each has along each dimension.
     Range group = 1;
 };
 

@@ -9,6 +9,7 @@
 namespace kiln {
 namespace detail {
 
+/// The type of a container's elements.
 template <class Range>
 using RangeElement = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
 

@@ -61,6 +61,7 @@ void launch_callable(Result (* /*signature*/)(Parameters...), const Geometry& ge
 template <>
 class Kernel<void> {
 public:
+    /// @internal
     explicit Kernel(std::shared_ptr<const detail::KeptKernel> kept) : kept_(std::move(kept)) {}
 
     template <class... Parameters>
@@ -70,7 +71,7 @@ public:
     Kernel& operator=(const Kernel&) = default;
     ~Kernel() = default;
 
-    /// A buffer, a span, a `shared_size`, or a value of just the parameter's type.
+    /// Of a `Kernel<void>`. It takes a buffer, a span, a `shared_size`, or a value of just the parameter's type.
     template <class Given>
         requires BufferOrSpan<Given> || StorableType<std::remove_cvref_t<Given>> ||
                  detail::is_shared_size<std::remove_cvref_t<Given>>
@@ -80,12 +81,13 @@ public:
                        detail::to_arguments(static_cast<void (*)(Parameter)>(nullptr), where, value));
     }
 
-    /// A traced kernel is compiled for this: for the device, or else that of its captures or the default one, and for
-    /// a `Grid` with this group, or else a `Range`.
+    /// Its parameters and limits. A traced kernel is compiled for this: for the device, or else that of its captures or
+    /// the default one, and for a `Grid` with this group, or else a `Range`.
     KernelInfo info(std::optional<Device> device = {}, std::optional<Range> group = {}) const {
         return kept_->info(device, group);
     }
 
+    /// @internal
     friend const detail::KeptKernel& kept_by(const Kernel& kernel) { return *kernel.kept_; }
 
 private:
@@ -136,7 +138,7 @@ public:
     Kernel& operator=(const Kernel&) = default;
     ~Kernel() = default;
 
-    /// As for `Kernel<void>`.
+    /// A typed kernel gives the same as an untyped one.
     KernelInfo info(std::optional<Device> device = {}, std::optional<Range> group = {}) const {
         return kept_->info(device, group);
     }
@@ -163,8 +165,7 @@ template <detail::HasSignature F>
 Kernel(F, Options) -> Kernel<detail::SignatureOf<F>>;
 
 /// Runs a lambda or a `Kernel` over a `Range` or a `Grid`, on the device of its buffers.
-///
-/// The templates are unconstrained on purpose: a mistake gets one sentence, instead of a list of failed constraints.
+/// It is unconstrained on purpose: a mistake gets one sentence, instead of a list of failed constraints.
 template <class F, class... Arguments>
 void launch(detail::Geometry geometry, F&& kernel, Arguments&&... arguments) {
     using namespace detail;
@@ -199,6 +200,7 @@ void parallel_for(Range range, F&& body, Options options = {}, detail::Location 
     run_parallel_for({range, indices, trace_it, type_signature<std::remove_cvref_t<F>>(), options, where});
 }
 
+/// @internal
 template <class F>
     requires(!IndexBody<F>)
 void parallel_for(Range /*range*/, F&& /*body*/, Options /*options*/ = {}) {

@@ -8,13 +8,19 @@ namespace kiln {
 template <KernelElement T>
 class Mapping {
 public:
+    /// @internal
     explicit Mapping(const detail::MemoryRange& range, detail::Location where = {})
         : bytes_(detail::map_to_host(range, !std::is_const_v<T>, where)), size_(range.bytes / sizeof(T)) {}
 
+    /// The address of the first element.
     T* data() const { return static_cast<T*>(bytes_.get()); }
+    /// The number of elements.
     std::size_t size() const { return bytes_ ? size_ : 0; }
+    /// The same as `data()`.
     T* begin() const { return data(); }
+    /// The address after the last element.
     T* end() const { return data() + size(); }
+    /// An element. The index is not checked.
     T& operator[](std::size_t index) const { return data()[index]; }
 
 private:

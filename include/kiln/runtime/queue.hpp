@@ -23,17 +23,21 @@ class QueueState;
 /// Some work on a queue. Copies refer to the same work.
 class Event {
 public:
+    /// @internal
     explicit Event(std::shared_ptr<detail::EventState> state) : state_(std::move(state)) {}
     // It has no move, so that no Event is ever empty.
     Event(const Event&) = default;
     Event& operator=(const Event&) = default;
     ~Event() = default;
 
+    /// Returns when the work has ended.
     void wait() const;
+    /// Whether the work has ended. It does not wait.
     bool is_complete() const;
     /// Waits, and says how long the device took. On OpenCL, a device's default queue keeps no times.
     std::chrono::nanoseconds duration() const;
 
+    /// @internal
     friend detail::EventState& state_of(const Event& event) { return *event.state_; }
 
 private:
@@ -46,12 +50,15 @@ class Queue {
 public:
     /// A new queue, which keeps times.
     explicit Queue(Device device);
+    /// @internal
     explicit Queue(std::shared_ptr<detail::QueueState> state) : state_(std::move(state)) {}
     Queue(const Queue&) = default;
     Queue& operator=(const Queue&) = default;
     ~Queue() = default;
 
+    /// The device that it runs work on.
     Device device() const;
+    /// Returns when all its work so far has ended.
     void wait() const;
     /// Later work on this queue waits for the event. For another device's, this call does.
     void wait_for(const Event& event) const;
@@ -62,6 +69,7 @@ public:
         return run_erased([&] { work(); });
     }
 
+    /// As the function `launch`, on this queue.
     template <class F, class... Arguments>
     Event launch(detail::Geometry geometry, F&& kernel, Arguments&&... arguments) const {
         return run([&] { kiln::launch(geometry, std::forward<F>(kernel), std::forward<Arguments>(arguments)...); });
@@ -69,13 +77,14 @@ public:
 
     Event launch(const Recording& recording, std::size_t times = 1, detail::Location where = detail::here()) const;
 
-    // These do not wait, so the host's memory must stay until the event is complete.
+    /// Copies to the host without waiting, so `to` must stay until the event is complete.
     template <BufferOrSpan From>
     Event read(const From& from, std::span<typename From::value_type> to) const {
         return run(
             [&] { detail::read(detail::Storage::of(from), to.data(), to.size(), sizeof to[0], detail::Waits::no); });
     }
 
+    /// Copies from the host without waiting, so `from` must stay until the event is complete.
     template <BufferOrSpan To, class T = typename std::remove_cvref_t<To>::value_type>
         requires std::convertible_to<To&, Span<T>>
     Event write(To&& to, std::span<const std::type_identity_t<T>> from) const {
@@ -100,6 +109,7 @@ public:
     }
 
     friend bool operator==(const Queue&, const Queue&) = default;
+    /// @internal
     friend detail::QueueState& state_of(const Queue& queue) { return *queue.state_; }
 
 private:

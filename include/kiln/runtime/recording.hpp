@@ -31,6 +31,7 @@ public:
     Recording& operator=(const Recording&) = default;
     ~Recording() = default;
 
+    /// @internal
     friend detail::RecordedWork& work_of(const Recording& recording) { return *recording.work_; }
 
 private:

@@ -87,7 +87,9 @@ class Span {
     };
 
 public:
+    /// The type of the elements, without `const`.
     using value_type = std::remove_const_t<T>;
+    /// The same with its `const`.
     using element_type = T;
 
     Span() = default;
@@ -105,8 +107,10 @@ public:
 
     // NOLINTBEGIN(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment): these copy elements
     // In the place of the implicit one, which a conversion could reach too.
+    /// @internal
     const Span& operator=(const volatile Span&) const& = delete;
 
+    /// @internal
     template <std::same_as<Span> Same>
     const Span& operator=(const Same&) const& {
         static_assert(detail::never<T>, "kiln: span = span could mean copy or re-point; write "
@@ -114,6 +118,7 @@ public:
         return *this;
     }
 
+    /// Copies the elements of a buffer, a span or an expression. The sizes must match.
     template <std::same_as<Span> Same>
     const Span& operator=(const Same& source) const&& {
         expect_writable();
@@ -128,36 +133,45 @@ public:
     }
     // NOLINTEND(misc-unconventional-assign-operator, bugprone-unhandled-self-assignment)
 
+    /// Exchanges what the two refer to. No element moves.
     friend void swap(Span& a, Span& b) noexcept { detail::swap_views(a.range_, b.range_); }
 
+    /// The number of elements.
     std::size_t size() const { return range_.bytes / sizeof(T); }
+    /// Whether it has no elements.
     bool empty() const { return size() == 0; }
+    /// The device that holds the elements.
     Device device() const { return detail::device_of(range_); }
 
+    /// `count` elements, from `offset` on. Throws a `LaunchError` unless they are there.
     Span slice(std::size_t offset, std::size_t count, detail::Location where = detail::here()) const {
         return detail::Storage::view<T>(detail::taken_at(detail::slice(range_, offset, count, sizeof(T)), where));
     }
 
-    /// Waits for the work that writes the elements, as `get` and `to_vector` do.
+    /// Copies all elements to the host. It waits for the work that writes them, as `get` and `to_vector` do.
     void read(std::span<value_type> to, detail::Location where = detail::here()) const {
         detail::read(range_, to.data(), to.size(), sizeof(T), detail::Waits::yes, where);
     }
 
+    /// Copies all its elements from the host. The sizes must match.
     void write(std::span<const value_type> from, detail::Location where = detail::here()) const {
         expect_writable();
         detail::write(range_, from.data(), from.size(), sizeof(T), detail::Waits::yes, where);
     }
 
+    /// Copies one element to the host.
     value_type get(std::size_t index, detail::Location where = detail::here()) const {
         value_type element{};
         detail::read(detail::slice(range_, index, 1, sizeof(T)), &element, 1, sizeof(T), detail::Waits::yes, where);
         return element;
     }
 
+    /// Copies one element from the host.
     void set(std::size_t index, const value_type& element, detail::Location where = detail::here()) const {
         slice(index, 1, where).write({&element, 1}, where);
     }
 
+    /// Copies all elements to the host.
     std::vector<value_type> to_vector(detail::Location where = detail::here()) const {
         std::vector<std::conditional_t<std::same_as<value_type, bool>, unsigned char, value_type>> elements(size());
         detail::read(range_, elements.data(), elements.size(), sizeof(T), detail::Waits::yes, where);

@@ -34,6 +34,7 @@ public:
     using Error::Error;
 };
 
+/// A buffer does not fit in the device's memory.
 class OutOfMemory : public Error {
 public:
     using Error::Error;

@@ -121,5 +121,10 @@ struct Layout {
 template <class...>
 inline constexpr bool never = false;
 
+/// `T`, in a template that has the `Parameter`. A compiler then instantiates what uses it only with that template, and
+/// not in each file that includes it.
+template <class T, class Parameter>
+using Deferred = std::conditional_t<never<Parameter>, Parameter, T>;
+
 }  // namespace detail
 }  // namespace kiln

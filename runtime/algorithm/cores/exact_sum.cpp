@@ -15,6 +15,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 

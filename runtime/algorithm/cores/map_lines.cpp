@@ -5,6 +5,8 @@
 #include "runtime/algorithm/cores/line_sharing.hpp"
 #include "runtime/array/line_totals.hpp"
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 

@@ -2,6 +2,8 @@
 // distances and no test, so the loads that they have in common are made once.
 #include "runtime/algorithm/cores/map_strips.hpp"
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 
@@ -61,7 +63,7 @@ struct ColumnStripsKernel {
 
 }  // namespace
 
-void map_in_strips(FusedCall& fused, const Streams::Strips& strips, const Destination& out) {
+void map_in_strips(FusedCall& fused, const Strips& strips, const Destination& out) {
     const Lines& lines = strips.lines;
     const Policy::MapBlocks& policy = fused.policy().map_blocks;
     const auto inside = [](std::size_t side, std::size_t reach) { return side - std::min(side, 2 * reach); };

@@ -4,6 +4,6 @@
 
 namespace kiln::detail {
 
-void map_in_strips(FusedCall& fused, const Streams::Strips& strips, const Destination& out);
+void map_in_strips(FusedCall& fused, const Strips& strips, const Destination& out);
 
 }  // namespace kiln::detail

@@ -4,6 +4,8 @@
 #include "runtime/algorithm/group/look_back.hpp"
 #include "runtime/algorithm/group/team_scan.hpp"
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 

@@ -6,6 +6,8 @@
 
 #include <kiln/algorithm/accumulation.hpp>
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "runtime/algorithm/cores/centred_sum.hpp"
-
-#include <kiln/array/fusion.hpp>
+#include "runtime/array/streams.hpp"
 
 namespace kiln::detail {
 

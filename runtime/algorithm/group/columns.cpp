@@ -1,5 +1,7 @@
 #include "runtime/algorithm/group/columns.hpp"
 
+#include <algorithm>
+
 namespace kiln::detail {
 
 Columns Columns::shared(std::size_t count, const Layout& type) {

@@ -14,6 +14,8 @@
 #include <boost/container/small_vector.hpp>
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace kiln::detail::cuda {
 namespace {
 

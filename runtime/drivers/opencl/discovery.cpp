@@ -12,6 +12,7 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 
 namespace kiln::detail {

@@ -5,6 +5,8 @@
 #include "runtime/algorithm/cores/fused_call.hpp"
 #include "runtime/algorithm/cores/stored_call.hpp"
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 

@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace kiln::detail {
 
 FourierTransform::FourierTransform(Kind which, const Shape& input, const Shape& output, bool is_output_shaped,

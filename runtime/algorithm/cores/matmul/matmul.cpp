@@ -5,6 +5,8 @@
 #include "runtime/algorithm/cores/matmul/kernels.hpp"
 #include "runtime/core/scratch.hpp"
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 

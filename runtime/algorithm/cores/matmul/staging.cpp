@@ -4,6 +4,8 @@
 
 #include <kiln/lang/group.hpp>
 
+#include <algorithm>
+
 namespace kiln::detail {
 namespace {
 
