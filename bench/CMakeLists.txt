@@ -3,6 +3,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3 fftw3f fftw3l)
 
+set(KILN_BENCHMARK_CPU native CACHE STRING "The CPU that the peers are compiled for, as -march takes it")
+
 add_executable(first_call starting/first_call.cpp)
 target_link_libraries(first_call PRIVATE kiln::kiln)
 
@@ -13,11 +15,11 @@ target_compile_options(kiln_array_times PRIVATE -O1)
 
 add_executable(kiln_gradient_times gradients.cpp)
 target_include_directories(kiln_gradient_times PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/examples)
-target_link_libraries(kiln_gradient_times PRIVATE kiln::kiln fmt::fmt)
+target_link_libraries(kiln_gradient_times PRIVATE kiln::kiln fmt::fmt nlohmann_json::nlohmann_json)
 
 add_executable(kiln_reproducible_times reproducible.cpp)
 target_include_directories(kiln_reproducible_times PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(kiln_reproducible_times PRIVATE kiln::kiln fmt::fmt)
+target_link_libraries(kiln_reproducible_times PRIVATE kiln::kiln fmt::fmt nlohmann_json::nlohmann_json)
 
 add_library(product_times OBJECT products/times.cpp)
 target_include_directories(product_times PRIVATE ${PROJECT_SOURCE_DIR})
@@ -41,7 +43,7 @@ target_link_libraries(kiln_bench PRIVATE kiln::kiln benchmark::benchmark OpenMP:
                                          nlohmann_json::nlohmann_json OpenCL::OpenCL PkgConfig::highway PkgConfig::openblas)
 # A peer is asked to vectorise. Whether it can is its own affair, and no warning.
 target_compile_options(kiln_bench PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
-set_source_files_properties(cpu/standard.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+set_source_files_properties(cpu/standard.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=${KILN_BENCHMARK_CPU}")
 
 # The loops come from each compiler, at each width: neither uses 512 bits unless it is told to. They are linked without
 # -ffast-math, which would make the whole process flush subnormal numbers.
@@ -53,7 +55,7 @@ foreach(compiler gcc clang)
         set(peer by_${compiler}_${bits})
         add_custom_command(
             OUTPUT ${peer}.o
-            COMMAND ${KILN_PEER_${compiler}} -std=c++20 -O3 -march=native -ffast-math -fopenmp-simd -fPIC
+            COMMAND ${KILN_PEER_${compiler}} -std=c++20 -O3 -march=${KILN_BENCHMARK_CPU} -ffast-math -fopenmp-simd -fPIC
                     -mprefer-vector-width=${bits} ${flags_for_${compiler}} -DBENCH_COMPILED=${peer}
                     -I${PROJECT_SOURCE_DIR} -c ${CMAKE_CURRENT_SOURCE_DIR}/cpu/loops.cpp -o ${peer}.o
             DEPENDS cpu/loops.cpp cpu/peers.hpp formulas.hpp solvers.hpp ${PROJECT_SOURCE_DIR}/examples/reference/nbody.hpp
@@ -76,8 +78,8 @@ if(KILN_BUILD_MPI)
     add_executable(kiln_bench_mpi mpi.cpp)
     add_executable(kiln_bench_network mpi_network.cpp)
     foreach(program kiln_bench_mpi kiln_bench_network)
-        target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/examples)
-        target_link_libraries(${program} PRIVATE kiln::mpi TBB::tbb fmt::fmt)
+        target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/examples)
+        target_link_libraries(${program} PRIVATE kiln::mpi TBB::tbb fmt::fmt nlohmann_json::nlohmann_json)
     endforeach()
 endif()
 

@@ -1,4 +1,5 @@
 // What derivatives cost on the default device: against forces derived by hand, and against a kernel's forward pass.
+#include "bench/figure.hpp"
 #include "bench/turns.hpp"
 #include "ray_caster.hpp"
 
@@ -43,8 +44,8 @@ void race_forces(Device device) {
         const auto size = [](auto v) { return length(v); };
         if (!(max(map(size, found - expected)) < 1e-4F * max(map(size, expected))))
             throw std::runtime_error("the forces differ");
-        fmt::print("Lennard-Jones, {} atoms, {}: {:.3f} ms, {:.2f} of the speed of forces by hand\n", count, name,
-                   1e3 * derived, hand / derived);
+        bench::print_figure("gradients", fmt::format("Lennard-Jones forces, from an energy in {}", name),
+                            "forces derived by hand", derived, hand);
     };
     race("powers of the length", [](auto r) { return 4 * (pow(length(r), -12.0F) - pow(length(r), -6.0F)); });
     race("products of the inverse square", [](auto r) {
@@ -67,8 +68,8 @@ void race_ray_caster(Device device, std::size_t width, std::size_t height) {
     };
     const auto [forward, adjoint] = bench::median_seconds(
         {[&] { launch(Range{width, height}, render, light, spheres, camera); }, backward}, device);
-    fmt::print("ray caster, {} x {}: the adjoint takes {:.3f} ms, {:.2f} times the forward pass\n", width, height,
-               1e3 * adjoint, adjoint / forward);
+    bench::print_figure("gradients", fmt::format("the ray caster's adjoint, {} x {}", width, height),
+                        "its forward pass", adjoint, forward);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Races kiln against its peers: kiln_bench JSON_FILE [GROUPS] [Google Benchmark's flags]
-// GROUPS is a regular expression, and --benchmark_filter chooses among those groups' races.
+// GROUPS is a regular expression, and --benchmark_filter chooses among those groups' races. Without arguments it lists
+// the groups.
 #include "race.hpp"
 
 #include <benchmark/benchmark.h>
@@ -8,6 +9,10 @@
 #include <iostream>
 
 int main(int argc, char** argv) try {
+    if (argc == 1) {
+        for (const bench::Group& group : bench::all_groups()) std::cout << group.name << '\n';
+        return 0;
+    }
     std::vector<std::string> words{argv[0], "--benchmark_repetitions=5", "--benchmark_min_time=0.1",
                                    "--benchmark_enable_random_interleaving=true"};
     words.insert(words.end(), argv + 1, argv + argc);

@@ -1,6 +1,7 @@
 // mpirun -n RANKS kiln_bench_mpi. One rank races an mpi::Array against a Buffer. Several, with one thread each, race
 // against one of them alone, and against as many that work on buffers of their own: what the machine allows.
 // Google Benchmark chooses its own number of calls, which would differ between the ranks.
+#include "bench/figure.hpp"
 #include "mpi_nbody_step.hpp"
 #include "support/mpi_session.hpp"
 
@@ -86,8 +87,7 @@ void race_on_one_rank() {
     Keys<Buffer> whole(size);
     Keys<mpi::Array> spread(size);
     const auto show = [](const char* name, const std::vector<double>& times) {
-        fmt::print("{:<14} Buffer {:8.3f} ms, Array {:8.3f} ms, ratio {:.3f}\n", name, times[0], times[1],
-                   times[0] / times[1]);
+        bench::print_figure("ranks/one", name, "a Buffer", times[1] / 1e3, times[0] / 1e3);
     };
     const auto run = [&](const char* name, const auto& work) {
         show(name, race({[&] { work(whole); }, [&] { work(spread); }}));
@@ -113,32 +113,26 @@ void race_on_one_rank() {
 void race_on_several(int rank, int ranks) {
     const tbb::global_control one_thread(tbb::global_control::max_allowed_parallelism, 1);
     const auto show = [&](const char* name, const std::vector<double>& times) {
-        fmt::print("{:<7} {:2} ranks: alone {:8.2f} ms, spread {:7.2f} ms, {:.3f} of linear; apart {:7.2f} ms, {:.3f} "
-                   "of that\n",
-                   name, ranks, times[0], times[1], times[0] / times[1] / ranks, times[2], times[2] / times[1]);
+        const std::string work = fmt::format("{}, on {} ranks", name, ranks);
+        bench::print_figure("ranks", work, "a linear speed-up", times[1] / 1e3, times[0] / ranks / 1e3);
+        bench::print_figure("ranks", work + ", against separate processes", "as many that send no messages",
+                            times[1] / 1e3, times[2] / 1e3);
     };
 
     constexpr std::size_t size = std::size_t{1} << 28, count = 24576;
     const mpi::Array<float> x = uniform<float>(size, 1);
     const Buffer<float> whole = uniform<float>(rank == 0 ? size : 0, 1);
     float expected = 0, total = 0;
-    show("sum", race({[&] { expected = sum(whole); }, [&] { total = sum(x); }, [&] { sum(local(x)); }}));
+    show("a sum of 2^28", race({[&] { expected = sum(whole); }, [&] { total = sum(x); }, [&] { sum(local(x)); }}));
     expect(rank != 0 || std::abs(total - expected) <= 2e-6F * expected, "sum");
 
     Bodies<mpi::Array> ring(count);
     Bodies<Buffer> alone(rank == 0 ? count : 0), share(local(ring.bodies).size()), others(count);
-    show("n-body",
+    show("an n-body step of 24576",
          race({[&] { step(alone, alone.bodies); }, [&] { nbody::step_over_ranks(ring.bodies, ring.velocities); },
                [&] { step(share, others.bodies); }}));
     const std::vector<float4> velocities = mpi::gather_to(0, ring.velocities);
     expect(rank != 0 || are_close(alone, velocities), "n-body");
-
-    const mpi::Array<int> few(std::size_t(ranks), 1);
-    constexpr int calls = 100;
-    const double time = race({[&] {
-                            for (int k = 0; k < calls; ++k) expect(sum(few) == ranks, "a short sum");
-                        }}).front();
-    fmt::print("a sum of one element on each of {} ranks: {:.1f} us\n", ranks, 1e3 * time / calls);
 }
 
 }  // namespace
@@ -149,7 +143,7 @@ int main(int argc, char** argv) {
         int rank = 0, ranks = 0;
         MPI_Comm_rank(MPI_COMM_WORLD, &rank);
         MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-        fmt::print("{}\n", mpi::device().selector());
+        mpi::device();  // Makes this rank's device the default one.
         if (ranks == 1) race_on_one_rank();
         else race_on_several(rank, ranks);
     } catch (const std::exception& error) {

@@ -14,11 +14,6 @@ namespace {
 
 using nlohmann::json;
 
-std::vector<Group>& all_groups() {
-    static std::vector<Group> groups;
-    return groups;
-}
-
 /// Seconds for each wait, by the runner's name: one entry for each repetition.
 using Timings = std::map<std::string, std::vector<double>>;
 
@@ -118,24 +113,26 @@ json run_twice(const Race& race) {
 
 }  // namespace
 
+std::vector<Group>& all_groups() {
+    static std::vector<Group> groups;
+    return groups;
+}
+
 Entry::Entry(std::initializer_list<Group> groups) { all_groups().insert(all_groups().end(), groups); }
 
 bool run(const std::string& pattern, const std::string& json_path) {
     const std::regex wanted(pattern), wanted_work(benchmark::GetBenchmarkFilter());
     json results = json::array();
-    std::string names;
     for (const Group& group : all_groups()) {
-        names += " " + group.name;
         if (!std::regex_search(group.name, wanted)) continue;
         fmt::print("\n== {}\n", group.name);
         for (const Race& race : group.races()) {
             if (!std::regex_search(race.work, wanted_work)) continue;
             results.emplace_back(run_twice(race))["group"] = group.name;
-            if (!(std::ofstream(json_path) << results.dump(1) << std::flush))
-                throw std::runtime_error("cannot write " + json_path);
         }
     }
-    if (results.empty()) throw std::runtime_error("no race matches. The groups are:" + names);
+    if (!(std::ofstream(json_path) << results.dump(1) << std::flush))
+        throw std::runtime_error("cannot write " + json_path);
     return std::ranges::all_of(results, [](const json& result) -> bool { return result.at("is_right"); });
 }
 

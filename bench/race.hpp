@@ -39,6 +39,8 @@ struct Group {
     std::function<std::vector<Race>()> races;
 };
 
+std::vector<Group>& all_groups();
+
 /// Adds groups to the program's. Each file of races has one of these.
 struct Entry {
     Entry(std::initializer_list<Group> groups);

@@ -1,4 +1,5 @@
 // What a reproducible sum of 2^28 numbers costs on the default device, as a share of the plain sum's speed.
+#include "bench/figure.hpp"
 #include "bench/turns.hpp"
 
 #include <kiln/kiln.hpp>
@@ -19,12 +20,12 @@ void race(const char* type) {
         x = source;
         const auto [plain, exact] =
             bench::median_seconds({[&] { sum(x); }, [&] { sum(x, {.reproducible = true}); }}, x.device());
-        fmt::print("{}, {}: {:.3f} ms, {:.2f}\n", type, numbers, 1e3 * exact, plain / exact);
+        bench::print_figure("reproducible", fmt::format("{}, {}", type, numbers), "the plain sum", exact, plain);
     };
     on("uniform", uniform<T>(size, 1));
     on("normal", normal<T>(size, 1));
     for (const int binades : {20, 60, 200})
-        on(fmt::format("over {} binades", binades).c_str(),
+        on(fmt::format("scales spread over a factor of 2^{}", binades).c_str(),
            normal<T>(size, 1) * exp2((uniform<T>(size, 2) - T{0.5}) * T(binades)));
 }
 

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Races kiln's array expressions against the faster of PyTorch and torch.compile. A ratio above 1 is kiln's win."""
+"""Races kiln's array expressions against the faster of PyTorch and torch.compile, for run.py."""
 
 import argparse
 import ctypes
 import importlib
+import json
 import math
 import multiprocessing
 import os
@@ -21,6 +22,16 @@ from typing import Any
 torch = importlib.import_module("torch")
 functional = torch.nn.functional
 Tensor = Any
+NAMES = {
+    "layer_norm": "layer normalisation",
+    "plus_transposed": "x + transposed(x)",
+    "stencil": "a stencil of seven points",
+    "max_element": "max_element of each row",
+    "gelu": "GELU",
+    "loss": "a loss of 30 operations with its gradient",
+    "layer": "a product of depth 1024 with a bias, GELU and a residual",
+    "attention": "causal attention",
+}
 
 
 @dataclass
@@ -32,10 +43,11 @@ class Race:
     axis: int = -1
 
     def __str__(self) -> str:
-        return f"{self.group}: {self.work} {self.dtype} {'x'.join(map(str, self.shape))} along {self.axis}"
+        along = " along the first axis" if self.axis == 0 else ""
+        return f"{NAMES.get(self.work, self.work)}, {self.dtype.removesuffix('32')}, {' x '.join(map(str, self.shape))}{along}"
 
 
-def races(seed: int) -> Iterator[Race]:
+def races(seed: int, on_gpu: bool) -> Iterator[Race]:
     draw = random.Random(seed)
 
     def enough(length: int) -> int:
@@ -43,27 +55,29 @@ def races(seed: int) -> Iterator[Race]:
 
     for work in ("softmax", "layer_norm"):
         for length in (1024, 50257):
-            yield Race("rows", work, (enough(length), length))
+            yield Race("arrays", work, (enough(length), length))
+    if not on_gpu:
+        return
     for _ in range(3):
         side, length = draw.randrange(8192, 11586), round(2 ** draw.uniform(6, 14))
-        yield Race("other", "plus_transposed", (side, side))
-        yield Race("other", "stencil", (draw.randrange(407, 512), draw.randrange(407, 512), draw.randrange(407, 512)))
-        yield Race("other", "max_element", (enough(length), length))
-    yield Race("other", "max_element", (enough(1024), 1024))
-    yield Race("other", "uniform", (enough(1),))
-    yield Race("other", "normal", (enough(1),))
-    yield Race("other", "gelu", (2 * enough(1),), "bfloat16")
+        yield Race("arrays", "plus_transposed", (side, side))
+        yield Race("arrays", "stencil", (draw.randrange(407, 512), draw.randrange(407, 512), draw.randrange(407, 512)))
+        yield Race("arrays", "max_element", (enough(length), length))
+    yield Race("arrays", "max_element", (enough(1024), 1024))
+    yield Race("arrays", "uniform", (enough(1),))
+    yield Race("arrays", "normal", (enough(1),))
+    yield Race("arrays", "gelu", (2 * enough(1),), "bfloat16")
     for size in (2**20 + draw.randrange(2**20), enough(1)):
-        yield Race("gradient", "loss", (size,))
-    yield Race("product", "layer", (8192, 4096), "bfloat16")
+        yield Race("gradients", "loss", (size,))
+    yield Race("products", "layer", (8192, 4096), "bfloat16")
     for depth in (64, 128):
         for texts, heads in ((4, 2048 // depth), (1, 24)):
-            yield Race("product", "attention", (texts, heads, 4096, depth), "bfloat16")
+            yield Race("tiles", "attention", (texts, heads, 4096, depth), "bfloat16")
     for k in range(30):
         length = round(3 * (1e6 / 3) ** draw.random())
         lines, axis = math.ceil(2**26 / length), draw.randrange(2)
         shape = (lines, length) if axis == 1 else (length, lines)
-        yield Race("sweep", ("softmax", "layer_norm")[k % 2], shape, draw.choice(("float32", "bfloat16")), axis)
+        yield Race("arrays/lines", ("softmax", "layer_norm")[k % 2], shape, draw.choice(("float32", "bfloat16")), axis)
 
 
 def pattern(size: int, device: str, factor: int = 2654435761) -> Tensor:
@@ -152,7 +166,7 @@ def fill_torchs_cache(race: Race, device: str) -> None:
     variants_of(race, function, True)[-1](x)
 
 
-def run(race: Race, kiln: subprocess.Popen[str], device: str, compiles: bool) -> float:
+def run(race: Race, kiln: subprocess.Popen[str], device: str, compiles: bool) -> None:
     def ask_kiln(work: str) -> list[float]:
         assert kiln.stdin and kiln.stdout
         print(work, race.dtype, race.axis, *race.shape, file=kiln.stdin, flush=True)
@@ -166,8 +180,8 @@ def run(race: Race, kiln: subprocess.Popen[str], device: str, compiles: bool) ->
     if not math.isclose(checksum, expected, rel_tol=1e-3 if race.dtype == "float32" else 1e-2):
         sys.exit(f"{race}: kiln's checksum is {checksum}, and PyTorch's {expected}")
     peer = min(median_seconds(each, x) for each in variants)
-    print(f"{race}: {1e3 * seconds:.3f} ms, ratio {peer / seconds:.2f}, {copy_seconds / seconds:.2f} of a copy", flush=True)
-    return peer / seconds
+    figure = {"group": race.group, "work": str(race), "peer": "PyTorch", "kiln_seconds": seconds, "ratio": peer / seconds}
+    print(json.dumps(figure | {"share_of_a_copys_speed": copy_seconds / seconds}), flush=True)
 
 
 def keep_freed_memory() -> None:
@@ -188,15 +202,14 @@ def main() -> None:
     flags = parser.parse_args()
     keep_freed_memory()
     environment = os.environ | {"KILN_DEVICE": "cuda" if flags.device == "cuda" else "host"}
-    chosen = [race for race in races(flags.seed) if re.search(flags.only, str(race))]
+    chosen = [race for race in races(flags.seed, flags.device == "cuda") if re.search(flags.only, f"{race.group}: {race}")]
     if not flags.eager:
         with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
             list(pool.map(fill_torchs_cache, chosen, [flags.device] * len(chosen)))
     pipe = subprocess.PIPE
     with subprocess.Popen([flags.program], stdin=pipe, stdout=pipe, text=True, env=environment) as kiln:
-        ratios = [(race.group, run(race, kiln, flags.device, not flags.eager)) for race in chosen]
-    if sweep := [ratio for group, ratio in ratios if group == "sweep"]:
-        print(f"sweep: geometric mean {statistics.geometric_mean(sweep):.2f}, least {min(sweep):.2f}")
+        for race in chosen:
+            run(race, kiln, flags.device, not flags.eager)
 
 
 if __name__ == "__main__":

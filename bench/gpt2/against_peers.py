@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Races the example gpt2 against PyTorch as CUDA graphs, or on `host` against NumPy. A ratio above 1 is kiln's win."""
+"""Races the example gpt2 against PyTorch as CUDA graphs, or on `host` against NumPy, for run.py."""
 
 import argparse
 import importlib
@@ -145,9 +145,10 @@ def race(program: str, folder: Path, device: str, kind: str, batch: int, length:
     if not (error := np.abs(logits - expected).max()) < (1e-3 if kind == "float" else 0.05 * np.abs(expected).max()):
         sys.exit(f"The logits differ by {error}.")
     peers = milliseconds(start), milliseconds(step) / (1 if on_host else NEW_TOKENS)
-    for k, work in enumerate(("the prompt", "a token")):
+    for k, work in enumerate(("the prompt", "each further token")):
         own = statistics.median(run[k] for run in runs)
-        print(f"{kind}, {batch} x {length}, {work}: {own:.3f} ms, ratio {peers[k] / own:.2f}", flush=True)
+        figure = {"group": "gpt2", "work": f"GPT-2 in {kind}, {batch} x {length} tokens: {work}", "kiln_seconds": own / 1e3}
+        print(json.dumps(figure | {"peer": "NumPy" if on_host else "PyTorch as CUDA graphs", "ratio": peers[k] / own}), flush=True)
 
 
 if __name__ == "__main__":

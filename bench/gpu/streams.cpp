@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <iterator>
 #include <map>
@@ -19,14 +20,14 @@ struct Setting {
     std::string label;
 };
 
-/// The usual ones, unless `KILN_BENCH_SIZES` has others.
-std::vector<std::size_t> sizes_or(std::initializer_list<std::size_t> usual) {
+/// The usual ones, unless `KILN_BENCH_SIZES` has others. Those of up to 2^20 elements are small.
+std::vector<std::size_t> sizes_for(bool small) {
     const char* asked = std::getenv("KILN_BENCH_SIZES");
-    if (asked == nullptr) return usual;
-    std::istringstream words(asked);
+    std::istringstream words(asked != nullptr ? asked : "4096 65536 1048576 5000011 40000003 200000003");
     std::vector<std::size_t> sizes(std::istream_iterator<std::size_t>(words), {});
     if (!words.eof() || std::ranges::any_of(sizes, [](std::size_t size) { return size == 0 || size > largest_size; }))
         throw std::runtime_error("KILN_BENCH_SIZES takes numbers from 1 to 2^28, with spaces between them");
+    std::erase_if(sizes, [&](std::size_t size) { return (size <= 1 << 20) != small; });
     return sizes;
 }
 
@@ -181,7 +182,7 @@ std::vector<Race> sort_races() {
 std::vector<Race> portable_races() {
     const Device device = find_device("source:" + nvidia_gpu().name());
     std::vector<Race> races;
-    for (const std::size_t size : sizes_or({5'000'011, 40'000'003, 200'000'003})) {
+    for (const std::size_t size : sizes_for(false)) {
         const Setting setting{device, size, fmt::format("GPU, OpenCL C, {}", size)};
         add_stream_races<float>(races, setting);
         add_sort_races<std::uint32_t>(races, setting);
@@ -284,7 +285,7 @@ std::vector<Race> recording_races() {
                       [=](Side side) { x.fill(side, 0); }, has_converged})};
 }
 
-const Entry entry{{"gpu/small", [] { return stream_races(sizes_or({1 << 12, 1 << 16, 1 << 20})); }},
+const Entry entry{{"gpu/small", [] { return stream_races(sizes_for(true)); }},
                   {"gpu/medium", [] { return stream_races({1 << 24}); }},
                   {"gpu/large", [] { return stream_races({largest_size}); }},
                   {"gpu/structs", struct_races},

@@ -1,16 +1,13 @@
 #!/usr/bin/env python3
-"""Races kiln's matrix products against cuBLAS or OpenBLAS. A ratio above 1 is kiln's win."""
+"""Races kiln's matrix products against cuBLAS or OpenBLAS, for run.py."""
 
 import argparse
-import math
-import os
+import json
 import random
 import re
-import statistics
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 
 @dataclass
@@ -26,15 +23,16 @@ class Race:
 
     def __str__(self) -> str:
         batch = f"{self.batch} of " if self.batch > 1 else ""
-        return f"{self.group}: {self.type} {batch}{'x'.join(map(str, self.sides))} {''.join('NT'[k] for k in self.transposes)}"
+        transposed = "".join(f", {name} transposed" for name, flag in zip("ab", self.transposes) if flag)
+        return f"{self.type}, {batch}{' x '.join(map(str, self.sides))}{transposed}"
 
 
 def named_races() -> Iterator[Race]:
     for sides in ((4096,) * 3, (1000,) * 3, (16, 4096, 4096), (1, 768, 50257), (128, 262144, 128)):
-        yield Race("named", "float", (sides[0], sides[1], sides[2]))
-    yield Race("named", "float", (512, 64, 512), 96)
+        yield Race("products", "float", (sides[0], sides[1], sides[2]))
+    yield Race("products", "float", (512, 64, 512), 96)
     for kind in ("double", "bfloat16", "half"):
-        yield Race("named", kind, (4096, 4096, 4096))
+        yield Race("products", kind, (4096, 4096, 4096))
     for kind in ("bfloat16", "float"):
         for sides in ((4096,) * 3, (6000, 3000, 5000)):
             yield Race("tiles", kind, (sides[0], sides[1], sides[2]))
@@ -48,7 +46,7 @@ def sweep(kind: str, longest: int, count: int, draw: random.Random) -> Iterator[
         m, depth, n = (side if side < step else side // step * step for side in (m, depth, n))
         room = min((longest // 4) ** 3 // (m * depth * n), longest**2 // max(m * depth, depth * n, m * n))
         batch = max(min(round(256 ** draw.random()), room), 1) if draw.random() < 0.3 else 1
-        yield Race("sweep", kind, (m, depth, n), batch, (draw.randrange(2), draw.randrange(2)))
+        yield Race(f"products/{kind}", kind, (m, depth, n), batch, (draw.randrange(2), draw.randrange(2)))
 
 
 def main() -> None:
@@ -62,22 +60,14 @@ def main() -> None:
     if "cublas" in flags.program:
         races = [*named_races(), *sweep("float", 16384, flags.count, draw), *sweep("bfloat16", 16384, flags.count, draw)]
     else:
-        races = [Race("named", "float", (1, 768, 768)), *sweep("float", 2048, flags.count, draw)]
-    races = [race for race in races if re.search(flags.only, str(race))]
-    if "avx512bw" in Path("/proc/cpuinfo").read_text():
-        # OpenBLAS takes a CPU that is newer than itself for an older one.
-        os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
+        races = [Race("products", "float", (1, 768, 768)), *sweep("float", 2048, flags.count, draw)]
+    races = [race for race in races if re.search(flags.only, f"{race.group}: {race}")]
     lines = "".join(race.words() + "\n" for race in races)
     times = subprocess.run([flags.program], input=lines, stdout=subprocess.PIPE, text=True, check=True).stdout
-    ratios: dict[str, list[float]] = {}
+    peer = "cuBLAS" if "cublas" in flags.program else "OpenBLAS"
     for race, line in zip(races, times.splitlines(), strict=True):
         own, peers = map(float, line.split())
-        teraflops = 2 * race.batch * math.prod(race.sides) / own / 1e12
-        print(f"{race}: {1e6 * own:.2f} µs, {teraflops:.2f} TFLOP/s, ratio {peers / own:.2f}")
-        if race.group == "sweep":
-            ratios.setdefault(race.type, []).append(peers / own)
-    for kind, each in ratios.items():
-        print(f"{kind}: geometric mean {statistics.geometric_mean(each):.2f}, least {min(each):.2f}")
+        print(json.dumps({"group": race.group, "work": str(race), "peer": peer, "kiln_seconds": own, "ratio": peers / own}))
 
 
 if __name__ == "__main__":
