@@ -4,10 +4,12 @@
 #include "runtime/drivers/host/workers.hpp"
 
 #include <hwy/contrib/sort/vqsort.h>
+#include <hwy/targets.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_invoke.h>
 
 #include <algorithm>
+#include <mutex>
 #include <random>
 
 namespace kiln::detail {
@@ -84,9 +86,19 @@ void sort_as(std::span<std::byte> bytes) {
     });
 }
 
+/// Zen 4 is very slow at AVX-512's compressing store, which Highway avoids only since it has a target for that CPU.
+/// With AVX2, 2^25 keys of 32 bits take 137 ms on two cores instead of 864, and those of 64 bits 297 instead of 235.
+void keep_zen4_from_avx512() {
+#if HWY_ARCH_X86 && !defined(HWY_AVX3_ZEN4)
+    if (__builtin_cpu_is("amdfam19h")) hwy::DisableTargets(HWY_AVX3 | HWY_AVX3_DL);
+#endif
+}
+
 }  // namespace
 
 void sort_with_vqsort(std::span<std::byte> words, std::size_t word_size) {
+    static std::once_flag once;
+    std::call_once(once, keep_zen4_from_avx512);
     switch (word_size) {
     case sizeof(std::uint16_t): sort_as<std::uint16_t>(words); break;
     case sizeof(std::uint32_t): sort_as<std::uint32_t>(words); break;
