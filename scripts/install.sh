@@ -23,6 +23,12 @@ install_packages() {
     apt_get install -y --no-install-recommends "${missing[@]}"
 }
 
+install_python_packages() {
+    install_packages python3-venv
+    [[ -x build/python/bin/pip ]] || python3 -m venv build/python
+    build/python/bin/pip install --quiet --disable-pip-version-check "$@"
+}
+
 # The packages that apt knows, of those whose names match.
 offered() {
     command -v apt-get >/dev/null || return 0

@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 
 set(KILN_TEST_SUITES "" CACHE STRING "The suites, or folders of them, to build, and no other test; empty for everything")
 file(GLOB suite_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-     lang/*.cpp jit/*.cpp runtime/*.cpp array/*.cpp algorithm/*.cpp)
+     lang/*.cpp jit/*.cpp runtime/*.cpp array/*.cpp algorithm/*.cpp docs/*.cpp)
 list(REMOVE_ITEM suite_sources jit/random_kernel.cpp)
 if(KILN_TEST_SUITES)
     list(JOIN KILN_TEST_SUITES "|" chosen)
@@ -18,7 +18,9 @@ if(runtime/interop.cpp IN_LIST suite_sources)
     find_package(CLBlast REQUIRED)
     target_link_libraries(kiln_tests PRIVATE clblast)
 endif()
-if(array/everyday.cpp IN_LIST suite_sources)
+include(docs/snippets.cmake)
+set_source_files_properties(docs/snippets.cpp PROPERTIES INCLUDE_DIRECTORIES ${snippets})
+if(array/everyday.cpp IN_LIST suite_sources OR docs/snippets.cpp IN_LIST suite_sources)
     find_path(KILN_EIGEN Eigen/Core PATH_SUFFIXES eigen3 REQUIRED NO_CMAKE_FIND_ROOT_PATH)
     target_include_directories(kiln_tests SYSTEM PRIVATE ${KILN_EIGEN})
 endif()
@@ -61,12 +63,12 @@ if(KILN_TEST_SUITES)
     return()
 endif()
 
-set_tests_properties(checker PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)
+set_tests_properties(checker snippets PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)
 add_test(NAME oclgrind COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/system/under_oclgrind.sh $<TARGET_FILE:kiln_tests>)
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/system/layers.sh ${PROJECT_SOURCE_DIR})
 add_test(NAME portable_gpu COMMAND kiln_tests --source-file=*/every_core.cpp,*/effects.cpp)
 set_tests_properties(portable_gpu PROPERTIES ENVIRONMENT "KILN_TEST_DEVICES=portable;KILN_TEST_WITHOUT_EVALUATOR=1")
-set_property(TEST amd checker evaluator kernel_keys layers oclgrind orders portable_gpu ptx verifier
+set_property(TEST amd checker evaluator kernel_keys layers oclgrind orders portable_gpu ptx snippets verifier
              APPEND PROPERTY LABELS no_device)
 # Debian 13 has no Oclgrind.
 find_program(KILN_OCLGRIND oclgrind)
@@ -90,18 +92,6 @@ foreach(case IN LISTS cases)
     set_tests_properties(does_not_compile.${name} PROPERTIES LABELS no_device)
 endforeach()
 
-set(porting_page ${PROJECT_SOURCE_DIR}/docs/porting.md)
-add_custom_command(
-    OUTPUT porting.cpp
-    COMMAND sed -n -e "/^```cpp/,/^```/ {" -e "/^```/!w porting.cpp" -e "}" ${porting_page}
-    DEPENDS ${porting_page}
-    VERBATIM)
-add_executable(porting porting.cpp)
-target_link_libraries(porting PRIVATE kiln::kiln)
-target_compile_options(porting PRIVATE -O0)
-add_test(NAME porting COMMAND porting)
-set_tests_properties(porting PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)
-
 # Each function case_* of this folder's cases.sh becomes a test, and gets these arguments.
 function(add_script_cases prefix)
     set(script ${CMAKE_CURRENT_SOURCE_DIR}/cases.sh)
@@ -113,6 +103,7 @@ function(add_script_cases prefix)
     endforeach()
 endfunction()
 
+add_subdirectory(docs)
 add_subdirectory(system/processes)
 add_subdirectory(system/numpy)
 if(KILN_BUILD_MPI AND KILN_BUILD_EXAMPLES)

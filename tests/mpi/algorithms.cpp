@@ -1,5 +1,7 @@
 #include "ranks.hpp"
 
+#include <algorithm>
+
 namespace kiln::test {
 namespace {
 

@@ -44,6 +44,12 @@ case_examples() {
     done
 }
 
+case_the_lesson() {
+    for KILN_DEVICE in host evaluator; do
+        for ranks in 2 3; do on_ranks $ranks "$examples/11_ranks" | grep 'ok: the ranks get the bits'; done
+    done
+}
+
 case_the_same_examples_on_ranks() {
     heat=(--device host --side 37 --steps 3 --check)
     on_one_device=$("$examples/heat" "${heat[@]}")

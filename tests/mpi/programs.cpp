@@ -2,6 +2,8 @@
 #include "ranks.hpp"
 #include "tests/support/exact_sum.hpp"
 
+#include <algorithm>
+
 namespace kiln::test {
 namespace {
 

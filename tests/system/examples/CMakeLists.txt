@@ -25,6 +25,11 @@ set(scripts ${CMAKE_CURRENT_SOURCE_DIR})
 foreach(example IN LISTS kiln_examples)
     add_test(NAME example.${example} COMMAND ${scripts}/on_each_device.sh $<TARGET_FILE:${example}> ${flags_${example}})
 endforeach()
+foreach(lesson IN LISTS kiln_lessons)
+    add_test(NAME lesson.${lesson}
+             COMMAND ${scripts}/lesson.sh ${PROJECT_SOURCE_DIR}/examples/lessons/${lesson}.cpp $<TARGET_FILE:${lesson}>)
+    set_tests_properties(lesson.${lesson} PROPERTIES LABELS one_opencl_route)
+endforeach()
 # The method that the suites need on PoCL 6 miscompiles this one. The other is every version's usual one.
 set_tests_properties(example.nbody PROPERTIES ENVIRONMENT POCL_WORK_GROUP_METHOD=loopvec)
 add_test(NAME example.recovers COMMAND recover_spheres --device host --width 160 --height 120)

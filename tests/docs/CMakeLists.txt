@@ -1,0 +1,17 @@
+add_executable(porting programs/porting.cpp)
+target_include_directories(porting PRIVATE ${snippets})
+target_link_libraries(porting PRIVATE kiln::kiln)
+target_compile_options(porting PRIVATE -O0)
+add_test(NAME docs.porting COMMAND porting)
+set_tests_properties(docs.porting PROPERTIES ENVIRONMENT KILN_DEVICE=evaluator)
+
+if(KILN_BUILD_MPI)
+    add_library(mpi_snippets OBJECT programs/mpi.cpp)
+    target_include_directories(mpi_snippets PRIVATE ${snippets})
+    target_link_libraries(mpi_snippets PRIVATE kiln::mpi)
+    target_compile_options(mpi_snippets PRIVATE -O0 -Wno-unused-variable)
+endif()
+
+add_script_cases(docs ${PROJECT_SOURCE_DIR})
+get_directory_property(cases TESTS)
+set_tests_properties(${cases} PROPERTIES LABELS no_device)
