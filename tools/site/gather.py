@@ -28,7 +28,8 @@ def page_for(source: Path) -> Path:
 
 def text_of(source: Path) -> str:
     if source.suffix == ".md":
-        return source.read_text()
+        # In a table GitHub needs this escape even within backticks, and MkDocs would show it.
+        return source.read_text().replace("\\|", "|")
     if is_lesson(source):
         return lesson_page(source)
     return f"---\nsearch:\n  exclude: true\n---\n# {source}\n\n```{source.suffix[1:]}\n{source.read_text()}```\n"

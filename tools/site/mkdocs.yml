@@ -6,7 +6,7 @@ use_directory_urls: false
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.footer, navigation.prune, navigation.tabs, search.highlight]
+  features: [content.code.copy, navigation.footer, navigation.prune, navigation.tabs, search.highlight, toc.integrate]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default, primary: deep orange, accent: deep orange}
     - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: deep orange, accent: deep orange}

@@ -87,7 +87,7 @@ class Reference:
 
     def pages(self) -> dict[Path, str]:
         pages = {Path("index.md"): self.index(), HELPERS: self.helpers_page()}
-        in_order = sorted(self.public, key=lambda entry: (entry.home.header, entry.home.line))
+        in_order = sorted(self.public, key=lambda entry: (entry.home.header, entry.name.endswith("_into"), entry.home.line))
         for header, entries in itertools.groupby(in_order, key=lambda entry: entry.home.header):
             pages[self.page_of(header)] = self.header_page(header, entries)
         return pages
