@@ -101,8 +101,11 @@ class Machine:
                 yield f"{self.kind}/{name}", run
 
 
-def gpu_name() -> str:
-    return subprocess.getoutput("nvidia-smi --id=0 --query-gpu=name --format=csv,noheader").removeprefix("NVIDIA ").split()[0]
+def machines() -> Iterator[tuple[str, str]]:
+    status, gpu = subprocess.getstatusoutput("nvidia-smi --id=0 --query-gpu=name --format=csv,noheader")
+    if status == 0:
+        yield "gpu", re.sub(r"^NVIDIA | \d+GB.*", "", gpu)
+    yield "cpu", f"{CORES} cores"
 
 
 def main() -> None:
@@ -116,18 +119,19 @@ def main() -> None:
     flags.others = others
     figures, failed = [], []
     with tempfile.TemporaryDirectory() as scratch:
-        for kind, name in ("gpu", gpu_name()), ("cpu", f"{CORES} cores"):
+        for kind, name in machines():
             for part, run in Machine(kind, name, flags, Path(scratch)).chosen_parts():
                 print(f"\n== {part}", flush=True)
                 try:
                     figures += [figure | {"machine": name} for figure in run()]
-                except subprocess.CalledProcessError:
+                except (subprocess.CalledProcessError, FileNotFoundError) as error:
+                    print(error, file=sys.stderr)
                     failed.append(part)
                 flags.results.write_text(json.dumps(figures, indent=1))
     if failed:
         sys.exit(f"These failed, and have no figures: {' '.join(failed)}")
     if not figures:
-        sys.exit("No race matches. docs/performance.md lists the groups.")
+        sys.exit("No race that can run here matches. docs/performance.md lists the groups.")
 
 
 if __name__ == "__main__":

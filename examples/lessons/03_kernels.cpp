@@ -93,6 +93,6 @@ int main() { return run({first_kernel, control_flow, atomics, parameters}); }
 
 // ## Try it
 //
-// Write `if (number % 2 == 0)` in the place of the `if_`, and read what the compiler says. Then pass `counts` to `move`.
+// Write `if (number % 2 == 0)` in the place of the `if_`, and read what the compiler says. Then give `move` a `Buffer<int>`.
 //
 // [The language](../../docs/language.md) lists all that a kernel can do. Next: [tracing](04_tracing.cpp).

@@ -25,4 +25,23 @@ case_the_blocks_in_other_languages_compile() {
     if command -v nvcc; then nvcc -ptx blocks/*.cu; fi
 }
 
+case_the_report_fills_a_table_for_each_pattern() {
+    jq -n '[{group: "gpu/sorts", work: "GPU, sort", peer: "cub::Sort", kiln_seconds: 0.0048, ratio: 1.333, machine: "A"},
+            ({ratio: (0.5, 8)} + {group: "cpu/products/float", work: "any", peer: "BLAS", kiln_seconds: 1, machine: "B"})]' >runs.json
+    printf '%s\n' '<!-- figures: sort|float -->' '' '| old |' '' 'Text.' >page.md
+    /usr/bin/python3 -B "$root/bench/report.py" page.md runs.json
+    diff page.md - <<'END'
+<!-- figures: sort|float -->
+
+| work | peer | A | B |
+| --- | --- | --- | --- |
+| sort | CUB | **1.33** (4.8 ms) |  |
+| float, 2 shapes | BLAS |  | **2.00** (least 0.50) |
+
+Text.
+END
+    echo '<!-- figures: nothing -->' >page.md
+    prints '*no figure matches nothing*' /usr/bin/python3 -B "$root/bench/report.py" page.md runs.json
+}
+
 "$1"
