@@ -3,7 +3,7 @@
 root=$(realpath "$(dirname "$0")/../..")
 source "$root/tests/support/prints.sh"
 
-git -C "$root" ls-files -z --cached --others --exclude-standard | tar -C "$root" --null -T - -cf - | tar -xf -
+cp -r "$root"/{*.md,LICENSE,.clang-format,docs,examples,include,scripts,tools} .
 mkdir build
 ln -s "$root/build/python" build/python
 
